@@ -1,0 +1,3 @@
+//! Bakes an image and manages a node pool.
+
+fn main() {}

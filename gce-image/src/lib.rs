@@ -1,0 +1,1 @@
+//! Bake Compute Engine images from Rust, without Packer.

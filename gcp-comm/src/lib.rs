@@ -1,0 +1,1 @@
+//! Run commands and move files on virtual machines over SSH.

@@ -1,0 +1,1 @@
+//! A local, stateful Compute Engine and GKE for tests, with fault injection and guests that answer SSH.

@@ -1,0 +1,1 @@
+//! Read, plan and apply GKE node pools, knowing beforehand what a change does to running nodes.
