@@ -1,0 +1,171 @@
+//! The handle through which every call to Google goes.
+
+pub(crate) mod call;
+pub(crate) mod classify;
+pub(crate) mod clients;
+mod credentials;
+mod endpoints;
+mod google_auth;
+mod impersonation;
+pub(crate) mod rest;
+mod tokens;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+pub use credentials::Credentials;
+pub use endpoints::Service;
+pub use tokens::{Token, TokenSource};
+
+use crate::{Diagnostics, Input, ProjectId, Result, RetryPolicy, Secret};
+use clients::ClientCache;
+use endpoints::Endpoints;
+use tokens::Authorizer;
+
+/// Who calls Google Cloud, at which addresses, and how patiently.
+///
+/// Make one and clone it: clones are cheap, and share tokens and connections. Making one sends
+/// nothing. Calls go through the proxy in `HTTPS_PROXY`, unless `NO_PROXY` names their host.
+///
+/// ```
+/// use gcp_types::{Cloud, Credentials};
+///
+/// # #[tokio::main] async fn main() -> gcp_types::Result<()> {
+/// let cloud = Cloud::builder()
+///     .credentials(Credentials::access_token("ya29.example"))
+///     .quota_project("acme-billing")
+///     .build()
+///     .await?;
+/// # assert_eq!(cloud.access_token().await?.expose(), "ya29.example");
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Cloud(Arc<Shared>);
+
+#[derive(Clone)]
+struct Shared {
+    authorizer: Arc<Authorizer>,
+    endpoints: Endpoints,
+    retry: RetryPolicy,
+    ssh_port: u16,
+    clients: Arc<ClientCache>,
+}
+
+#[bon::bon]
+impl Cloud {
+    /// Starts a `Cloud` with other than the default settings.
+    #[builder(finish_fn(doc {
+        /// Checks the settings and reads the key file, if there is one.
+    }))]
+    pub async fn new(
+        #[builder(field)] service_endpoints: BTreeMap<Service, String>,
+        /// Who the caller is. The default is [`Credentials::application_default`].
+        #[builder(default = Credentials::application_default())]
+        credentials: Credentials,
+        /// The project whose API quota the calls use, in place of the one in the credentials.
+        #[builder(into)]
+        quota_project: Option<Input<ProjectId>>,
+        /// One base URL for every service, such as an emulator's.
+        #[builder(into)]
+        endpoint: Option<String>,
+        /// The API domain of a sovereign cloud. The default is `GOOGLE_CLOUD_UNIVERSE_DOMAIN`,
+        /// or else `googleapis.com`.
+        #[builder(into)]
+        universe_domain: Option<String>,
+        /// How calls that fail for a passing reason are tried again.
+        #[builder(default)]
+        retry: RetryPolicy,
+        /// The port on which this cloud's VMs take SSH, unless a build names another. The
+        /// default is 22; an emulator without root cannot listen there.
+        #[builder(default = 22)]
+        ssh_port: u16,
+    ) -> Result<Self> {
+        let mut problems = Diagnostics::new();
+        let endpoints = Endpoints::new(endpoint, service_endpoints, universe_domain, &mut problems);
+        let quota_project = quota_project.and_then(|id| problems.take("quota_project", id));
+        problems.check("credentials", &credentials);
+        if retry.attempt_timeout.is_zero() {
+            problems.invalid(
+                "retry.attempt_timeout",
+                "no call can be answered in no time",
+            );
+        }
+        if ssh_port == 0 {
+            problems.invalid("ssh_port", "a port is between 1 and 65535");
+        }
+        let endpoints = problems.finish(|| Some(endpoints))?;
+
+        let authorizer = credentials
+            .into_authorizer(&endpoints, quota_project)
+            .await?;
+        Ok(Self(Arc::new(Shared {
+            authorizer: Arc::new(authorizer),
+            endpoints,
+            retry,
+            ssh_port,
+            clients: Arc::default(),
+        })))
+    }
+}
+
+impl<S: cloud_builder::State> CloudBuilder<S> {
+    /// The base URL of one service, such as a Private Service Connect address.
+    ///
+    /// It wins over [`endpoint`](Self::endpoint). The API's own path, such as `/compute/v1/`, may
+    /// be there or not.
+    pub fn service_endpoint(mut self, service: Service, url: impl Into<String>) -> Self {
+        self.service_endpoints.insert(service, url.into());
+        self
+    }
+}
+
+impl Cloud {
+    /// Google Cloud with [application default credentials](Credentials::application_default).
+    pub async fn from_env() -> Result<Self> {
+        Self::builder().build().await
+    }
+
+    /// A current access token, for calls that you make yourself.
+    pub async fn access_token(&self) -> Result<Secret> {
+        Ok(self.0.authorizer.grant().await?.token)
+    }
+
+    /// The base URL of `service`, without the API's own path or a final slash.
+    pub fn endpoint(&self, service: Service) -> String {
+        self.0.endpoints.of(service)
+    }
+
+    /// The API domain: `googleapis.com` outside sovereign clouds.
+    pub fn universe_domain(&self) -> &str {
+        self.0.endpoints.universe_domain()
+    }
+
+    /// How calls that fail for a passing reason are tried again.
+    pub fn retry(&self) -> &RetryPolicy {
+        &self.0.retry
+    }
+
+    /// The port on which this cloud's VMs take SSH.
+    pub fn ssh_port(&self) -> u16 {
+        self.0.ssh_port
+    }
+
+    /// The same cloud, tokens and connections under another retry policy.
+    #[must_use]
+    pub fn with_retry(&self, retry: RetryPolicy) -> Self {
+        Self(Arc::new(Shared {
+            retry,
+            ..Shared::clone(&self.0)
+        }))
+    }
+}
+
+impl fmt::Debug for Cloud {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cloud")
+            .field("endpoints", &self.0.endpoints)
+            .field("retry", &self.0.retry)
+            .finish_non_exhaustive()
+    }
+}

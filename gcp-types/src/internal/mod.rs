@@ -1,0 +1,23 @@
+//! What the sibling crates share. Not public API: any release may change it.
+
+mod macros;
+mod text;
+
+pub use text::{read_text, shell_quote};
+
+#[cfg(feature = "cloud")]
+pub use crate::cloud::{
+    call::Call,
+    classify::{api_error, classify},
+    clients::client,
+    rest::send_json,
+};
+pub use crate::names::rules::{check_label_key, check_label_value, check_rfc1035};
+#[cfg(feature = "wait")]
+pub use crate::wait::{
+    deadline::Wait,
+    events::{EventSender, events},
+};
+pub use crate::{
+    __checked_string as checked_string, __open_enum as open_enum, __text_value as text_value,
+};
