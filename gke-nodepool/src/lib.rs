@@ -1,1 +1,71 @@
 //! Read, plan and apply GKE node pools, knowing beforehand what a change does to running nodes.
+//!
+//! Describe a pool with a [`NodePoolSpec`]. [`NodePools::plan`] compares it with the live pool and
+//! returns a [`Plan`], whose every [`Step`] has an [`Impact`]. [`NodePools::apply`] carries the plan
+//! out, but only up to the impact that you [`Allow`].
+//!
+//! ```
+//! use gke_nodepool::{Allow, ErrorKind, NodeConfig, NodePoolSpec, NodePools};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let emulator = gcp_emulator::Emulator::start().await?;
+//! let pools = NodePools::new(&emulator.cloud()); // or `Cloud::from_env().await?`
+//!
+//! let web = |machine_type: &str| {
+//!     NodePoolSpec::builder()
+//!         .project("demo-project")
+//!         .location("us-central1-a")
+//!         .cluster("demo")
+//!         .name("web")
+//!         .node_count(3)
+//!         .config(NodeConfig::builder().machine_type(machine_type).build())
+//!         .build()
+//! };
+//! let create = pools.plan(&web("e2-medium")?).await?;
+//! pools.apply(create, Allow::KeepNodes).await?;
+//!
+//! let larger = web("e2-standard-4")?;
+//! let plan = pools.plan(&larger).await?;
+//! let line = "~ machineType e2-medium -> e2-standard-4 (recreates 3 nodes)";
+//! assert!(plan.to_string().contains(line));
+//!
+//! let refusal = pools.apply(plan.clone(), Allow::KeepNodes).await.unwrap_err();
+//! assert_eq!(refusal.kind(), ErrorKind::ConsentRequired);
+//!
+//! let pool = pools.apply(plan, Allow::RecreateNodes).await?;
+//! assert_eq!(pool.config().machine_type(), Some("e2-standard-4"));
+//! assert!(pools.plan(&larger).await?.is_empty());
+//! # Ok(())
+//! # }
+//! ```
+
+mod apply;
+mod format;
+mod google;
+mod id;
+mod json;
+mod observe;
+mod plan;
+mod pools;
+mod spec;
+
+pub use gcp_types::{
+    CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,
+    Input, InvalidValue, Labels, Location, ProjectId, Region, ResourceName, Result, RetryPolicy,
+    Service, ServiceAccountEmail, Severity, Zone,
+};
+
+pub use apply::{Action, PoolEvent, Running};
+pub use id::{PoolId, PoolName};
+pub use observe::{
+    ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,
+    ObservedManagement, ObservedPool, ObservedTaint, ObservedUpgradeSettings, PoolStatus,
+};
+pub use plan::{Allow, ApiCall, Change, Impact, Notice, Plan, Step, plan};
+pub use pools::NodePools;
+pub use spec::{
+    Autoscaling, GpuDriverVersion, LocationPolicy, Management, ManagementBuilder, NodeAccelerator,
+    NodeConfig, NodeConfigBuilder, NodePoolSpec, NodePoolSpecBuilder, Taint, TaintEffect,
+    UpgradeSettings, UpgradeStrategy,
+};

@@ -1,0 +1,26 @@
+//! The version mark of the values that users store.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+const CURRENT: u64 = 1;
+
+/// Writes the current format's number, and refuses to read any other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FormatVersion;
+
+impl Serialize for FormatVersion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(CURRENT)
+    }
+}
+
+impl<'de> Deserialize<'de> for FormatVersion {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match u64::deserialize(deserializer)? {
+            CURRENT => Ok(Self),
+            other => Err(de::Error::custom(format!(
+                "formatVersion is {other}, and this release of gke-nodepool reads only {CURRENT}"
+            ))),
+        }
+    }
+}

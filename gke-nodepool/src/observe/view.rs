@@ -1,0 +1,129 @@
+//! Typed accessors over JSON, one row each. A value of an unexpected type reads as absent.
+
+use std::collections::BTreeMap;
+
+use gcp_types::Zone;
+use serde_json::Value;
+
+use crate::{GpuDriverVersion, LocationPolicy, PoolStatus, TaintEffect, UpgradeStrategy, json};
+
+/// What an accessor can return.
+pub(super) trait FromJson<'a> {
+    fn from_json(value: &'a Value) -> Self;
+}
+
+/// What an accessor can return in an `Option` or a `Vec`.
+pub(super) trait Item<'a>: Sized {
+    fn read(value: &'a Value) -> Option<Self>;
+}
+
+impl<'a, T: Item<'a>> FromJson<'a> for Option<T> {
+    fn from_json(value: &'a Value) -> Self {
+        T::read(value)
+    }
+}
+
+impl<'a, T: Item<'a>> FromJson<'a> for Vec<T> {
+    fn from_json(value: &'a Value) -> Self {
+        json::items(value).iter().filter_map(T::read).collect()
+    }
+}
+
+impl<'a> FromJson<'a> for BTreeMap<&'a str, &'a str> {
+    fn from_json(value: &'a Value) -> Self {
+        json::entries(value)
+            .map(|(key, text)| (key, json::text(text)))
+            .collect()
+    }
+}
+
+impl<'a> FromJson<'a> for &'a str {
+    fn from_json(value: &'a Value) -> Self {
+        json::text(value)
+    }
+}
+
+impl FromJson<'_> for bool {
+    fn from_json(value: &Value) -> Self {
+        value == true
+    }
+}
+
+impl FromJson<'_> for u32 {
+    fn from_json(value: &Value) -> Self {
+        Self::read(value).unwrap_or(0)
+    }
+}
+
+impl Item<'_> for u32 {
+    fn read(value: &Value) -> Option<Self> {
+        json::count(value)?.try_into().ok()
+    }
+}
+
+impl<'a> Item<'a> for &'a str {
+    fn read(value: &'a Value) -> Option<Self> {
+        value.as_str()
+    }
+}
+
+macro_rules! parsed_items {
+    ($($name:ty),+) => {$(
+        impl Item<'_> for $name {
+            fn read(value: &Value) -> Option<Self> {
+                value.as_str()?.parse().ok()
+            }
+        }
+    )+};
+}
+
+parsed_items!(
+    GpuDriverVersion,
+    LocationPolicy,
+    PoolStatus,
+    TaintEffect,
+    UpgradeStrategy,
+    Zone
+);
+
+/// Declares methods that read `self.as_json()` at a dotted path.
+macro_rules! accessors {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $path:literal,)+) => {$(
+        $(#[$doc])*
+        pub fn $name(&self) -> $type {
+            $crate::observe::view::FromJson::from_json($crate::json::at(self.as_json(), $path))
+        }
+    )+};
+}
+
+/// Declares a borrowed part of a pool, with its accessors.
+macro_rules! view {
+    ($(#[$doc:meta])* pub struct $name:ident<$pool:lifetime> { $($rows:tt)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct $name<$pool>(&$pool serde_json::Value);
+
+        impl<$pool> $name<$pool> {
+            /// This part as GKE sent it, or null if it sent none.
+            pub fn as_json(&self) -> &$pool serde_json::Value {
+                self.0
+            }
+
+            $crate::observe::view::accessors! { $($rows)+ }
+        }
+
+        impl<$pool> $crate::observe::view::FromJson<$pool> for $name<$pool> {
+            fn from_json(value: &$pool serde_json::Value) -> Self {
+                Self(value)
+            }
+        }
+
+        impl<$pool> $crate::observe::view::Item<$pool> for $name<$pool> {
+            fn read(value: &$pool serde_json::Value) -> Option<Self> {
+                value.is_object().then_some(Self(value))
+            }
+        }
+    };
+}
+
+pub(super) use {accessors, view};

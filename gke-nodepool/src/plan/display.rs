@@ -1,0 +1,129 @@
+//! A plan as a diff for people.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::matching::satisfies;
+use super::{ApiCall, Change, Impact, Notice, Plan, Step};
+use crate::json;
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.steps.len() {
+            0 => write!(f, "{}: no changes", self.pool())?,
+            steps => write!(f, "{}: {}", self.pool(), counted(steps as u64, "step"))?,
+        }
+        for (number, step) in (1..).zip(&self.steps) {
+            match step.call {
+                Some(call) => write!(f, "\n  {number}. {call}")?,
+                None => write!(f, "\n  {number}. cannot be changed in place")?,
+            }
+            for (index, change) in step.changes.iter().enumerate() {
+                match (step.call, index) {
+                    (Some(ApiCall::Create), _) => {
+                        write!(f, "\n     + {} {}", name(change), show(&change.new))?
+                    }
+                    (_, 0) => write!(f, "\n     ~ {change} ({})", consequence(step))?,
+                    _ => write!(f, "\n     ~ {change} (in the same step)")?,
+                }
+            }
+        }
+        self.notices
+            .iter()
+            .try_for_each(|notice| write!(f, "\n  note: {notice}"))
+    }
+}
+
+/// One line, such as `update machineType, diskType (recreates 6 nodes)`.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fields = self.changes.iter().map(name).collect::<Vec<_>>().join(", ");
+        match self.call {
+            Some(ApiCall::Create) => f.write_str("create the pool"),
+            _ => write!(f, "update {fields} ({})", consequence(self)),
+        }
+    }
+}
+
+/// `machineType e2-medium -> e2-standard-4`. Of a map, only the entries that differ are shown.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (old, new) = (&self.old, &self.new);
+        let is_unchanged = |key: &str| match (old.get(key), new.get(key)) {
+            (Some(old), Some(new)) => satisfies(old, new),
+            // The API leaves out false and zero.
+            (None, Some(new)) => new == false || new == 0,
+            _ => false,
+        };
+        let side = |value: &Value| match old.is_object() && new.is_object() {
+            true => show(&json::without(value, is_unchanged)),
+            false => show(value),
+        };
+        write!(f, "{} {} -> {}", name(self), side(old), side(new))
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.field, self.message)
+    }
+}
+
+fn name(change: &Change) -> &str {
+    change
+        .field
+        .strip_prefix("config.")
+        .unwrap_or(&change.field)
+}
+
+fn consequence(step: &Step) -> String {
+    match (step.impact, step.nodes.map(|nodes| counted(nodes, "node"))) {
+        (Impact::KeepNodes, _) => "keeps nodes".to_owned(),
+        (Impact::RemoveNodes, Some(nodes)) => format!("removes {nodes}"),
+        (Impact::RemoveNodes, None) => "may remove nodes or evict pods".to_owned(),
+        (Impact::RecreateNodes, Some(nodes)) => format!("recreates {nodes}"),
+        (Impact::RecreateNodes, None) => "recreates all nodes".to_owned(),
+        (Impact::ReplacePool, _) => "needs a new pool".to_owned(),
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn show(value: &Value) -> String {
+    match value {
+        Value::Null => "(none)".to_owned(),
+        Value::String(text) => quoted_if_odd(text),
+        Value::Array(items) => format!(
+            "[{}]",
+            items.iter().map(show).collect::<Vec<_>>().join(", ")
+        ),
+        Value::Object(_) => show_taint(value).unwrap_or_else(|| {
+            let entry = |(key, value)| format!("{}={}", quoted_if_odd(key), show(value));
+            let mut entries: Vec<String> = json::entries(value).map(entry).collect();
+            entries.sort();
+            format!("{{{}}}", entries.join(", "))
+        }),
+        _ => value.to_string(),
+    }
+}
+
+/// Kubernetes' notation, `key=value:effect`.
+fn show_taint(object: &Value) -> Option<String> {
+    let (key, effect) = (object["key"].as_str()?, object["effect"].as_str()?);
+    let has_more =
+        json::entries(object).any(|(name, _)| !["key", "value", "effect"].contains(&name));
+    let value = json::text(&object["value"]);
+    (!has_more).then(|| format!("{key}={value}:{effect}").escape_debug().to_string())
+}
+
+/// Quotes whatever could pass for the diff's own punctuation, or for another line of it.
+fn quoted_if_odd(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_./:@".contains(c);
+    match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.to_owned(),
+        false => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,99 @@
+//! From a spec and a live pool to the calls that make them match. No I/O, clock or randomness.
+//!
+//! `rules` is the table of fields. Its rows point into `compare`, `size` and `effect`, and
+//! `planner` turns the rows that differ into ordered steps.
+
+mod compare;
+mod display;
+mod effect;
+mod impact;
+mod matching;
+mod planner;
+mod rules;
+mod size;
+mod step;
+
+use serde::{Deserialize, Serialize};
+
+pub use impact::{Allow, Impact};
+pub use planner::plan;
+pub use step::{ApiCall, Change, Step};
+
+use crate::format::FormatVersion;
+use crate::{NodePoolSpec, PoolId};
+
+/// The steps that make one pool match a spec, in their order.
+///
+/// It prints as a diff. It serialises with a `formatVersion`, so one process can plan, a person
+/// review, and another process apply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    format_version: FormatVersion,
+    spec: NodePoolSpec,
+    etag: Option<String>,
+    steps: Vec<Step>,
+    notices: Vec<Notice>,
+}
+
+impl Plan {
+    /// The pool that it is for.
+    pub fn pool(&self) -> &PoolId {
+        self.spec.id()
+    }
+
+    /// The spec that it was made from.
+    pub fn spec(&self) -> &NodePoolSpec {
+        &self.spec
+    }
+
+    /// The steps, in their order.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// Whether there is nothing to do. The pool may still be unhealthy: see the notices.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The worst impact of any step, which is the consent that applying needs.
+    pub fn impact(&self) -> Impact {
+        self.steps
+            .iter()
+            .map(Step::impact)
+            .max()
+            .unwrap_or(Impact::KeepNodes)
+    }
+
+    /// Differences that are left alone on purpose, and trouble with the pool.
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
+    }
+
+    /// Whether both were made from the same pool in the same state, and say the same.
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        self.etag == other.etag
+            && self.steps.len() == other.steps.len()
+            && std::iter::zip(&self.steps, &other.steps).all(|(a, b)| a.is_same_as(b))
+    }
+}
+
+/// Something that a plan's reader should know, and that no step deals with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    field: String,
+    message: String,
+}
+
+impl Notice {
+    /// The path of the field that it is about, such as `version`.
+    pub fn field(&self) -> &str {
+        &self.field
+    }
+
+    /// What there is to know.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}

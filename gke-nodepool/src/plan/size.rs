@@ -1,0 +1,183 @@
+//! The fields that decide how many nodes there are: count, zones and autoscaling.
+
+use std::collections::BTreeMap;
+
+use gcp_types::{Error, ErrorKind};
+use serde_json::{Value, json};
+
+use super::compare::{Field, Verdict, words};
+use super::effect::removes_if;
+use super::matching::{overlay, satisfies};
+use super::{ApiCall, Impact, Step};
+use crate::{ObservedPool, json};
+
+/// The spec's node count. The API's `NodePool` has no such field.
+pub(super) const NODE_COUNT: &str = "nodeCount";
+
+const LIMITS: &[&str] = &[
+    "minNodeCount",
+    "maxNodeCount",
+    "totalMinNodeCount",
+    "totalMaxNodeCount",
+];
+
+/// The limits are one setting: declaring those per zone drops the totals, and the reverse.
+pub(super) fn autoscaling(field: &Field<'_>) -> Verdict {
+    let declares_limits = LIMITS.iter().any(|key| field.want.get(key).is_some());
+    let new = if field.eventual("autoscaling.enabled") == true {
+        let kept = json::without(field.live, |key| declares_limits && LIMITS.contains(&key));
+        overlay(&kept, field.want)
+    } else {
+        json!({"enabled": false})
+    };
+    let has_other_limits = new["enabled"] == true
+        && LIMITS
+            .iter()
+            .any(|key| count(&new[key]) != count(&field.live[key]));
+    if satisfies(field.live, &new) && !has_other_limits {
+        return Verdict::Same;
+    }
+    Verdict::Differs {
+        old: field.live.clone(),
+        send: new.clone(),
+        new,
+    }
+}
+
+/// A maximum below the pool's size lets the autoscaler remove nodes that are in use.
+pub(super) fn of_autoscaling(field: &Field<'_>) -> Impact {
+    if field.eventual("autoscaling.enabled") != true {
+        return Impact::KeepNodes;
+    }
+    let sizes = Sizes::of(field.pool);
+    let is_exceeded = |key: &str, size: Option<u64>| {
+        let (new, old) = (count(&field.want[key]), count(&field.live[key]));
+        let is_no_stricter = field.live["enabled"] == true && (1..=new).contains(&old);
+        new > 0 && !is_no_stricter && size.is_none_or(|size| size > new)
+    };
+    removes_if(
+        is_exceeded("maxNodeCount", sizes.as_ref().map(Sizes::largest))
+            || is_exceeded("totalMaxNodeCount", sizes.as_ref().map(Sizes::total)),
+    )
+}
+
+pub(super) fn of_locations(field: &Field<'_>) -> Impact {
+    removes_if(!words(field.live).is_subset(&words(field.want)))
+}
+
+pub(super) fn node_count(field: &Field<'_>) -> Verdict {
+    if field.eventual("autoscaling.enabled") == true {
+        return Verdict::Same;
+    }
+    let Some(sizes) = eventual_sizes(field) else {
+        let message = "nodeCount cannot be compared, because the pool's size is not known";
+        return Verdict::Unknown(Error::new(ErrorKind::Permission, message).with_advice(
+            "grant compute.instanceGroupManagers.get, or set initial_node_count in its place",
+        ));
+    };
+    if sizes
+        .by_zone
+        .values()
+        .all(|size| *size == count(field.want))
+    {
+        return Verdict::Same;
+    }
+    if field.pool.instance_group_urls().len() > field.pool.locations().len() {
+        return Verdict::Held(
+            "it is not compared while a blue-green upgrade doubles the nodes".into(),
+        );
+    }
+    let old = match sizes.largest() {
+        size if sizes.by_zone.values().all(|other| *other == size) => size.into(),
+        _ => sizes.by_zone.into_iter().collect(),
+    };
+    field.differs(old, field.want.clone())
+}
+
+pub(super) fn of_node_count(field: &Field<'_>) -> Impact {
+    removes_if(eventual_sizes(field).is_none_or(|sizes| sizes.largest() > count(field.want)))
+}
+
+/// The sizes that the pool would have with the spec's zones, and no resize.
+fn eventual_sizes(field: &Field<'_>) -> Option<Sizes> {
+    let mut sizes = Sizes::of(field.pool)?;
+    sizes.move_zones(
+        &field.pool.as_json()["locations"],
+        field.eventual("locations"),
+    );
+    Some(sizes)
+}
+
+/// Follows the pool's size through the steps, and notes how many nodes each disturbs.
+pub(super) fn count_nodes(steps: &mut [Step], pool: &ObservedPool) {
+    let Some(mut sizes) = Sizes::of(pool) else {
+        return;
+    };
+    for step in steps {
+        let before = sizes.clone();
+        match (step.call, step.changes.as_slice()) {
+            (Some(ApiCall::SetSize), [size]) => sizes.resize(count(&size.new)),
+            (_, [zones]) if zones.field == "locations" => sizes.move_zones(&zones.old, &zones.new),
+            _ => {}
+        }
+        step.nodes = match step.impact {
+            Impact::KeepNodes => Some(0),
+            // The autoscaler and the pods' tolerations decide the others.
+            Impact::RemoveNodes => (sizes != before).then(|| before.lost_in(&sizes)),
+            Impact::RecreateNodes | Impact::ReplacePool => Some(sizes.total()),
+        };
+    }
+}
+
+fn count(value: &Value) -> u64 {
+    json::count(value).unwrap_or(0)
+}
+
+#[derive(Clone, PartialEq)]
+struct Sizes {
+    by_zone: BTreeMap<String, u64>,
+    of_new_zone: u64,
+}
+
+impl Sizes {
+    fn of(pool: &ObservedPool) -> Option<Self> {
+        let counts = pool.node_counts()?.iter();
+        Some(Self {
+            by_zone: counts
+                .map(|(zone, size)| (zone.to_string(), u64::from(*size)))
+                .collect(),
+            of_new_zone: pool.initial_node_count().into(),
+        })
+    }
+
+    fn largest(&self) -> u64 {
+        self.by_zone.values().copied().max().unwrap_or(0)
+    }
+
+    fn total(&self) -> u64 {
+        self.by_zone.values().sum()
+    }
+
+    fn lost_in(&self, later: &Self) -> u64 {
+        let left = |zone| later.by_zone.get(zone).copied().unwrap_or(0);
+        self.by_zone
+            .iter()
+            .map(|(zone, size)| size.saturating_sub(left(zone)))
+            .sum()
+    }
+
+    fn resize(&mut self, size: u64) {
+        self.by_zone.values_mut().for_each(|old| *old = size);
+        self.of_new_zone = size;
+    }
+
+    fn move_zones(&mut self, old: &Value, new: &Value) {
+        let (old, new) = (words(old), words(new));
+        for dropped in old.difference(&new) {
+            self.by_zone.remove(*dropped);
+        }
+        for added in new.difference(&old) {
+            self.by_zone.insert((*added).to_owned(), self.of_new_zone);
+        }
+    }
+}
