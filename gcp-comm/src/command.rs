@@ -1,0 +1,159 @@
+//! What to run, kept as words until a communicator knows which shell will read them.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use gcp_types::internal::shell_quote;
+
+use crate::{Error, ErrorKind, Result};
+
+/// A command for the guest's shell.
+///
+/// Every word arrives exactly as given, unless it was added by a method named `raw`. Arguments
+/// and variables can be seen in the guest's process list, so send secrets on
+/// [stdin](crate::Streams::stdin). `Debug` and errors show the program's name and nothing else.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Command {
+    words: Vec<Word>,
+    variables: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+enum Word {
+    Literal(String),
+    Raw(String),
+}
+
+impl Command {
+    /// Runs `program`, which the guest looks up on its `PATH`.
+    pub fn new(program: impl Into<String>) -> Self {
+        Self::starting_with(Word::Literal(program.into()))
+    }
+
+    /// Hands `line` to the guest's shell as it is, with its pipes, variables and wildcards.
+    pub fn raw(line: impl Into<String>) -> Self {
+        Self::starting_with(Word::Raw(line.into()))
+    }
+
+    fn starting_with(word: Word) -> Self {
+        Self {
+            words: vec![word],
+            variables: BTreeMap::new(),
+        }
+    }
+
+    /// Adds one argument.
+    #[must_use]
+    pub fn arg(self, argument: impl Into<String>) -> Self {
+        self.args([argument])
+    }
+
+    /// Adds several arguments.
+    #[must_use]
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let words = arguments.into_iter().map(|text| Word::Literal(text.into()));
+        self.words.extend(words);
+        self
+    }
+
+    /// Adds text for the shell to interpret, such as `2>&1` or `*.log`.
+    #[must_use]
+    pub fn raw_arg(mut self, text: impl Into<String>) -> Self {
+        self.words.push(Word::Raw(text.into()));
+        self
+    }
+
+    /// Sets an environment variable. The server's `AcceptEnv` list has no say in this.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.variables.insert(name.into(), value.into());
+        self
+    }
+
+    /// The line that makes a POSIX shell run this command.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](ErrorKind::InvalidInput) for what no shell can take: a NUL character,
+    /// or a variable whose name is not an identifier.
+    pub fn posix_line(&self) -> Result<String> {
+        let invalid = |why: String| {
+            Error::new(ErrorKind::InvalidInput, why).context(format!("running {}", self.name()))
+        };
+        let mut parts = Vec::new();
+        for (name, value) in &self.variables {
+            if !is_identifier(name) {
+                return Err(invalid(format!("{name:?} cannot name a variable"))
+                    .with_advice("use letters, digits and _, and do not start with a digit"));
+            }
+            parts.push(Cow::Owned(format!("export {name}={};", shell_quote(value))));
+        }
+        parts.extend(self.words.iter().map(|word| match word {
+            Word::Literal(text) => shell_quote(text),
+            Word::Raw(text) => Cow::Borrowed(text.as_str()),
+        }));
+        let line = parts.join(" ");
+        if line.contains('\0') {
+            return Err(invalid("it contains a NUL character".into())
+                .with_advice("send binary data on stdin"));
+        }
+        Ok(line)
+    }
+
+    /// What errors call this command. A raw line may hold secrets anywhere.
+    pub(crate) fn name(&self) -> String {
+        match self.words.first() {
+            Some(Word::Literal(program)) => format!("`{}`", program.escape_debug()),
+            _ => "a shell command".into(),
+        }
+    }
+}
+
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Command({})", self.name())
+    }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_raw_words_reach_the_shell_unquoted() {
+        let command = Command::new("my tool")
+            .args(["-v", "$HOME", ""])
+            .raw_arg("2>&1")
+            .env("NAME", "it's");
+        assert_eq!(
+            command.posix_line().unwrap(),
+            r"export NAME='it'\''s'; 'my tool' -v '$HOME' '' 2>&1"
+        );
+    }
+
+    #[test]
+    fn what_no_shell_can_take_is_refused() {
+        let plain = || Command::new("env");
+        let names = ["", "1A", "A-B", "A;B", "É"].map(|name| plain().env(name, "x"));
+        let nuls = [plain().arg("a\0"), plain().env("A", "\0")];
+        for command in names.into_iter().chain(nuls) {
+            let error = command.posix_line().unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::InvalidInput);
+            assert!(error.message().starts_with("running `env`: "), "{error}");
+        }
+    }
+
+    #[test]
+    fn debug_shows_no_argument_or_variable() {
+        let command = Command::new("login").arg("hunter2").env("A", "hunter2");
+        assert_eq!(format!("{command:?}"), "Command(`login`)");
+        let raw = Command::raw("A=hunter2 login");
+        assert_eq!(format!("{raw:?}"), "Command(a shell command)");
+    }
+}

@@ -1,0 +1,39 @@
+//! Routes to a guest's ports.
+
+mod tcp;
+
+use std::fmt::Debug;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::{Result, async_trait};
+
+pub use tcp::{Tcp, TcpBuilder};
+
+/// A two-way stream of bytes. Everything with tokio's I/O traits is one.
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin + ?Sized> Duplex for S {}
+
+/// A route to a guest's ports, which knows nothing of the protocol that it carries.
+///
+/// Dialers stack: one that speaks to a proxy holds another that reaches the proxy.
+#[async_trait]
+pub trait Dialer: Debug + Send + Sync {
+    /// Opens one stream to `port` of `host`.
+    ///
+    /// # Errors
+    ///
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) or [`Timeout`](crate::ErrorKind::Timeout)
+    /// for a failure that may pass, as while a guest boots.
+    async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Duplex>>;
+}
+
+/// `host:port`, with an IPv6 address in brackets.
+pub(crate) fn address(host: &str, port: u16) -> String {
+    if host.contains(':') {
+        format!("[{host}]:{port}")
+    } else {
+        format!("{host}:{port}")
+    }
+}

@@ -1,0 +1,170 @@
+//! The stream under a session, which notices when the other end has gone silent.
+//!
+//! russh sends the keep-alives, but cannot hold their deadline: its timer stands still while a
+//! write is stuck, and its idle timer runs on while our own reader is the slow one. Here only
+//! the time spent waiting for the network counts.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use gcp_types::GoDuration;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::Sleep;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+
+use crate::Duplex;
+
+/// What a [`Link`] shares with the session that runs over it.
+#[derive(Debug, Default)]
+pub(super) struct LinkState {
+    /// Fires when the link is gone. Firing it cuts the link.
+    pub(super) ended: CancellationToken,
+    longest_silence: OnceLock<Duration>,
+    cause_of_end: OnceLock<String>,
+}
+
+impl LinkState {
+    /// Starts the watch. Before the login there are no keep-alives, so silence means nothing.
+    pub(super) fn allow_silence_of(&self, limit: Duration) {
+        self.longest_silence.get_or_init(|| limit);
+    }
+
+    /// The first cause stands, since the others follow from it.
+    pub(super) fn note_cause_of_end(&self, cause: impl ToString) {
+        self.cause_of_end.get_or_init(|| cause.to_string());
+    }
+
+    pub(super) fn cause_of_end(&self) -> &str {
+        let cause = self.cause_of_end.get();
+        cause.map_or("the guest closed it", String::as_str)
+    }
+}
+
+pub(super) struct Link {
+    stream: Box<dyn Duplex>,
+    state: Arc<LinkState>,
+    cut: Pin<Box<WaitForCancellationFutureOwned>>,
+    read_timer: Option<Pin<Box<Sleep>>>,
+    write_timer: Option<Pin<Box<Sleep>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Read,
+    Write,
+}
+
+impl Link {
+    pub(super) fn new(stream: Box<dyn Duplex>, state: &Arc<LinkState>) -> Self {
+        Self {
+            stream,
+            state: Arc::clone(state),
+            cut: Box::pin(state.ended.clone().cancelled_owned()),
+            read_timer: None,
+            write_timer: None,
+        }
+    }
+
+    fn watch<T>(
+        &mut self,
+        direction: Direction,
+        cx: &mut Context<'_>,
+        poll: impl FnOnce(Pin<&mut dyn Duplex>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        let timer = match direction {
+            Direction::Read => &mut self.read_timer,
+            Direction::Write => &mut self.write_timer,
+        };
+        if let Poll::Ready(result) = poll(Pin::new(&mut *self.stream), cx) {
+            *timer = None;
+            return Poll::Ready(result.inspect_err(|error| self.state.note_cause_of_end(error)));
+        }
+        if self.cut.as_mut().poll(cx).is_ready() {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
+        let Some(&limit) = self.state.longest_silence.get() else {
+            return Poll::Pending;
+        };
+        let timer = timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)));
+        ready!(timer.as_mut().poll(cx));
+        let cause = format!("the guest was silent for {}", GoDuration::from(limit));
+        self.state.note_cause_of_end(cause);
+        self.state.ended.cancel();
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.state.ended.cancel();
+    }
+}
+
+impl AsyncRead for Link {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.watch(Direction::Read, cx, |io, cx| io.poll_read(cx, buffer))
+    }
+}
+
+impl AsyncWrite for Link {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.watch(Direction::Write, cx, |io, cx| io.poll_write(cx, bytes))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.watch(Direction::Write, cx, |io, cx| io.poll_flush(cx))
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.watch(Direction::Write, cx, |io, cx| io.poll_shutdown(cx))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+    use tokio::time::Instant;
+
+    use super::*;
+
+    const LIMIT: Duration = Duration::from_secs(10);
+
+    fn watched_link() -> (Link, DuplexStream) {
+        let (ours, theirs) = tokio::io::duplex(4);
+        let state = Arc::<LinkState>::default();
+        state.allow_silence_of(LIMIT);
+        (Link::new(Box::new(ours), &state), theirs)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stuck_write_fails_at_the_limit() {
+        let (mut link, _theirs) = watched_link();
+        let start = Instant::now();
+        link.write_all(b"too long to fit").await.unwrap_err();
+        assert_eq!(start.elapsed(), LIMIT);
+        assert_eq!(link.state.cause_of_end(), "the guest was silent for 10s");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn time_in_which_we_did_not_listen_is_not_silence() {
+        let (mut link, mut theirs) = watched_link();
+        let (read, _) = tokio::join!(link.read_u8(), theirs.write_u8(1));
+        assert_eq!(read.unwrap(), 1);
+        tokio::time::sleep(LIMIT * 3).await;
+
+        let start = Instant::now();
+        link.read_u8().await.unwrap_err();
+        assert_eq!(start.elapsed(), LIMIT);
+    }
+}

@@ -1,0 +1,82 @@
+//! The SSH connector and its options.
+
+use std::time::Duration;
+
+use gcp_types::{Diagnostics, Validate};
+use tracing::Instrument;
+
+use super::connection::Connection;
+use super::handshake;
+use crate::{Communicator, Connector, Result, Target, async_trait};
+
+/// Connects over SSH, and moves files by SFTP.
+#[derive(Clone, Debug, bon::Builder)]
+pub struct Ssh {
+    /// The server's port. 22 unless set.
+    #[builder(default = 22)]
+    port: u16,
+    /// The limit for key exchange, host key check and login together. 1 minute unless set.
+    #[builder(default = Duration::from_secs(60))]
+    pub(super) handshake_timeout: Duration,
+    /// How long the server may be quiet before it is asked for a sign of life. 5 seconds unless
+    /// set. Zero turns keep-alive off, and its deadline with it.
+    #[builder(default = Duration::from_secs(5))]
+    keep_alive_interval: Duration,
+    /// How long that sign may take before the connection counts as lost. 1 minute unless set.
+    #[builder(default = Duration::from_secs(60))]
+    keep_alive_deadline: Duration,
+}
+
+impl Ssh {
+    /// The server's port.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub(super) fn keep_alive_interval(&self) -> Option<Duration> {
+        // russh adds the interval to the time of day, which must not overflow.
+        const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+        Some(self.keep_alive_interval.min(YEAR)).filter(|interval| !interval.is_zero())
+    }
+
+    pub(super) fn longest_silence(&self) -> Option<Duration> {
+        self.keep_alive_interval()
+            .map(|interval| interval.saturating_add(self.keep_alive_deadline))
+    }
+}
+
+impl Default for Ssh {
+    fn default() -> Self {
+        Self::builder().build()
+    }
+}
+
+impl Validate for Ssh {
+    fn validate(&self, problems: &mut Diagnostics) {
+        if self.port == 0 {
+            problems.invalid("port", "must be from 1 to 65535");
+        }
+        for (name, limit) in [
+            ("handshake_timeout", self.handshake_timeout),
+            ("keep_alive_deadline", self.keep_alive_deadline),
+        ] {
+            if limit.is_zero() {
+                problems.invalid(name, "must be longer than zero");
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Connector for Ssh {
+    async fn connect(&self, target: &Target) -> Result<Box<dyn Communicator>> {
+        let mut problems = Diagnostics::new();
+        problems.check("ssh", self);
+        problems.check("login", target.login());
+        problems.finish(|| Some(()))?;
+
+        let span = tracing::debug_span!("ssh", host = target.host(), port = self.port);
+        let session = handshake::open(self, target).instrument(span).await?;
+        Ok(Box::new(Connection::new(session)))
+    }
+}
