@@ -1,0 +1,206 @@
+//! What is the same in every project: zones, machine types and disk types.
+
+/// Regions, each with the letters of its zones.
+const REGIONS: &[(&str, &str)] = &[
+    ("africa-south1", "abc"),
+    ("asia-east1", "abc"),
+    ("asia-east2", "abc"),
+    ("asia-northeast1", "abc"),
+    ("asia-northeast2", "abc"),
+    ("asia-northeast3", "abc"),
+    ("asia-south1", "abc"),
+    ("asia-south2", "abc"),
+    ("asia-southeast1", "abc"),
+    ("asia-southeast2", "abc"),
+    ("australia-southeast1", "abc"),
+    ("europe-central2", "abc"),
+    ("europe-north1", "abc"),
+    ("europe-southwest1", "abc"),
+    ("europe-west1", "bcd"),
+    ("europe-west2", "abc"),
+    ("europe-west3", "abc"),
+    ("europe-west4", "abc"),
+    ("europe-west6", "abc"),
+    ("europe-west8", "abc"),
+    ("europe-west9", "abc"),
+    ("me-west1", "abc"),
+    ("northamerica-northeast1", "abc"),
+    ("northamerica-northeast2", "abc"),
+    ("southamerica-east1", "abc"),
+    ("us-central1", "abcf"),
+    ("us-east1", "bcd"),
+    ("us-east4", "abc"),
+    ("us-east5", "abc"),
+    ("us-south1", "abc"),
+    ("us-west1", "abc"),
+    ("us-west2", "abc"),
+    ("us-west3", "abc"),
+    ("us-west4", "abc"),
+];
+
+/// Lines of machine types: the name's prefix, megabytes for each CPU, and the CPU counts.
+const MACHINE_LINES: &[(&str, u64, &[u64])] = &[
+    ("c2-standard", 4096, &[4, 8, 16, 30, 60]),
+    ("c2d-standard", 4096, &[2, 4, 8, 16, 32, 56, 112]),
+    ("c3-highcpu", 2048, &[4, 8, 22, 44, 88, 176]),
+    ("c3-highmem", 8192, &[4, 8, 22, 44, 88, 176]),
+    ("c3-standard", 4096, &[4, 8, 22, 44, 88, 176]),
+    ("c3d-standard", 4096, &[4, 8, 16, 30, 60, 90, 180]),
+    ("c4-standard", 3840, &[2, 4, 8, 16, 32, 48, 96]),
+    ("c4a-standard", 4096, &[1, 2, 4, 8, 16, 32, 48]),
+    ("e2-highcpu", 1024, &[2, 4, 8, 16, 32]),
+    ("e2-highmem", 8192, &[2, 4, 8, 16]),
+    ("e2-standard", 4096, &[2, 4, 8, 16, 32]),
+    ("g2-standard", 4096, &[4, 8, 12, 16, 24, 32, 48, 96]),
+    ("n1-highcpu", 922, &[2, 4, 8, 16, 32, 64, 96]),
+    ("n1-highmem", 6656, &[2, 4, 8, 16, 32, 64, 96]),
+    ("n1-standard", 3840, &[1, 2, 4, 8, 16, 32, 64, 96]),
+    ("n2-highcpu", 1024, &[2, 4, 8, 16, 32, 48, 64, 80, 96]),
+    ("n2-highmem", 8192, &[2, 4, 8, 16, 32, 48, 64, 80, 96]),
+    ("n2-standard", 4096, &[2, 4, 8, 16, 32, 48, 64, 80, 96]),
+    ("n2d-highcpu", 1024, &[2, 4, 8, 16, 32, 48, 64, 80, 96]),
+    ("n2d-highmem", 8192, &[2, 4, 8, 16, 32, 48, 64, 80, 96]),
+    ("n2d-standard", 4096, &[2, 4, 8, 16, 32, 48, 64, 80, 96]),
+    ("n4-highcpu", 2048, &[2, 4, 8, 16, 32, 48, 64, 80]),
+    ("n4-highmem", 8192, &[2, 4, 8, 16, 32, 48, 64, 80]),
+    ("n4-standard", 4096, &[2, 4, 8, 16, 32, 48, 64, 80]),
+    ("t2a-standard", 4096, &[1, 2, 4, 8, 16, 32, 48]),
+    ("t2d-standard", 4096, &[1, 2, 4, 8, 16, 32, 48, 60]),
+];
+
+/// Machine types whose names do not give their size: name, CPUs, megabytes.
+const NAMED_MACHINES: &[(&str, u64, u64)] = &[
+    ("a2-highgpu-1g", 12, 87_040),
+    ("a2-highgpu-2g", 24, 174_080),
+    ("a2-highgpu-4g", 48, 348_160),
+    ("a2-highgpu-8g", 96, 696_320),
+    ("a2-ultragpu-1g", 12, 174_080),
+    ("a3-highgpu-8g", 208, 1_916_928),
+    ("e2-medium", 2, 4096),
+    ("e2-micro", 2, 1024),
+    ("e2-small", 2, 2048),
+    ("f1-micro", 1, 614),
+    ("g1-small", 1, 1740),
+];
+
+const CUSTOM_PREFIXES: [&str; 5] = [
+    "custom-",
+    "e2-custom-",
+    "n2-custom-",
+    "n2d-custom-",
+    "n4-custom-",
+];
+
+pub(super) const DISK_TYPES: [&str; 8] = [
+    "pd-standard",
+    "pd-balanced",
+    "pd-ssd",
+    "pd-extreme",
+    "hyperdisk-balanced",
+    "hyperdisk-extreme",
+    "hyperdisk-ml",
+    "hyperdisk-throughput",
+];
+
+/// The zones of a region; none if there is no such region.
+pub(crate) fn zones_of(region: &str) -> Vec<String> {
+    let letters = REGIONS
+        .iter()
+        .filter(|(name, _)| *name == region)
+        .flat_map(|(_, letters)| letters.chars());
+    letters.map(|letter| format!("{region}-{letter}")).collect()
+}
+
+pub(super) fn all_zones() -> impl Iterator<Item = String> {
+    REGIONS.iter().flat_map(|(region, _)| zones_of(region))
+}
+
+pub(super) fn region_of(zone: &str) -> &str {
+    zone.rsplit_once('-').map_or("", |(region, _)| region)
+}
+
+pub(crate) fn is_zone(zone: &str) -> bool {
+    zones_of(region_of(zone)).iter().any(|known| known == zone)
+}
+
+pub(crate) fn has_machine_type(name: &str) -> bool {
+    MachineType::named(name).is_some()
+}
+
+#[derive(Debug)]
+pub(super) struct MachineType {
+    pub(super) name: String,
+    pub(super) cpus: u64,
+    pub(super) memory_mb: u64,
+}
+
+impl MachineType {
+    pub(super) fn predefined() -> impl Iterator<Item = Self> {
+        let sized = MACHINE_LINES.iter().flat_map(|&(line, mb_per_cpu, sizes)| {
+            sizes
+                .iter()
+                .map(move |&cpus| (format!("{line}-{cpus}"), cpus, cpus * mb_per_cpu))
+        });
+        let named = NAMED_MACHINES
+            .iter()
+            .map(|&(name, cpus, memory_mb)| (name.to_owned(), cpus, memory_mb));
+        sized.chain(named).map(|(name, cpus, memory_mb)| Self {
+            name,
+            cpus,
+            memory_mb,
+        })
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::custom(name).or_else(|| Self::predefined().find(|known| known.name == name))
+    }
+
+    fn custom(name: &str) -> Option<Self> {
+        let size = CUSTOM_PREFIXES
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix))?;
+        let (cpus, memory_mb) = size.trim_end_matches("-ext").split_once('-')?;
+        let (cpus, memory_mb): (u64, u64) = (cpus.parse().ok()?, memory_mb.parse().ok()?);
+        let is_valid =
+            cpus > 0 && (cpus == 1 || cpus % 2 == 0) && memory_mb > 0 && memory_mb % 256 == 0;
+        is_valid.then(|| Self {
+            name: name.to_owned(),
+            cpus,
+            memory_mb,
+        })
+    }
+
+    fn series(&self) -> &str {
+        self.name.split('-').next().unwrap_or_default()
+    }
+
+    pub(super) fn is_shared_core(&self) -> bool {
+        ["-micro", "-small", "-medium"]
+            .iter()
+            .any(|size| self.name.ends_with(size))
+    }
+
+    pub(super) fn architecture(&self) -> &'static str {
+        match self.series() {
+            "t2a" | "c4a" => "ARM64",
+            _ => "X86_64",
+        }
+    }
+
+    /// The type of a disk that is made with such a VM and names no type.
+    pub(super) fn default_disk_type(&self) -> &'static str {
+        match self.series() {
+            "c4" | "c4a" | "n4" => "hyperdisk-balanced",
+            "a3" | "c3" | "c3d" | "g2" => "pd-balanced",
+            _ => "pd-standard",
+        }
+    }
+
+    pub(super) fn takes_disk_type(&self, disk_type: &str) -> bool {
+        match self.default_disk_type() {
+            "hyperdisk-balanced" => disk_type.starts_with("hyperdisk-"),
+            "pd-balanced" => disk_type != "pd-standard",
+            _ => disk_type != "hyperdisk-balanced",
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What all list methods share: filter, order and paging.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+
+use super::errors::invalid;
+use super::filter::Filter;
+use super::rules::{query_number, text};
+use super::scope::link;
+use super::stamps::overlay;
+use crate::server::{ApiError, Call, Reply};
+
+pub(super) const PARAMETERS: [&str; 5] = [
+    "filter",
+    "maxResults",
+    "orderBy",
+    "pageToken",
+    "returnPartialSuccess",
+];
+const LARGEST_PAGE: usize = 500;
+const COMMON_FIELDS: [&str; 6] = [
+    "creationTimestamp",
+    "description",
+    "id",
+    "kind",
+    "name",
+    "selfLink",
+];
+
+pub(super) struct Page {
+    pub(super) items: Vec<Value>,
+    pub(super) next_token: Option<String>,
+}
+
+/// The answer of a list method. A filter may name `fields`, besides those that every resource has.
+pub(super) fn list(
+    call: &Call,
+    kind: &str,
+    collection: &str,
+    fields: &[&str],
+    items: impl Iterator<Item = Value>,
+) -> Reply {
+    call.accept_query(&PARAMETERS)?;
+    let Page { items, next_token } = page(call, fields, items)?;
+    Ok(envelope(
+        kind,
+        collection,
+        (!items.is_empty()).then(|| items.into()),
+        next_token,
+    ))
+}
+
+pub(super) fn envelope(
+    kind: &str,
+    collection: &str,
+    items: Option<Value>,
+    next_token: Option<String>,
+) -> Value {
+    let mut answer =
+        json!({"kind": format!("compute#{kind}"), "id": collection, "selfLink": link(collection)});
+    overlay(
+        &mut answer,
+        json!({"items": items, "nextPageToken": next_token}),
+    );
+    answer
+}
+
+pub(super) fn page(
+    call: &Call,
+    fields: &[&str],
+    items: impl Iterator<Item = Value>,
+) -> Result<Page, ApiError> {
+    let size = match query_number(call, "maxResults", 0..=LARGEST_PAGE)? {
+        None | Some(0) => LARGEST_PAGE,
+        Some(size) => size,
+    };
+    let expression = call.query("filter").unwrap_or_default();
+    let filter = Filter::parse(expression, &[fields, &COMMON_FIELDS].concat())
+        .ok_or_else(|| invalid("filter", expression, "Invalid list filter expression."))?;
+    let newest_first = match call.query("orderBy").unwrap_or_default() {
+        "" | "name" => false,
+        "creationTimestamp desc" => true,
+        other => {
+            return Err(invalid(
+                "orderBy",
+                other,
+                "Sort by name or by creationTimestamp desc.",
+            ));
+        }
+    };
+
+    // A token holds the last key of its page, so deletions between pages skip nothing.
+    let key = |item: &Value| {
+        let first = if newest_first {
+            "creationTimestamp"
+        } else {
+            "name"
+        };
+        format!("{} {}", text(&item[first]), text(&item["selfLink"]))
+    };
+    let mut items: Vec<Value> = items.filter(|item| filter.matches(item)).collect();
+    items.sort_by_cached_key(key);
+    if newest_first {
+        items.reverse();
+    }
+    if let Some(last) = last_key(call)? {
+        items.retain(|item| {
+            if newest_first {
+                key(item) < last
+            } else {
+                key(item) > last
+            }
+        });
+    }
+    let has_more = items.len() > size;
+    items.truncate(size);
+    let next_token = items
+        .last()
+        .filter(|_| has_more)
+        .map(|last| URL_SAFE_NO_PAD.encode(key(last)));
+    Ok(Page { items, next_token })
+}
+
+fn last_key(call: &Call) -> Result<Option<String>, ApiError> {
+    let Some(token) = call.query("pageToken").filter(|token| !token.is_empty()) else {
+        return Ok(None);
+    };
+    let key = URL_SAFE_NO_PAD
+        .decode(token)
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok());
+    let key = key.filter(|key| key.contains(&link("")));
+    key.map(Some)
+        .ok_or_else(|| invalid("pageToken", token, "Supply a valid page token."))
+}

@@ -1,0 +1,127 @@
+//! The handle that starts, steers and stops an emulator.
+
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use gcp_types::{Cloud, Credentials, Error, ErrorKind, Result};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::fault::Faults;
+use crate::inspect::RequestLog;
+use crate::server::{self, Routes};
+use crate::world::{Shared, World};
+use crate::{Fault, InjectedFault, Request, Resource, compute, gke};
+
+/// A Compute Engine and a GKE on a loopback port.
+///
+/// It runs on the tokio runtime that started it, and shares nothing with other emulators.
+/// Dropping it stops the server and the VMs, and removes their disks.
+pub struct Emulator {
+    pub(crate) shared: Arc<Shared>,
+    cloud: Cloud,
+}
+
+#[bon::bon]
+impl Emulator {
+    /// Starts an emulator with other than the default settings.
+    #[builder(builder_type = EmulatorBuilder, start_fn = builder, finish_fn(name = start, doc {
+        /// Starts serving. Fails if a port is taken, or the chosen guest cannot run here.
+    }))]
+    pub async fn new(
+        /// The API's port on 127.0.0.1. The default, 0, takes a free one.
+        #[builder(default)]
+        port: u16,
+        /// How long every operation takes. The default is no time.
+        #[builder(default)]
+        operation_time: Duration,
+        /// Whether to keep every request for [`Emulator::requests`]. The default is to keep them;
+        /// a server that runs for long saves the memory.
+        #[builder(default = true)]
+        record_requests: bool,
+    ) -> Result<Self> {
+        let cannot_listen = |error| {
+            Error::new(
+                ErrorKind::Io,
+                format!("the emulator cannot listen on 127.0.0.1:{port}"),
+            )
+            .with_source(error)
+        };
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .await
+            .map_err(cannot_listen)?;
+        let endpoint = format!("http://{}", listener.local_addr().map_err(cannot_listen)?);
+        let cloud = Cloud::builder()
+            .credentials(Credentials::access_token("emulator-token"))
+            .endpoint(&endpoint)
+            .build()
+            .await?;
+
+        let mut routes = Routes::default();
+        compute::register(&mut routes);
+        gke::register(&mut routes);
+        let shared = Arc::new(Shared {
+            endpoint,
+            operation_time,
+            routes,
+            faults: Faults::default(),
+            log: RequestLog::new(record_requests),
+            stop: CancellationToken::new(),
+            world: Mutex::default(),
+        });
+        gke::seed(&shared);
+        tokio::spawn(server::serve(listener, shared.clone()));
+        Ok(Self { shared, cloud })
+    }
+}
+
+impl Emulator {
+    /// Starts an emulator on free ports, with operations that take no time.
+    pub async fn start() -> Result<Self> {
+        Self::builder().start().await
+    }
+
+    /// A handle that sends every service's calls here, and knows the SSH port.
+    pub fn cloud(&self) -> Cloud {
+        self.cloud.clone()
+    }
+
+    /// The base URL, such as `http://127.0.0.1:41234`. Compute is under `/compute/v1/` and GKE
+    /// under `/v1/`. Any bearer token is taken.
+    pub fn endpoint(&self) -> &str {
+        &self.shared.endpoint
+    }
+
+    /// Puts a fault in force. Fails if it could never strike, as with a misspelt method.
+    pub fn inject(&self, fault: Fault) -> Result<InjectedFault> {
+        self.shared.faults.inject(fault, &self.shared.routes)
+    }
+
+    /// Every request so far, in the order of arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.log.requests()
+    }
+
+    /// Everything that exists, or is being created or deleted, apart from the public images.
+    pub fn resources(&self) -> Vec<Resource> {
+        let world = self.shared.world();
+        [world.compute.resources(), world.gke.resources()].concat()
+    }
+}
+
+impl Drop for Emulator {
+    fn drop(&mut self) {
+        self.shared.stop.cancel();
+        // Tasks keep `shared` alive until the runtime next polls them, which may be never.
+        *self.shared.world() = World::default();
+    }
+}
+
+impl std::fmt::Debug for Emulator {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Emulator")
+            .field("endpoint", &self.endpoint())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,140 @@
+//! The HTTP front that all services share: routing, the token check, faults and the request log.
+
+mod call;
+mod error;
+mod routes;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Query, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+pub(crate) use self::call::{Call, OperationCourse, OperationFailure, Reply};
+pub(crate) use self::error::ApiError;
+pub(crate) use self::routes::Routes;
+use crate::fault::{Effect, Strike};
+use crate::inspect::Request;
+use crate::world::Shared;
+
+const LARGEST_BODY: usize = 10 << 20;
+
+/// Answers requests until the emulator stops.
+pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+    let stopped = shared.stop.clone().cancelled_owned();
+    let router = Router::new().fallback(handle).with_state(shared);
+    let served = axum::serve(listener, router).with_graceful_shutdown(stopped);
+    if let Err(error) = served.await {
+        tracing::error!(%error, "the emulator's server ended");
+    }
+}
+
+async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
+    let answered = shared.stop.run_until_cancelled(exchange(&shared, request));
+    answered.await.flatten().unwrap_or_else(broken_connection)
+}
+
+/// Carries out one request. `None` means that the client gets no answer.
+async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Option<Response> {
+    let (head, body) = request.into_parts();
+    let path = head.uri.path();
+    let query = Query::<Vec<(String, String)>>::try_from_uri(&head.uri)
+        .map(|Query(pairs)| pairs)
+        .unwrap_or_default();
+    let body = read_json(body).await;
+    let found = shared.routes.find(&head.method, path);
+    let method = found.as_ref().map_or("", |(route, _)| route.name);
+    let logged_body = body.as_ref().unwrap_or(&Value::Null);
+    let entry = shared
+        .log
+        .begin(|| Request::new(method, head.method.as_str(), path, &query, logged_body));
+
+    let reply = match (check_token(&head), found, body) {
+        (Err(error), _, _) | (_, Some(_), Err(error)) => Err(error),
+        (_, None, _) => Err(ApiError::unimplemented(format!("{} {path}", head.method))),
+        (_, Some((route, parameters)), Ok(body)) => {
+            let strike = shared.faults.strike(method, path, route.starts_operation);
+            let course = OperationCourse::new(shared.operation_time, strike.clone());
+            let call = Call::new(shared.clone(), parameters, query, body, course);
+            with_fault(strike, async { route.run(call).await }).await?
+        }
+    };
+    let (status, answer) = match reply {
+        Ok(answer) => (StatusCode::OK, answer),
+        Err(error) => error.into_answer(path),
+    };
+    tracing::debug!(method, path, status = status.as_u16(), "answered");
+    shared.log.finish(entry, status.as_u16(), &answer);
+    let content_type = [(header::CONTENT_TYPE, "application/json; charset=UTF-8")];
+    Some((status, content_type, answer.to_string()).into_response())
+}
+
+async fn with_fault(strike: Option<Strike>, perform: impl Future<Output = Reply>) -> Option<Reply> {
+    let Some(strike) = strike else {
+        return Some(perform.await);
+    };
+    if let Effect::StallReply | Effect::LoseReply = strike.effect() {
+        let reply = perform.await;
+        strike.announce();
+        if let Effect::LoseReply = strike.effect() {
+            return None;
+        }
+        strike.lifted().await;
+        return Some(reply);
+    }
+    strike.announce();
+    match strike.effect() {
+        Effect::Refuse { status, reason } => {
+            return Some(Err(ApiError::new(*status, reason, strike.message())));
+        }
+        Effect::Stall => strike.lifted().await,
+        _ => {}
+    }
+    Some(perform.await)
+}
+
+fn check_token(head: &Parts) -> Result<(), ApiError> {
+    let credentials = head
+        .headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    match credentials {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && !token.is_empty() => {
+            Ok(())
+        }
+        _ => Err(ApiError::new(
+            401,
+            "required",
+            "Request is missing required authentication credential. Expected an OAuth 2 access token.",
+        )),
+    }
+}
+
+async fn read_json(body: Body) -> Result<Value, ApiError> {
+    let invalid = |cause: String| {
+        let message = format!("Invalid JSON payload received. {cause}");
+        ApiError::new(400, "parseError", message).status("INVALID_ARGUMENT")
+    };
+    let bytes = axum::body::to_bytes(body, LARGEST_BODY)
+        .await
+        .map_err(|error| invalid(error.to_string()))?;
+    if bytes.trim_ascii().is_empty() {
+        return Ok(json!({}));
+    }
+    match serde_json::from_slice(&bytes) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(invalid("Root element must be a message.".into())),
+        Err(error) => Err(invalid(error.to_string())),
+    }
+}
+
+/// A body that fails makes hyper drop the connection, or reset the stream on HTTP/2.
+fn broken_connection() -> Response {
+    let failure = Err::<Vec<u8>, _>(std::io::Error::from(std::io::ErrorKind::ConnectionReset));
+    Response::new(Body::from_stream(futures_util::stream::iter([failure])))
+}

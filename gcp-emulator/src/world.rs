@@ -1,0 +1,51 @@
+//! The state that the server, the services and the public handle share.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::fault::Faults;
+use crate::inspect::RequestLog;
+use crate::server::Routes;
+use crate::{compute, gke};
+
+/// Every service's resources. They share one lock, because GKE changes Compute's groups.
+#[derive(Debug, Default)]
+pub(crate) struct World {
+    pub(crate) compute: compute::State,
+    pub(crate) gke: gke::State,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) endpoint: String,
+    pub(crate) operation_time: Duration,
+    pub(crate) routes: Routes,
+    pub(crate) faults: Faults,
+    pub(crate) log: RequestLog,
+    pub(crate) stop: CancellationToken,
+    pub(crate) world: Mutex<World>,
+}
+
+impl Shared {
+    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
+        lock(&self.world)
+    }
+
+    /// Runs `task` in the background until it ends or the emulator stops.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        let stop = self.stop.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => {}
+                () = task => {}
+            }
+        });
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,4 @@
+//! The emulator, tested over plain HTTP and SSH.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod api;
