@@ -10,6 +10,7 @@ mod world;
 
 pub use emulator::{Emulator, EmulatorBuilder};
 pub use fault::{Fault, InjectedFault};
+pub use gke::{BusyMessage, ClusterOperation};
 pub use inspect::{Request, Resource, ResourceKind};
 
 /// The project that every emulator has.

@@ -1,18 +1,80 @@
-//! GKE v1.
+//! GKE v1: clusters to read, and node pools with their operations.
 
-use crate::Resource;
-use crate::server::Routes;
-use crate::world::Shared;
+mod cluster;
+mod defaults;
+mod errors;
+mod groups;
+mod json;
+mod limits;
+mod methods;
+mod operation;
+mod path;
+mod pool;
+mod schema;
+mod seeding;
+mod update;
+mod version;
+
+use std::collections::BTreeMap;
+
+use self::cluster::Cluster;
+pub(crate) use self::methods::register;
+use self::operation::Ending;
+use self::path::ClusterPath;
+use self::schema::ExtraFields;
+pub use self::seeding::{BusyMessage, ClusterOperation};
+use crate::inspect::{Resource, ResourceKind};
+use crate::server::ApiError;
+use crate::world::{Shared, World};
+use crate::{DEMO_PROJECT, DEMO_ZONE};
 
 #[derive(Debug, Default)]
-pub(crate) struct State;
-
-pub(crate) fn register(_routes: &mut Routes) {}
-
-pub(crate) fn seed(_shared: &Shared) {}
+pub(crate) struct State {
+    clusters: BTreeMap<ClusterPath, Cluster>,
+    extra_fields: ExtraFields,
+}
 
 impl State {
     pub(crate) fn resources(&self) -> Vec<Resource> {
-        Vec::new()
+        let mut resources = Vec::new();
+        for (path, cluster) in &self.clusters {
+            resources.push(Resource::new(
+                ResourceKind::Cluster,
+                path.to_string(),
+                cluster.resource(),
+            ));
+            for (name, pool) in &cluster.pools {
+                let path = format!("{path}/nodePools/{name}");
+                resources.push(Resource::new(
+                    ResourceKind::NodePool,
+                    path,
+                    cluster.show_pool(pool),
+                ));
+            }
+        }
+        resources
     }
+
+    fn cluster(&mut self, path: &ClusterPath) -> Result<&mut Cluster, ApiError> {
+        self.clusters
+            .get_mut(path)
+            .ok_or_else(|| errors::not_found(path.canonical()))
+    }
+}
+
+impl World {
+    fn end_gke_operation(&mut self, cluster: &ClusterPath, name: &str, ending: &Ending) {
+        if let Some(cluster) = self.gke.clusters.get_mut(cluster) {
+            cluster.end(name, ending, &mut self.compute);
+        }
+    }
+}
+
+pub(crate) fn seed(shared: &Shared) {
+    let path = ClusterPath::new(DEMO_PROJECT, DEMO_ZONE, "demo");
+    shared
+        .world()
+        .gke
+        .clusters
+        .insert(path.clone(), Cluster::new(path));
 }

@@ -39,8 +39,12 @@ pub(crate) struct Routes(Vec<Route>);
 
 impl Routes {
     /// Registers the method `name` under a request line such as `GET /v1/things/{thing}`.
-    pub(crate) fn add<F>(&mut self, name: &'static str, line: &str, handler: fn(Call) -> F)
-    where
+    pub(crate) fn add<F>(
+        &mut self,
+        name: &'static str,
+        line: &str,
+        handler: impl Fn(Call) -> F + Send + Sync + 'static,
+    ) where
         F: Future<Output = Reply> + Send + 'static,
     {
         let (verb, template) = line.split_once(' ').unwrap_or_default();
@@ -58,7 +62,7 @@ impl Routes {
         &mut self,
         name: &'static str,
         line: &str,
-        handler: fn(Call) -> F,
+        handler: impl Fn(Call) -> F + Send + Sync + 'static,
     ) where
         F: Future<Output = Reply> + Send + 'static,
     {
