@@ -1,1 +1,60 @@
 //! Bake Compute Engine images from Rust, without Packer.
+//!
+//! A build starts a temporary VM, runs your steps on it over SSH, makes an image of its disk and
+//! deletes the VM. Describe it with an [`ImageConfig`] and run it with [`Build`]:
+//!
+//! ```
+//! use gce_image::{Build, File, ImageConfig, Shell, Source};
+//!
+//! # #[tokio::main] async fn main() -> gce_image::Result<()> {
+//! # let emulator = gcp_emulator::Emulator::builder().guest(gcp_emulator::Guest::Recorder).start().await?;
+//! let cloud = emulator.cloud(); // or `Cloud::from_env().await?` for Google Cloud
+//!
+//! let config = ImageConfig::builder()
+//!     .project("demo-project")
+//!     .zone("us-central1-a")
+//!     .source(Source::family("debian-12"))
+//!     .image_name("web-1")
+//!     .image_family("web")
+//!     .provision(File::content("Welcome\n", "/tmp/motd"))
+//!     .provision(Shell::inline(["sudo mv /tmp/motd /etc/motd"]))
+//!     .build()?;
+//!
+//! let mut build = Build::start(&cloud, config);
+//! while let Some(event) = build.next_event().await {
+//!     eprintln!("{event}");
+//! }
+//! let outcome = build.finish().await?;
+//! assert_eq!(outcome.to_string(), "projects/demo-project/global/images/web-1");
+//! # Ok(()) }
+//! ```
+//!
+//! # What a build promises
+//!
+//! - Success means that the image is `READY`.
+//! - A build that fails, is cancelled or is dropped deletes what it made, and nothing else. What
+//!   it could not delete is in the result, as [`Leftover`]s.
+//! - Secrets that a step declares are masked in every event and error.
+//!
+//! Implement [`Provisioner`] for a step of your own.
+
+mod config;
+mod engine;
+mod google;
+mod provision;
+mod resource;
+
+pub use config::{
+    Access, AccessBuilder, BootDisk, BootDiskBuilder, DiskType, ImageConfig, ImageConfigBuilder,
+    Machine, MachineBuilder, Network, NetworkBuilder, ServiceAccount, Source, Timeouts,
+    TimeoutsBuilder,
+};
+pub use engine::{Build, BuildError, Event, Leftover, Outcome};
+pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, Streams, Target};
+pub use gcp_types::{
+    CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,
+    GoDuration, Labels, ProjectId, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail,
+    Severity, Zone, async_trait,
+};
+pub use provision::{File, OutputStream, Provisioner, Shell, StepContext};
+pub use resource::{Image, Resource, ResourceKind};

@@ -97,6 +97,13 @@ impl Error {
         self
     }
 
+    /// Adds a line, such as a command's last output, below the message.
+    #[must_use]
+    pub fn with_detail(mut self, line: impl fmt::Display) -> Self {
+        self.0.message = format!("{}\n{line}", self.0.message);
+        self
+    }
+
     /// Says what to do next, in place of any earlier advice.
     #[must_use]
     pub fn with_advice(mut self, advice: impl Into<String>) -> Self {

@@ -1,0 +1,30 @@
+//! The labels by which a build knows its own resources.
+
+use gcp_types::{DiagnosticCode, Diagnostics, Labels, Validate};
+
+/// Holds the build's id on everything that the build makes.
+pub(crate) const BUILD_LABEL: &str = "gce-image-build";
+
+const RESERVED_PREFIX: &str = "gce-image-";
+
+/// Compute Engine allows 64; the rest are kept for the reserved prefix.
+const MAX_USER_LABELS: usize = 56;
+
+/// Checks a user's labels, which must leave room for ours.
+pub(super) fn check(labels: &Labels, problems: &mut Diagnostics) {
+    if labels.len() > MAX_USER_LABELS {
+        let message = format!(
+            "there are {} labels; the limit is {MAX_USER_LABELS}, since builds add their own",
+            labels.len()
+        );
+        problems.error("", DiagnosticCode::Limit, message);
+    }
+    for (key, value) in labels.iter() {
+        // One by one, so that the count is not reported a second time.
+        Labels::from([(key, value)]).validate(problems);
+        if key.starts_with(RESERVED_PREFIX) {
+            let message = format!("keys that start with {RESERVED_PREFIX} are the build's own");
+            problems.invalid(key, message);
+        }
+    }
+}

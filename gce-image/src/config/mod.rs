@@ -1,0 +1,157 @@
+//! What to build. Parts build infallibly; [`ImageConfig`] checks them all at once.
+
+mod access;
+mod disk;
+mod image;
+mod labels;
+mod machine;
+mod network;
+mod overlay;
+mod source;
+mod timeouts;
+
+use std::sync::Arc;
+
+use gcp_types::{Diagnostics, Input, Labels, ProjectId, ResourceName, Zone};
+use serde_json::Value;
+
+pub use access::{Access, AccessBuilder};
+pub use disk::{BootDisk, BootDiskBuilder, DiskType};
+pub(crate) use labels::BUILD_LABEL;
+pub use machine::{Machine, MachineBuilder, ServiceAccount};
+pub use network::{Network, NetworkBuilder};
+pub(crate) use source::Selector;
+pub use source::Source;
+pub use timeouts::{Timeouts, TimeoutsBuilder};
+
+use crate::Provisioner;
+use image::ImageSettings;
+use overlay::Overlay;
+
+/// A checked description of a build. One config can start any number of builds.
+#[derive(Clone, Debug)]
+pub struct ImageConfig {
+    pub(crate) project: ProjectId,
+    pub(crate) zone: Zone,
+    pub(crate) source: Source,
+    pub(crate) machine: Machine,
+    pub(crate) boot_disk: BootDisk,
+    pub(crate) network: Network,
+    pub(crate) access: Access,
+    pub(crate) image: ImageSettings,
+    pub(crate) skip_create_image: bool,
+    pub(crate) timeouts: Timeouts,
+    pub(crate) steps: Vec<Arc<dyn Provisioner>>,
+}
+
+#[bon::bon]
+impl ImageConfig {
+    /// Starts a config. The project, the zone and the source are required.
+    #[builder(finish_fn(doc {
+        /// Checks every setting and the steps' local files, and reports all problems together.
+        /// It makes no network call.
+    }))]
+    pub fn new(
+        #[builder(field)] steps: Vec<Arc<dyn Provisioner>>,
+        /// The project that runs the VM and gets the image.
+        #[builder(into)]
+        project: Input<ProjectId>,
+        /// The zone of the VM.
+        #[builder(into)]
+        zone: Input<Zone>,
+        /// The image that the VM boots from.
+        #[builder(into)]
+        source: Source,
+        /// The VM's type, identity, metadata and labels.
+        #[builder(default)]
+        machine: Machine,
+        /// The disk that becomes the image.
+        #[builder(default)]
+        boot_disk: BootDisk,
+        /// The network that the VM is on.
+        #[builder(default)]
+        network: Network,
+        /// How the build logs in to the VM.
+        #[builder(default)]
+        access: Access,
+        /// The new image's name, which must be free. The default is the family, or else `image`,
+        /// followed by the time in UTC and the start of the build's id.
+        #[builder(into)]
+        image_name: Option<Input<ResourceName>>,
+        /// The family whose newest image the new one becomes.
+        #[builder(into)]
+        image_family: Option<Input<ResourceName>>,
+        /// The new image's description.
+        #[builder(into)]
+        image_description: Option<String>,
+        /// The new image's labels.
+        #[builder(into, default)]
+        image_labels: Labels,
+        /// Fields of the API's `Image` that have no setter, as a JSON merge patch.
+        image_overlay: Option<Value>,
+        /// Runs the steps and makes no image, as a trial of the steps or a test of the source.
+        #[builder(default)]
+        skip_create_image: bool,
+        /// How long each wait may last.
+        #[builder(default)]
+        timeouts: Timeouts,
+    ) -> Result<Self, Diagnostics> {
+        let image = ImageSettings {
+            name: image_name,
+            family: image_family,
+            description: image_description,
+            labels: image_labels,
+            overlay: image_overlay.map(Overlay::new).unwrap_or_default(),
+        };
+
+        let mut problems = Diagnostics::new();
+        let project = problems.take("project", project);
+        let zone = problems.take("zone", zone);
+        problems.check("source", &source);
+        problems.check("machine", &machine);
+        problems.check("boot_disk", &boot_disk);
+        problems.within("network", |problems| network.check(zone.as_ref(), problems));
+        problems.check("access", &access);
+        if !network.external_ip && !access.internal_ip {
+            problems.invalid(
+                "network.external_ip",
+                "a VM with no external address can only be reached with access.internal_ip",
+            );
+        }
+        problems.check("", &image);
+        problems.check("timeouts", &timeouts);
+        for (index, step) in steps.iter().enumerate() {
+            problems.within(&format!("provision[{index}]"), |problems| {
+                step.validate(problems);
+            });
+        }
+
+        problems.finish(|| {
+            Some(Self {
+                project: project?,
+                zone: zone?,
+                source,
+                machine,
+                boot_disk,
+                network,
+                access,
+                image,
+                skip_create_image,
+                timeouts,
+                steps,
+            })
+        })
+    }
+}
+
+impl<S: image_config_builder::State> ImageConfigBuilder<S> {
+    /// Adds a step. Steps run in the order in which they were added.
+    pub fn provision(mut self, step: impl Provisioner + 'static) -> Self {
+        self.steps.push(Arc::new(step));
+        self
+    }
+}
+
+fn texts(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    items.into_iter().map(Into::into).collect()
+}

@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use gcp_types::{Diagnostics, GoDuration, Input, Validate};
+
+/// How long each wait of a build may last. Setters take a [`Duration`] or a text such as `1h30m`.
+#[derive(Clone, Debug, bon::Builder)]
+pub struct Timeouts {
+    /// For the VM to start, and again for it to stop. The default is 5 minutes.
+    #[builder(into, default = "5m")]
+    state: Input<GoDuration>,
+    /// For the running VM to accept the login. The default is 5 minutes.
+    #[builder(into, default = "5m")]
+    connect: Input<GoDuration>,
+    /// For the image to become ready. The default is 2 hours.
+    #[builder(into, default = "2h")]
+    imaging: Input<GoDuration>,
+    /// In clean-up, for each unfinished creation to end, and for each deletion. The default is
+    /// 30 minutes.
+    #[builder(into, default = "30m")]
+    clean_up: Input<GoDuration>,
+}
+
+impl Timeouts {
+    pub(crate) fn state(&self) -> Duration {
+        length(&self.state)
+    }
+
+    pub(crate) fn connect(&self) -> Duration {
+        length(&self.connect)
+    }
+
+    pub(crate) fn imaging(&self) -> Duration {
+        length(&self.imaging)
+    }
+
+    pub(crate) fn clean_up(&self) -> Duration {
+        length(&self.clean_up)
+    }
+}
+
+fn length(limit: &Input<GoDuration>) -> Duration {
+    limit.get().copied().unwrap_or_default().get()
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self::builder().build()
+    }
+}
+
+impl Validate for Timeouts {
+    fn validate(&self, problems: &mut Diagnostics) {
+        for (path, limit) in [
+            ("state", &self.state),
+            ("connect", &self.connect),
+            ("imaging", &self.imaging),
+            ("clean_up", &self.clean_up),
+        ] {
+            problems.check(path, limit);
+            if limit.get().is_some_and(|limit| limit.get().is_zero()) {
+                problems.invalid(path, "a timeout must be longer than zero");
+            }
+        }
+    }
+}

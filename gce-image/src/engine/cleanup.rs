@@ -1,0 +1,147 @@
+//! Deletes what a build made, however the build ended.
+
+use gcp_types::internal::Wait;
+use gcp_types::{Error, ErrorKind, Result};
+
+use super::{Event, Job, Leftover};
+use crate::Resource;
+use crate::config::BUILD_LABEL;
+use crate::google::{Mutation, Progress};
+
+/// Every insert that a build may have sent, oldest first.
+#[derive(Debug, Default)]
+pub(super) struct UndoLog(Vec<Undo>);
+
+#[derive(Debug)]
+struct Undo {
+    insert: Mutation,
+    /// What the insert makes, in the order in which it can be deleted.
+    resources: Vec<Resource>,
+}
+
+impl UndoLog {
+    /// Takes an insert and lends it back, so that none can be sent before its undo is logged.
+    pub(super) fn register<const N: usize>(
+        &mut self,
+        insert: Mutation,
+        makes: [&Resource; N],
+    ) -> &mut Mutation {
+        let resources = makes.map(Resource::clone).into();
+        &mut self.0.push_mut(Undo { insert, resources }).insert
+    }
+
+    /// Takes a result of the build out of clean-up's reach.
+    pub(super) fn keep(&mut self, kept: &Resource) {
+        for undo in &mut self.0 {
+            undo.resources.retain(|resource| resource != kept);
+        }
+    }
+}
+
+/// What clean-up found under a name.
+#[derive(Debug, PartialEq, Eq)]
+enum Removal {
+    Deleted,
+    NothingOfOurs,
+}
+
+impl Job {
+    /// Undoes the log, newest first. It ignores cancellation, and carries on past any failure.
+    #[tracing::instrument(skip_all)]
+    pub(super) async fn clean_up(&self, log: UndoLog) -> Vec<Leftover> {
+        let mut leftovers = Vec::new();
+        for mut undo in log.0.into_iter().rev() {
+            if *undo.insert.progress() == Progress::NoEffect {
+                continue;
+            }
+            let mut doubt = self.settle(&mut undo.insert).await.err();
+            for resource in undo.resources {
+                let cause = match self.remove(&resource).await {
+                    // What could be deleted had been made, so nothing more is to come.
+                    Ok(Removal::Deleted) => {
+                        doubt = None;
+                        None
+                    }
+                    // While the insert may still be at work, absence proves nothing.
+                    Ok(Removal::NothingOfOurs) => doubt.clone(),
+                    Err(error) => Some(error),
+                };
+                if let Some(cause) = cause {
+                    let leftover = Leftover::new(resource, &cause);
+                    tracing::warn!("{leftover}");
+                    self.events.send(Event::LeftBehind {
+                        leftover: leftover.clone(),
+                    });
+                    leftovers.push(leftover);
+                }
+            }
+        }
+        leftovers
+    }
+
+    /// Waits until `insert` can change nothing more.
+    ///
+    /// One that got no answer is sent again under its request id. That finds its operation if it
+    /// had arrived, and makes the first copy harmless if that is still on its way.
+    async fn settle(&self, insert: &mut Mutation) -> Result<()> {
+        if *insert.progress() == Progress::Ended {
+            return Ok(());
+        }
+        self.events.send(Event::Settling {
+            resource: insert.target().clone(),
+        });
+        let outcome = self
+            .compute
+            .carry_out(insert, self.config.timeouts.clean_up())
+            .await;
+        match insert.progress() {
+            Progress::Ended => Ok(()),
+            _ => outcome,
+        }
+    }
+
+    async fn remove(&self, resource: &Resource) -> Result<Removal> {
+        let limit = self.config.timeouts.clean_up();
+        let policy = self.compute.cloud().retry();
+        let mut wait = Wait::new(format!("{resource} to be deleted"), limit)
+            .pauses(policy.first_pause(), policy.longest_pause());
+        let may_pass = |error: &Error, wait: &Wait| match error.kind() {
+            ErrorKind::Busy => true,
+            // After a 404, the next look tells whether the resource or its operation is gone.
+            ErrorKind::NotFound | ErrorKind::Unavailable | ErrorKind::RateLimit => {
+                wait.elapsed() < policy.deadline()
+            }
+            _ => false,
+        };
+
+        let mut removal = Removal::NothingOfOurs;
+        while wait.run(self.is_ours(resource)).await?? {
+            if removal == Removal::NothingOfOurs {
+                self.events.send(Event::Deleting {
+                    resource: resource.clone(),
+                });
+                removal = Removal::Deleted;
+            }
+            let mut delete = Mutation::delete(resource);
+            match self.compute.carry_out(&mut delete, limit).await {
+                Ok(()) => break,
+                Err(error) if may_pass(&error, &wait) => wait.pause().await.map_err(|_| error)?,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(removal)
+    }
+
+    async fn is_ours(&self, resource: &Resource) -> Result<bool> {
+        let Some(labels) = self.compute.labels(resource).await? else {
+            return Ok(false);
+        };
+        let is_ours = labels.get(BUILD_LABEL) == Some(self.id.as_str());
+        if !is_ours {
+            self.warn(format!(
+                "{resource} does not carry this build's label, so it stays"
+            ));
+        }
+        Ok(is_ours)
+    }
+}

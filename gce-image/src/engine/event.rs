@@ -1,0 +1,179 @@
+use std::fmt;
+use std::time::Duration;
+
+use gcp_types::{Error, ErrorKind, GoDuration};
+use serde::{Deserialize, Serialize};
+
+use crate::{Image, Leftover, OutputStream, Resource};
+
+/// Something that happened in a build. It prints as a line of progress.
+///
+/// As JSON it is an object whose `event` is the variant's name in kebab case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The checks before the build have passed.
+    #[non_exhaustive]
+    SourceResolved {
+        /// The image that the VM will boot from.
+        image: Image,
+    },
+    /// The VM or the image is being made.
+    #[non_exhaustive]
+    Creating {
+        /// Which one.
+        resource: Resource,
+    },
+    /// The VM runs, and the build waits for it to accept the login.
+    #[non_exhaustive]
+    Connecting {
+        /// The account.
+        user: String,
+        /// The VM's address.
+        host: String,
+        /// The port.
+        port: u16,
+    },
+    /// The build is logged in.
+    #[non_exhaustive]
+    Connected {
+        /// The fingerprint of the guest's host key.
+        host_key: String,
+        /// Whether the guest had published that key through Compute Engine.
+        is_verified: bool,
+    },
+    /// A step has begun.
+    #[non_exhaustive]
+    StepStarted {
+        /// Its number, counted from 1.
+        step: usize,
+        /// How many steps there are.
+        steps: usize,
+        /// What it does.
+        name: String,
+    },
+    /// A step printed a line.
+    #[non_exhaustive]
+    Output {
+        /// The step's number.
+        step: usize,
+        /// Where it printed.
+        stream: OutputStream,
+        /// The line, without its end and with secrets masked. One of over 8 KiB comes in pieces.
+        line: String,
+    },
+    /// A step has succeeded.
+    #[non_exhaustive]
+    StepFinished {
+        /// Its number.
+        step: usize,
+        /// How long it took.
+        elapsed: GoDuration,
+    },
+    /// The guest is shutting down, so that its disk is consistent.
+    #[non_exhaustive]
+    Stopping {
+        /// The VM.
+        resource: Resource,
+    },
+    /// The image can be used. Only clean-up remains.
+    #[non_exhaustive]
+    ImageReady {
+        /// The new image.
+        image: Image,
+    },
+    /// The build has failed or was cancelled. Only clean-up remains.
+    #[non_exhaustive]
+    Failed {
+        /// What went wrong.
+        kind: ErrorKind,
+        /// The first line of the error that [`Build::finish`](crate::Build::finish) will give.
+        message: String,
+    },
+    /// Clean-up waits for a creation that is under way, in order to delete what it makes.
+    #[non_exhaustive]
+    Settling {
+        /// What is being created.
+        resource: Resource,
+    },
+    /// Clean-up is deleting something.
+    #[non_exhaustive]
+    Deleting {
+        /// What it deletes.
+        resource: Resource,
+    },
+    /// Clean-up has given up on something.
+    #[non_exhaustive]
+    LeftBehind {
+        /// What, and why.
+        leftover: Leftover,
+    },
+    /// The build goes on, though not quite as it should.
+    #[non_exhaustive]
+    Warning {
+        /// What is amiss.
+        message: String,
+    },
+}
+
+impl Event {
+    pub(super) fn step_finished(step: usize, elapsed: Duration) -> Self {
+        let in_milliseconds = Duration::new(elapsed.as_secs(), elapsed.subsec_millis() * 1_000_000);
+        Self::StepFinished {
+            step,
+            elapsed: in_milliseconds.into(),
+        }
+    }
+
+    pub(super) fn failed(error: &Error) -> Self {
+        let first_line = error.message().lines().next().unwrap_or_default();
+        Self::Failed {
+            kind: error.kind(),
+            message: first_line.trim_end_matches(':').to_owned(),
+        }
+    }
+
+    pub(super) fn warning(message: String) -> Self {
+        tracing::warn!("{message}");
+        Self::Warning { message }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SourceResolved { image } => write!(f, "Starting from {image}"),
+            Self::Creating { resource } => match resource.zone() {
+                Some(zone) => write!(f, "Creating {resource} in {zone}"),
+                None => write!(f, "Creating {resource}"),
+            },
+            Self::Connecting { user, host, port } => {
+                write!(f, "Connecting to {user}@{host}:{port}")
+            }
+            Self::Connected {
+                host_key,
+                is_verified,
+            } => {
+                let trust = if *is_verified { "verified" } else { "pinned" };
+                write!(f, "Connected; host key {host_key} is {trust}")
+            }
+            Self::StepStarted { step, steps, name } => write!(f, "Step {step} of {steps}: {name}"),
+            Self::Output { line, .. } => write!(f, "  | {line}"),
+            Self::StepFinished { step, elapsed } => write!(f, "Step {step} took {elapsed}"),
+            Self::Stopping { resource } => write!(f, "Stopping {resource}"),
+            Self::ImageReady { image } => write!(f, "Image {} is ready", image.name()),
+            Self::Failed {
+                kind: ErrorKind::Cancelled,
+                ..
+            } => f.write_str("Cancelled"),
+            Self::Failed { message, .. } => write!(f, "Failed: {message}"),
+            Self::Settling { resource } => {
+                write!(f, "Waiting until {resource} can be deleted")
+            }
+            Self::Deleting { resource } => write!(f, "Deleting {resource}"),
+            Self::LeftBehind { leftover } => write!(f, "Warning: {leftover}"),
+            Self::Warning { message } => write!(f, "Warning: {message}"),
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! Decides whether the SSH server is our VM's, by the keys that its guest agent publishes.
+
+use std::time::Duration;
+
+use gcp_comm::PublicKey;
+use gcp_types::{Error, ErrorKind, Result};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Event;
+use crate::Resource;
+use crate::google::Compute;
+
+/// Gaps between queries double from the first to the longest, which keeps them within Google's
+/// limit of ten a minute for each VM.
+const FIRST_GAP: Duration = Duration::from_secs(1);
+const LONGEST_GAP: Duration = Duration::from_secs(8);
+
+/// Checks the host keys that one VM shows, through its first boot and every later connection.
+#[derive(Debug)]
+pub(super) struct HostKeyJudge {
+    compute: Compute,
+    vm: Resource,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    /// What the guest has published. Once it has, a later silence does not empty this.
+    published: Vec<PublicKey>,
+    /// Why nothing is published, once a query has shown that.
+    silence: Option<String>,
+    /// IAM, a policy or the VM's metadata forbids guest attributes, so asking again is no use.
+    is_ruled_out: bool,
+    last_shown: Option<PublicKey>,
+    /// The key of the first login. Until then keys may change, as first boot makes new ones.
+    pinned: Option<PublicKey>,
+    next_query: Instant,
+    gap: Duration,
+}
+
+impl HostKeyJudge {
+    pub(super) fn new(compute: &Compute, vm: &Resource) -> Self {
+        Self {
+            compute: compute.clone(),
+            vm: vm.clone(),
+            state: Mutex::new(State::new()),
+        }
+    }
+
+    pub(super) async fn check(&self, shown: PublicKey) -> Result<()> {
+        let mut state = self.state.lock().await;
+        if !state.trusts(&shown) && !state.is_ruled_out {
+            state.wait_for_turn_to_query().await;
+            state.learn(self.compute.guest_attributes(&self.vm, "hostkeys").await)?;
+        }
+        state.judge(shown)
+    }
+
+    /// Holds the guest to the key with which it just let us in, and tells how far that is trusted.
+    pub(super) async fn pin(&self) -> Vec<Event> {
+        let mut state = self.state.lock().await;
+        state.pinned = state.last_shown.clone();
+        let Some(key) = &state.pinned else {
+            return Vec::new();
+        };
+        let is_verified = state.published.contains(key);
+        let warning = state
+            .silence
+            .iter()
+            .filter(|_| !is_verified)
+            .map(|silence| {
+                Event::warning(format!(
+                    "trusting the host key of {} unchecked: {silence}",
+                    self.vm
+                ))
+            });
+        let host_key = key.fingerprint();
+        warning
+            .chain([Event::Connected {
+                host_key,
+                is_verified,
+            }])
+            .collect()
+    }
+
+    /// The error to give if connecting failed while the server showed a wrong key.
+    pub(super) async fn mismatch(&self) -> Option<Error> {
+        let state = self.state.lock().await;
+        let shown = state.last_shown.as_ref()?;
+        (!state.published.is_empty() && !state.trusts(shown)).then(|| {
+            Error::new(ErrorKind::HostKey, not_published(shown)).with_advice(
+                "another machine may answer at that address, or the image replaces its host \
+                 keys after the guest agent has published them",
+            )
+        })
+    }
+}
+
+impl State {
+    fn new() -> Self {
+        Self {
+            published: Vec::new(),
+            silence: None,
+            is_ruled_out: false,
+            last_shown: None,
+            pinned: None,
+            next_query: Instant::now(),
+            gap: FIRST_GAP,
+        }
+    }
+
+    fn trusts(&self, key: &PublicKey) -> bool {
+        self.published.contains(key) || self.pinned.as_ref() == Some(key)
+    }
+
+    async fn wait_for_turn_to_query(&mut self) {
+        if Instant::now() < self.next_query {
+            tokio::time::sleep_until(self.next_query).await;
+        }
+        self.next_query = Instant::now() + self.gap;
+        self.gap = (self.gap * 2).min(LONGEST_GAP);
+    }
+
+    fn learn(&mut self, answer: Result<Vec<(String, String)>>) -> Result<()> {
+        match answer {
+            Ok(attributes) => {
+                let keys: Vec<_> = attributes.iter().filter_map(parse_key).collect();
+                if keys.is_empty() {
+                    self.silence = Some("the guest has published none".to_owned());
+                } else {
+                    self.published = keys;
+                }
+            }
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Permission | ErrorKind::InvalidInput
+                ) =>
+            {
+                self.silence = Some(error.message().to_owned());
+                self.is_ruled_out = true;
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, shown: PublicKey) -> Result<()> {
+        let verdict = if self.trusts(&shown) {
+            Ok(())
+        } else if !self.published.is_empty() {
+            // This kind has the connection tried again: the guest may be replacing its keys.
+            Err(Error::new(ErrorKind::Unavailable, not_published(&shown)))
+        } else if self.pinned.is_some() {
+            let message = format!("the host key has changed to {}", shown.fingerprint());
+            Err(Error::new(ErrorKind::HostKey, message))
+        } else {
+            Ok(())
+        };
+        self.last_shown = Some(shown);
+        verdict
+    }
+}
+
+fn parse_key((algorithm, value): &(String, String)) -> Option<PublicKey> {
+    let base64 = value.split_whitespace().next()?;
+    format!("{algorithm} {base64}").parse().ok()
+}
+
+fn not_published(shown: &PublicKey) -> String {
+    format!(
+        "the server shows host key {}, which the guest has not published",
+        shown.fingerprint()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use gcp_comm::{KeyKind, PrivateKey};
+
+    use super::*;
+
+    async fn new_key() -> PublicKey {
+        PrivateKey::generate(KeyKind::Ed25519)
+            .await
+            .unwrap()
+            .public_key()
+    }
+
+    fn publishing(key: &PublicKey) -> Result<Vec<(String, String)>> {
+        let text = key.to_string();
+        let (algorithm, base64) = text.split_once(' ').unwrap();
+        Ok(vec![
+            ("winrm".into(), "not a key".into()),
+            (algorithm.into(), format!("{base64} root@vm\n")),
+        ])
+    }
+
+    fn refusal(state: &mut State, key: &PublicKey) -> Option<ErrorKind> {
+        state.judge(key.clone()).err().map(|error| error.kind())
+    }
+
+    #[tokio::test]
+    async fn a_key_other_than_the_published_one_is_never_accepted() {
+        let (ours, other) = (new_key().await, new_key().await);
+        let mut state = State::new();
+        state.learn(publishing(&ours)).unwrap();
+        state.learn(Ok(Vec::new())).unwrap();
+
+        assert_eq!(refusal(&mut state, &other), Some(ErrorKind::Unavailable));
+        assert_eq!(refusal(&mut state, &ours), None);
+    }
+
+    #[tokio::test]
+    async fn a_silent_guest_is_held_to_the_key_of_the_first_login() {
+        let (first, second) = (new_key().await, new_key().await);
+        let mut state = State::new();
+        state.learn(Ok(Vec::new())).unwrap();
+        assert_eq!(refusal(&mut state, &first), None);
+
+        state.pinned = Some(first.clone());
+        assert_eq!(refusal(&mut state, &second), Some(ErrorKind::HostKey));
+        assert_eq!(refusal(&mut state, &first), None);
+    }
+
+    #[test]
+    fn an_outage_is_not_taken_for_silence() {
+        let outage = Error::new(ErrorKind::Unavailable, "503");
+        assert!(State::new().learn(Err(outage)).is_err());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_eleventh_query_comes_after_a_minute() {
+        let started = Instant::now();
+        let mut state = State::new();
+        for _ in 0..11 {
+            state.wait_for_turn_to_query().await;
+        }
+        assert!(started.elapsed() > Duration::from_secs(60));
+    }
+}

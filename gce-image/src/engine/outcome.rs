@@ -1,0 +1,168 @@
+//! How a build ended.
+
+use std::fmt;
+
+use gcp_types::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
+
+use super::BuildId;
+use crate::{Image, Resource};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// What a successful build made. It prints as the image's path, followed by any leftovers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    format_version: u32,
+    build_id: String,
+    source_image: Image,
+    image: Option<Image>,
+    leftovers: Vec<Leftover>,
+}
+
+impl Outcome {
+    pub(super) fn new(
+        id: &BuildId,
+        source_image: Image,
+        image: Option<Image>,
+        leftovers: Vec<Leftover>,
+    ) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            build_id: id.to_string(),
+            source_image,
+            image,
+            leftovers,
+        }
+    }
+
+    /// The new image, which is `READY`. It is `None` only with `skip_create_image`.
+    pub fn image(&self) -> Option<&Image> {
+        self.image.as_ref()
+    }
+
+    /// The image that the build started from.
+    pub fn source_image(&self) -> &Image {
+        &self.source_image
+    }
+
+    /// The same as [`Build::id`](crate::Build::id).
+    pub fn build_id(&self) -> &str {
+        &self.build_id
+    }
+
+    /// What clean-up could not delete.
+    pub fn leftovers(&self) -> &[Leftover] {
+        &self.leftovers
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.image {
+            Some(image) => image.fmt(f)?,
+            None => f.write_str("no image, as asked")?,
+        }
+        self.leftovers
+            .iter()
+            .try_for_each(|leftover| write!(f, "\n{leftover}"))
+    }
+}
+
+/// A resource that a build may have made, and could not confirm to be gone. It may cost money.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Leftover {
+    resource: Resource,
+    reason: String,
+}
+
+impl Leftover {
+    pub(super) fn new(resource: Resource, cause: &Error) -> Self {
+        Self {
+            resource,
+            reason: cause.message().to_owned(),
+        }
+    }
+
+    /// What to look for and delete.
+    pub fn resource(&self) -> &Resource {
+        &self.resource
+    }
+
+    /// Why clean-up gave up.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+impl fmt::Display for Leftover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} may be left behind: {}",
+            self.resource.path(),
+            self.reason
+        )
+    }
+}
+
+/// Why a build failed, and what it could not delete.
+///
+/// It converts into an [`Error`] whose text names the leftovers too.
+#[derive(Clone)]
+pub struct BuildError {
+    error: Error,
+    leftovers: Vec<Leftover>,
+}
+
+impl BuildError {
+    pub(super) fn new(error: Error, leftovers: Vec<Leftover>) -> Self {
+        let error = leftovers.iter().fold(error, Error::with_detail);
+        Self { error, leftovers }
+    }
+
+    /// What went wrong first.
+    pub fn kind(&self) -> ErrorKind {
+        self.error.kind()
+    }
+
+    /// That failure, with Google's code and our advice.
+    pub fn error(&self) -> &Error {
+        &self.error
+    }
+
+    /// What clean-up could not delete.
+    pub fn leftovers(&self) -> &[Leftover] {
+        &self.leftovers
+    }
+}
+
+impl fmt::Display for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl fmt::Debug for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.error, f)
+    }
+}
+
+impl std::error::Error for BuildError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.error.source()
+    }
+}
+
+impl From<Error> for BuildError {
+    fn from(error: Error) -> Self {
+        Self::new(error, Vec::new())
+    }
+}
+
+impl From<BuildError> for Error {
+    fn from(failure: BuildError) -> Self {
+        failure.error
+    }
+}

@@ -1,0 +1,174 @@
+//! Calls that only read.
+
+use gcp_types::internal::Call;
+use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result, Zone};
+use google_cloud_compute_v1::model;
+
+use super::{Compute, address, if_found};
+use crate::{Image, Resource, ResourceKind};
+
+/// An image, and whether it can be used.
+#[derive(Debug)]
+pub(crate) struct FoundImage {
+    pub(crate) image: Image,
+    /// `PENDING`, `READY`, `FAILED` and so on.
+    pub(crate) status: String,
+    /// `DEPRECATED`, `OBSOLETE` and so on, or empty.
+    pub(crate) deprecation: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct VmState {
+    /// `STAGING`, `RUNNING`, `TERMINATED` and so on.
+    pub(crate) status: String,
+    pub(crate) internal_ip: Option<String>,
+    pub(crate) external_ip: Option<String>,
+}
+
+impl Compute {
+    pub(crate) async fn check_zone(&self, project: &ProjectId, zone: &Zone) -> Result<()> {
+        let request = self
+            .zones
+            .get()
+            .set_project(project.as_str())
+            .set_zone(zone.as_str());
+        Call::new(&self.cloud, format!("looking up zone {zone}"))
+            .send(|| request.clone().send())
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn image(&self, image: &Resource) -> Result<Option<FoundImage>> {
+        let found = if_found(self.get_image(image).await)?;
+        found
+            .map(|found| FoundImage::new(image.project(), found))
+            .transpose()
+    }
+
+    pub(crate) async fn newest_in_family(
+        &self,
+        project: &ProjectId,
+        family: &ResourceName,
+    ) -> Result<Option<FoundImage>> {
+        let request = self.images.get_from_family();
+        let request = request
+            .set_project(project.as_str())
+            .set_family(family.as_str());
+        let action = format!("looking up image family {family} in project {project}");
+        let answer = Call::new(&self.cloud, action)
+            .send(|| request.clone().send())
+            .await;
+        if_found(answer)?
+            .map(|found| FoundImage::new(project, found))
+            .transpose()
+    }
+
+    pub(crate) async fn vm_state(&self, vm: &Resource) -> Result<VmState> {
+        let instance = self.get_instance(vm).await?;
+        let interface = instance
+            .network_interfaces
+            .into_iter()
+            .next()
+            .unwrap_or_default();
+        Ok(VmState {
+            status: word(instance.status),
+            internal_ip: interface.network_ip,
+            external_ip: interface
+                .access_configs
+                .into_iter()
+                .find_map(|config| config.nat_ip),
+        })
+    }
+
+    /// The keys and values that the guest has written under `namespace`.
+    pub(crate) async fn guest_attributes(
+        &self,
+        vm: &Resource,
+        namespace: &str,
+    ) -> Result<Vec<(String, String)>> {
+        let (project, zone, name) = address(vm);
+        let request = self.instances.get_guest_attributes();
+        let request = request
+            .set_project(project)
+            .set_zone(zone)
+            .set_instance(name);
+        let request = request.set_query_path(format!("{namespace}/"));
+        let action = format!("reading the guest attributes of {vm}");
+        let answer = Call::new(&self.cloud, action)
+            .send(|| request.clone().send())
+            .await;
+        let written = if_found(answer)?.and_then(|attributes| attributes.query_value);
+        let entries = written.unwrap_or_default().items.into_iter();
+        Ok(entries
+            .filter_map(|entry| entry.key.zip(entry.value))
+            .collect())
+    }
+
+    /// The resource's labels, or `None` if it does not exist.
+    pub(crate) async fn labels(&self, resource: &Resource) -> Result<Option<Labels>> {
+        let labels = match resource.kind() {
+            ResourceKind::Vm => self.get_instance(resource).await.map(|vm| vm.labels),
+            ResourceKind::Disk => self.get_disk(resource).await.map(|disk| disk.labels),
+            ResourceKind::Image => self.get_image(resource).await.map(|image| image.labels),
+        };
+        Ok(if_found(labels)?.map(Labels::from_iter))
+    }
+
+    async fn get_instance(&self, vm: &Resource) -> Result<model::Instance> {
+        let (project, zone, name) = address(vm);
+        let request = self
+            .instances
+            .get()
+            .set_project(project)
+            .set_zone(zone)
+            .set_instance(name);
+        self.look_up(vm).send(|| request.clone().send()).await
+    }
+
+    async fn get_disk(&self, disk: &Resource) -> Result<model::Disk> {
+        let (project, zone, name) = address(disk);
+        let request = self
+            .disks
+            .get()
+            .set_project(project)
+            .set_zone(zone)
+            .set_disk(name);
+        self.look_up(disk).send(|| request.clone().send()).await
+    }
+
+    async fn get_image(&self, image: &Resource) -> Result<model::Image> {
+        let (project, _, name) = address(image);
+        let request = self.images.get().set_project(project).set_image(name);
+        self.look_up(image).send(|| request.clone().send()).await
+    }
+
+    fn look_up(&self, resource: &Resource) -> Call<'_> {
+        let action = format!("looking up {resource} in project {}", resource.project());
+        Call::new(&self.cloud, action)
+    }
+}
+
+impl FoundImage {
+    fn new(project: &ProjectId, found: model::Image) -> Result<Self> {
+        let name = found.name.unwrap_or_default().parse().map_err(|invalid| {
+            let message = format!("project {project} answered with a malformed image: {invalid}");
+            Error::new(ErrorKind::Other, message)
+        })?;
+        let size = found.disk_size_gb.and_then(|size| u64::try_from(size).ok());
+        Ok(Self {
+            image: Image {
+                project: project.clone(),
+                name,
+                family: found.family.and_then(|family| family.parse().ok()),
+                id: word(found.id),
+                disk_size_gb: size.unwrap_or_default(),
+            },
+            status: word(found.status),
+            deprecation: word(found.deprecated.and_then(|deprecation| deprecation.state)),
+        })
+    }
+}
+
+fn word(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}

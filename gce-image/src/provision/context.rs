@@ -1,0 +1,85 @@
+use gcp_comm::{Command, Communicator, Exit, Streams, Target};
+use gcp_types::{CancelHandle, ErrorKind, Result};
+use tokio::io::AsyncWrite;
+
+use super::{OutputStream, StepLog};
+use crate::engine::Connection;
+use crate::{Image, Resource};
+
+/// What a [`Provisioner`](crate::Provisioner) works with: the guest, and the build around it.
+#[derive(Debug)]
+pub struct StepContext {
+    pub(crate) connection: Connection,
+    pub(crate) vm: Resource,
+    pub(crate) source_image: Image,
+    pub(crate) cancel: CancelHandle,
+    pub(crate) log: StepLog,
+}
+
+impl StepContext {
+    /// The open connection to the guest. What runs through it directly shows in no event.
+    pub fn communicator(&self) -> &dyn Communicator {
+        self.connection.communicator()
+    }
+
+    /// Runs `command` with `stdin` as its input, and reports its output as the step's.
+    ///
+    /// If the connection had died before the command was sent, it connects again first. An exit
+    /// code other than 0 is not an error.
+    pub async fn execute(&mut self, command: &Command, stdin: &[u8]) -> Result<Exit> {
+        match self.execute_once(command, stdin).await {
+            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                self.reconnect().await?;
+                self.execute_once(command, stdin).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn execute_once(&self, command: &Command, stdin: &[u8]) -> Result<Exit> {
+        let mut stdout = self.output(OutputStream::Stdout);
+        let mut stderr = self.output(OutputStream::Stderr);
+        let streams = Streams::new()
+            .stdin(stdin)
+            .stdout(&mut stdout)
+            .stderr(&mut stderr);
+        self.communicator().execute(command, streams).await
+    }
+
+    /// Closes the connection and waits for a new one, under the build's connect timeout.
+    pub async fn reconnect(&mut self) -> Result<()> {
+        self.connection.reopen().await
+    }
+
+    /// A writer whose lines become [`Event::Output`](crate::Event::Output), with secrets masked.
+    ///
+    /// A last line that has no line end is reported when the writer is dropped.
+    pub fn output(&self, stream: OutputStream) -> impl AsyncWrite + Send + Unpin + use<> {
+        self.log.writer(stream)
+    }
+
+    /// Reports `text` as the step's standard output.
+    pub fn say(&self, text: &str) {
+        self.log.writer(OutputStream::Stdout).push(text.as_bytes());
+    }
+
+    /// The guest's address and login, and the dialer that reaches it.
+    pub fn target(&self) -> &Target {
+        self.connection.target()
+    }
+
+    /// The temporary VM.
+    pub fn vm(&self) -> &Resource {
+        &self.vm
+    }
+
+    /// The image that the VM booted from.
+    pub fn source_image(&self) -> &Image {
+        &self.source_image
+    }
+
+    /// Fires when the build is cancelled, for work that a step runs outside its own future.
+    pub fn cancel_handle(&self) -> CancelHandle {
+        self.cancel.child()
+    }
+}

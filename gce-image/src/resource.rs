@@ -1,0 +1,146 @@
+//! The things in the cloud that events and results speak of.
+
+use std::fmt;
+
+use gcp_types::{ProjectId, ResourceName, Zone};
+use serde::{Deserialize, Serialize};
+
+/// What a [`Resource`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ResourceKind {
+    /// A virtual machine.
+    Vm,
+    /// A persistent disk.
+    Disk,
+    /// An image.
+    Image,
+}
+
+/// Names something that a build makes. It prints as `VM gce-image-3f2a…`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Resource {
+    kind: ResourceKind,
+    project: ProjectId,
+    zone: Option<Zone>,
+    name: ResourceName,
+}
+
+impl Resource {
+    pub(crate) fn zonal(
+        kind: ResourceKind,
+        project: &ProjectId,
+        zone: &Zone,
+        name: &ResourceName,
+    ) -> Self {
+        Self {
+            kind,
+            project: project.clone(),
+            zone: Some(zone.clone()),
+            name: name.clone(),
+        }
+    }
+
+    pub(crate) fn image(project: &ProjectId, name: &ResourceName) -> Self {
+        Self {
+            kind: ResourceKind::Image,
+            project: project.clone(),
+            zone: None,
+            name: name.clone(),
+        }
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> ResourceKind {
+        self.kind
+    }
+
+    /// The project that holds it.
+    pub fn project(&self) -> &ProjectId {
+        &self.project
+    }
+
+    /// Its zone. An image has none.
+    pub fn zone(&self) -> Option<&Zone> {
+        self.zone.as_ref()
+    }
+
+    /// Its own name.
+    pub fn name(&self) -> &ResourceName {
+        &self.name
+    }
+
+    /// Its path in the API, such as `projects/acme/zones/us-central1-a/disks/data`.
+    pub fn path(&self) -> String {
+        let Self { project, name, .. } = self;
+        let collection = match self.kind {
+            ResourceKind::Vm => "instances",
+            ResourceKind::Disk => "disks",
+            ResourceKind::Image => "images",
+        };
+        match &self.zone {
+            Some(zone) => format!("projects/{project}/zones/{zone}/{collection}/{name}"),
+            None => format!("projects/{project}/global/{collection}/{name}"),
+        }
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let noun = match self.kind {
+            ResourceKind::Vm => "VM",
+            ResourceKind::Disk => "disk",
+            ResourceKind::Image => "image",
+        };
+        write!(f, "{noun} {}", self.name)
+    }
+}
+
+/// An image that exists. It prints as its [path](Self::path).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    pub(crate) project: ProjectId,
+    pub(crate) name: ResourceName,
+    pub(crate) family: Option<ResourceName>,
+    pub(crate) id: String,
+    pub(crate) disk_size_gb: u64,
+}
+
+impl Image {
+    /// The project that holds it.
+    pub fn project(&self) -> &ProjectId {
+        &self.project
+    }
+
+    /// Its own name.
+    pub fn name(&self) -> &ResourceName {
+        &self.name
+    }
+
+    /// The family that it is in.
+    pub fn family(&self) -> Option<&ResourceName> {
+        self.family.as_ref()
+    }
+
+    /// Google's id, which tells it from an earlier image of the same name.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The size of the smallest disk that can be made from it.
+    pub fn disk_size_gb(&self) -> u64 {
+        self.disk_size_gb
+    }
+
+    /// Its path, which Compute Engine takes as a disk's `sourceImage`.
+    pub fn path(&self) -> String {
+        Resource::image(&self.project, &self.name).path()
+    }
+}
+
+impl fmt::Display for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path())
+    }
+}
