@@ -25,9 +25,14 @@ pub struct Build {
 impl Build {
     /// Starts a build on the current tokio runtime. Outside one, the build fails.
     pub fn start(cloud: &Cloud, config: ImageConfig) -> Self {
+        Self::start_cancelled_by(cloud, config, &CancelHandle::new())
+    }
+
+    /// Starts a build that is also cancelled when `cancel` is, such as at a service's shutdown.
+    pub fn start_cancelled_by(cloud: &Cloud, config: ImageConfig, cancel: &CancelHandle) -> Self {
         let id = BuildId::random();
         let (sender, events) = events();
-        let cancel = CancelHandle::new();
+        let cancel = cancel.child();
         let span = tracing::info_span!(
             "build",
             id = id.as_str(),
