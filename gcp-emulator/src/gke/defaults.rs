@@ -47,6 +47,8 @@ pub(super) fn complete(pool: &mut Value, cluster: &Cluster) {
 
 fn complete_config(config: &mut Value) {
     let has_no_pd = HYPERDISK_ONLY_SERIES.contains(&series(config));
+    let has_local_ssd = integer(&config["ephemeralStorageLocalSsdConfig"]["localSsdCount"]) > 0;
+    let pulls = if has_local_ssd { 3 } else { 2 };
     let boot_disk = &config["bootDisk"];
     let from_boot_disk = json!({
         "diskType": boot_disk["diskType"],
@@ -63,7 +65,7 @@ fn complete_config(config: &mut Value) {
             "serviceAccount": "default",
             "oauthScopes": DEFAULT_SCOPES.map(|scope| format!("https://www.googleapis.com/auth/{scope}")),
             "metadata": {"disable-legacy-endpoints": "true"},
-            "kubeletConfig": {"insecureKubeletReadonlyPortEnabled": false, "maxParallelImagePulls": 2},
+            "kubeletConfig": {"insecureKubeletReadonlyPortEnabled": false, "maxParallelImagePulls": pulls},
             "windowsNodeConfig": {},
         }),
     );

@@ -118,6 +118,14 @@ impl Pool {
     fn roll_back(&mut self, compute: &mut compute::State) {
         self.delete_green(compute);
         if let Some(mut before) = self.before_rollout.take() {
+            // These reach running nodes, so a change to them since the rollout stays.
+            for key in ["labels", "taints", "tags", "resourceManagerTags"] {
+                set(
+                    &mut before["config"],
+                    key,
+                    self.resource["config"][key].clone(),
+                );
+            }
             for key in ["version", "config", "networkConfig", "queuedProvisioning"] {
                 set(&mut self.resource, key, before[key].take());
             }

@@ -53,9 +53,10 @@ impl Emulator {
 
     /// Adds a pool or overwrites one, at once, from a `NodePool` of the REST API.
     ///
-    /// GKE's defaults are filled in, but its limits are not checked. The name, links and etag are
-    /// the emulator's. Unknown fields are kept, and from then on requests may carry them, as with
-    /// a newer GKE. A zone that is new to the pool gets `initialNodeCount` nodes.
+    /// GKE's defaults are filled in, but its limits are not checked until a request changes the
+    /// pool. The name, links and etag are the emulator's. Unknown fields are kept, and from then on
+    /// requests may carry them, as with a newer GKE. A zone that is new to the pool gets
+    /// `initialNodeCount` nodes.
     ///
     /// # Errors
     /// If the name is malformed, the cluster is missing, or a field has the wrong type.

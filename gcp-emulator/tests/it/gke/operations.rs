@@ -209,7 +209,7 @@ async fn a_soaking_rollout_has_both_colours_until_it_is_completed() {
 #[tokio::test]
 async fn a_cancelled_rollout_can_be_rolled_back_and_a_finished_one_cannot() {
     let gke = Gke::with_pool(blue_green_pool()).await;
-    let before = gke.pool().await;
+    let mut before = gke.pool().await;
     let _updating = stall(&gke, "update");
     let operation = gke.update(new_machines()).await.ok();
     assert_eq!(gke.cancel(&operation).await.ok(), json!({}));
@@ -217,6 +217,9 @@ async fn a_cancelled_rollout_can_be_rolled_back_and_a_finished_one_cannot() {
     assert_eq!(gke.pool().await["config"]["machineType"], "e2-standard-4");
     assert_eq!(gke.emulator.node_recreations(POOL), Some(0));
 
+    gke.pool_after(gke.update(json!({"tags": {"tags": ["later"]}})).await)
+        .await;
+    before["config"]["tags"] = json!(["later"]);
     let back = gke
         .pool_after(gke.call("rollback", json!({"respectPdb": true})).await)
         .await;
