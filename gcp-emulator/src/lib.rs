@@ -4,6 +4,7 @@ mod compute;
 mod emulator;
 mod fault;
 mod gke;
+mod guest;
 mod inspect;
 mod server;
 mod world;
@@ -11,6 +12,7 @@ mod world;
 pub use emulator::{Emulator, EmulatorBuilder};
 pub use fault::{Fault, InjectedFault};
 pub use gke::{BusyMessage, ClusterOperation};
+pub use guest::{BootDelays, Guest, GuestActivity, GuestCommand, GuestUpload};
 pub use inspect::{Request, Resource, ResourceKind};
 
 /// The project that every emulator has.

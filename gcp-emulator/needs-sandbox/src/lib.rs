@@ -3,25 +3,28 @@
 //! Rust's test harness cannot skip a test at run time, and a test that returns early counts as
 //! passed. So the machine is probed while the tests compile.
 
-use std::process::Command;
-use std::sync::LazyLock;
+#[cfg(target_os = "linux")]
+#[path = "../../src/guest/sandbox/host.rs"]
+mod host;
 
 use proc_macro::TokenStream;
 
-const MOUNT_AN_OVERLAY: &str = "mount -t tmpfs none /tmp && mkdir /tmp/u /tmp/w /tmp/m \
-    && mount -t overlay none -o userxattr,lowerdir=/usr,upperdir=/tmp/u,workdir=/tmp/w /tmp/m";
+/// Asks the emulator's own probe, so the two cannot disagree.
+#[cfg(target_os = "linux")]
+fn sandbox_works() -> bool {
+    static WORKS: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    *WORKS.get_or_init(|| host::find_disk_folder().is_ok())
+}
 
-static SANDBOX_WORKS: LazyLock<bool> = LazyLock::new(|| {
-    Command::new("unshare")
-        .args(["-Urmnpf", "sh", "-c", MOUNT_AN_OVERLAY])
-        .output()
-        .is_ok_and(|output| output.status.success())
-});
+#[cfg(not(target_os = "linux"))]
+fn sandbox_works() -> bool {
+    false
+}
 
 /// Put this above `#[tokio::test]` on a test whose guest commands must really run.
 #[proc_macro_attribute]
 pub fn needs_sandbox(_arguments: TokenStream, test: TokenStream) -> TokenStream {
-    if *SANDBOX_WORKS {
+    if sandbox_works() {
         return test;
     }
     let mut ignored: TokenStream = r#"#[ignore = "needs Linux user namespaces and overlayfs"]"#

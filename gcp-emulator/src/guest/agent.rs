@@ -1,0 +1,264 @@
+//! What Google's guest agent does: host keys, accounts and the scripts in metadata.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use russh::keys::PublicKey;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::watch;
+
+use super::machine::Tasks;
+use super::metadata::{Accounts, is_user_name};
+use super::serial::SerialPort;
+use super::ssh::HostKeys;
+use super::system::{Exit, Process, System};
+use super::{BootDelays, Metadata, lock};
+
+const AGENT: &str = "google_guest_agent";
+const SCRIPT_RUNNER: &str = "google_metadata_script_runner";
+const GUEST_ATTRIBUTES: &str = "enable-guest-attributes";
+/// What Compute Engine allows before it cuts the power.
+const SHUTDOWN_SCRIPT_LIMIT: Duration = Duration::from_secs(90);
+/// How long output is awaited from a script that has ended but left a process holding its pipes.
+const OUTPUT_LINGER: Duration = Duration::from_millis(250);
+const LONGEST_LINE: u64 = 64 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct GuestAttribute {
+    pub(crate) namespace: String,
+    pub(crate) key: String,
+    pub(crate) value: String,
+}
+
+/// What the agent knows of its VM. This lasts from one boot to the next.
+pub(super) struct Instance {
+    pub(super) name: String,
+    id: u64,
+    pub(super) metadata: watch::Sender<Metadata>,
+    pub(super) console: SerialPort,
+    host_keys: OnceLock<HostKeys>,
+    attributes: Mutex<Vec<GuestAttribute>>,
+}
+
+impl Instance {
+    pub(super) fn new(name: String, id: u64) -> Self {
+        Self {
+            name,
+            id,
+            metadata: watch::Sender::default(),
+            console: SerialPort::default(),
+            host_keys: OnceLock::new(),
+            attributes: Mutex::default(),
+        }
+    }
+
+    pub(super) fn guest_attributes(&self) -> Option<Vec<GuestAttribute>> {
+        let is_on = self.metadata.borrow().is_on(GUEST_ATTRIBUTES);
+        is_on.then(|| lock(&self.attributes).clone())
+    }
+
+    /// Writes a line to the serial console in syslog's form.
+    pub(super) fn log(&self, program: &str, message: &str) {
+        let time = Timestamp::now().strftime("%b %e %H:%M:%S");
+        let line = format!("{time} {} {program}: {message}\r\n", self.name);
+        self.console.write(line.as_bytes());
+    }
+
+    /// The work of a first boot. Keys are published only now, as by the real agent.
+    fn set_up(&self, host_keys: HostKeys) {
+        let message = format!("Instance ID changed to {}, making host keys", self.id);
+        self.log(AGENT, &message);
+        let public = self.host_keys.get_or_init(|| host_keys).public();
+        if self.metadata.borrow().is_on(GUEST_ATTRIBUTES) {
+            lock(&self.attributes).extend(public.into_iter().map(|(key, value)| GuestAttribute {
+                namespace: "hostkeys".to_owned(),
+                key,
+                value,
+            }));
+        }
+    }
+}
+
+/// The agent of one boot.
+pub(super) struct Agent {
+    instance: Arc<Instance>,
+    system: Arc<dyn System>,
+    /// Shown until the instance has keys of its own.
+    first_host_keys: HostKeys,
+    manages_accounts: AtomicBool,
+    installed: tokio::sync::Mutex<Option<Accounts>>,
+}
+
+impl Agent {
+    /// Returns when everything that is not delayed is done, and the startup script has begun.
+    pub(super) async fn start(
+        instance: Arc<Instance>,
+        system: Arc<dyn System>,
+        delays: BootDelays,
+        tasks: &Tasks,
+    ) -> io::Result<Arc<Self>> {
+        instance.log(AGENT, "GCE Agent Started");
+        let agent = Arc::new(Self {
+            first_host_keys: Self::start_host_keys(&instance, delays.host_keys, tasks)?,
+            instance,
+            system,
+            manages_accounts: AtomicBool::new(delays.account.is_zero()),
+            installed: tokio::sync::Mutex::default(),
+        });
+        agent.update_accounts().await;
+        tasks.spawn(Arc::clone(&agent).follow_metadata(delays.account));
+        let runner = Arc::clone(&agent);
+        tasks.spawn(async move { runner.run_scripts("startup").await });
+        Ok(agent)
+    }
+
+    fn start_host_keys(
+        instance: &Arc<Instance>,
+        delay: Duration,
+        tasks: &Tasks,
+    ) -> io::Result<HostKeys> {
+        if let Some(keys) = instance.host_keys.get() {
+            return Ok(keys.clone());
+        }
+        let keys = HostKeys::generate()?;
+        if delay.is_zero() {
+            instance.set_up(keys.clone());
+            return Ok(keys);
+        }
+        let instance = Arc::clone(instance);
+        tasks.spawn(async move {
+            tokio::time::sleep(delay).await;
+            instance.set_up(keys);
+        });
+        HostKeys::generate()
+    }
+
+    pub(super) fn host_keys(&self) -> &HostKeys {
+        let own = self.instance.host_keys.get();
+        own.unwrap_or(&self.first_host_keys)
+    }
+
+    pub(super) async fn admits(&self, user: &str, key: &PublicKey) -> bool {
+        // Keys expire without any change of metadata.
+        self.update_accounts().await;
+        is_user_name(user)
+            && self.system.authorized_keys(user).await.is_ok_and(|file| {
+                file.lines()
+                    .filter_map(|line| PublicKey::from_openssh(line).ok())
+                    .any(|listed| listed.key_data() == key.key_data())
+            })
+    }
+
+    async fn follow_metadata(self: Arc<Self>, delay: Duration) {
+        tokio::time::sleep(delay).await;
+        self.manages_accounts.store(true, Ordering::Relaxed);
+        let mut changes = self.instance.metadata.subscribe();
+        self.update_accounts().await;
+        while changes.changed().await.is_ok() {
+            self.update_accounts().await;
+        }
+    }
+
+    async fn update_accounts(&self) {
+        if !self.manages_accounts.load(Ordering::Relaxed) {
+            return;
+        }
+        let mut installed = self.installed.lock().await;
+        let wanted = self.instance.metadata.borrow().accounts(Timestamp::now());
+        if installed.as_ref() == Some(&wanted) {
+            return;
+        }
+        if let Err(error) = self.system.install_accounts(&wanted).await {
+            let message = format!("Error updating accounts: {error}");
+            return self.instance.log(AGENT, &message);
+        }
+        for user in wanted.keys() {
+            let message = format!("Updating keys for user {user}.");
+            self.instance.log(AGENT, &message);
+        }
+        *installed = Some(wanted);
+    }
+
+    pub(super) async fn run_shutdown_script(&self) {
+        let scripts = tokio::time::timeout(SHUTDOWN_SCRIPT_LIMIT, self.run_scripts("shutdown"));
+        if scripts.await.is_err() {
+            self.log_script("shutdown-script ran out of time");
+        }
+    }
+
+    async fn run_scripts(&self, occasion: &str) {
+        let key = format!("{occasion}-script");
+        let (script, has_url) = {
+            let metadata = self.instance.metadata.borrow();
+            let get = |key: &str| metadata.get(key).filter(|value| !value.is_empty());
+            let has_url = get(&format!("{key}-url")).is_some();
+            (get(&key).map(str::to_owned), has_url)
+        };
+        self.log_script(&format!("Starting {occasion} scripts."));
+        if script.is_none() && !has_url {
+            return self.log_script(&format!("No {occasion} scripts to run."));
+        }
+        if let Some(script) = script {
+            self.log_script(&format!("Found {key} in metadata."));
+            let failure = match self.run_script(&key, &script).await {
+                Ok(Exit::Status(0)) => None,
+                Ok(Exit::Status(status)) => Some(format!("exit status {status}")),
+                Ok(Exit::Signal(signal)) => Some(format!("signal: {signal}")),
+                Err(error) => Some(error.to_string()),
+            };
+            self.log_script(&match failure {
+                None => format!("{key} exit status 0"),
+                Some(cause) => format!("Script \"{key}\" failed with error: {cause}"),
+            });
+        }
+        if has_url {
+            self.log_script(&format!(
+                "Script \"{key}-url\" failed with error: an emulated guest has no network"
+            ));
+        }
+        self.log_script(&format!("Finished running {occasion} scripts."));
+    }
+
+    async fn run_script(&self, key: &str, script: &str) -> io::Result<Exit> {
+        let Process {
+            mut stdin,
+            stdout,
+            stderr,
+            exit,
+            ..
+        } = Arc::clone(&self.system).spawn_script(key).await?;
+        let feed = async move { stdin.write_all(script.as_bytes()).await };
+        let mut ended = std::pin::pin!(async {
+            let (fed, exit) = tokio::join!(feed, exit);
+            fed.map(|()| exit)
+        });
+        let mut output = std::pin::pin!(async {
+            tokio::join!(self.log_output(key, stdout), self.log_output(key, stderr))
+        });
+        tokio::select! {
+            _ = &mut output => ended.await,
+            exit = &mut ended => {
+                tokio::time::timeout(OUTPUT_LINGER, output).await.ok();
+                exit
+            }
+        }
+    }
+
+    async fn log_output(&self, key: &str, output: impl AsyncRead + Unpin) {
+        let mut output = BufReader::new(output).take(LONGEST_LINE);
+        let mut line = Vec::new();
+        while let Ok(1..) = output.read_until(b'\n', &mut line).await {
+            let text = String::from_utf8_lossy(&line);
+            self.log_script(&format!("{key}: {}", text.trim_end_matches(['\r', '\n'])));
+            line.clear();
+            output.set_limit(LONGEST_LINE);
+        }
+    }
+
+    fn log_script(&self, message: &str) {
+        self.instance.log(SCRIPT_RUNNER, message);
+    }
+}

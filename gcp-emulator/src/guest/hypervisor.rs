@@ -1,0 +1,127 @@
+//! One emulator's source of disks and machines.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use gcp_types::{Error, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::network::Network;
+use super::recorder::Recorders;
+use super::system::{Disk, Platform};
+use super::{BootDelays, Guest, Machine, MachineSpec, lock};
+
+pub(crate) struct Hypervisor {
+    guest: Guest,
+    platform: Arc<dyn Platform>,
+    network: Arc<Network>,
+    delays: Arc<Mutex<BootDelays>>,
+    closed: CancellationToken,
+}
+
+impl Hypervisor {
+    /// With no `guest` it takes the best that works here. Port 0 picks a free one.
+    pub(crate) async fn start(guest: Option<Guest>, ssh_port: u16) -> Result<Self> {
+        let guest = match guest {
+            Some(guest) => guest,
+            None => Guest::detect().await,
+        };
+        let network = Network::reserve(ssh_port).map_err(|error| {
+            let message = format!("cannot reserve port {ssh_port} for the guests' SSH servers");
+            Error::new(ErrorKind::Io, message).with_source(error)
+        })?;
+        Ok(Self {
+            guest,
+            platform: platform(guest).await?,
+            network,
+            delays: Arc::default(),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    pub(crate) fn guest(&self) -> Guest {
+        self.guest
+    }
+
+    pub(crate) fn ssh_port(&self) -> u16 {
+        self.network.port()
+    }
+
+    /// Costs nothing until a machine boots from it.
+    pub(crate) fn blank_disk(&self) -> DiskContents {
+        DiskContents(Arc::clone(&self.platform).blank_disk())
+    }
+
+    /// Applies to every boot that starts from now on.
+    pub(crate) fn delay_boot(&self, delays: BootDelays) {
+        *lock(&self.delays) = delays;
+    }
+
+    /// Makes a machine that is switched off.
+    pub(crate) fn machine(&self, spec: MachineSpec) -> Result<Machine> {
+        let address = self.network.lease().ok_or_else(|| {
+            let message = format!("no loopback address is free for VM {}", spec.name);
+            Error::new(ErrorKind::Unsupported, message).with_advice(
+                "add one for each VM that exists at a time: `sudo ifconfig lo0 alias 127.0.0.2`",
+            )
+        })?;
+        let (delays, removed) = (Arc::clone(&self.delays), self.closed.child_token());
+        Ok(Machine::new(spec, address, delays, removed))
+    }
+
+    /// Ends every guest and removes every disk before it returns, whoever still holds one.
+    pub(crate) fn shut_down(&self) {
+        self.closed.cancel();
+        self.platform.close();
+    }
+}
+
+impl Drop for Hypervisor {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}
+
+impl fmt::Debug for Hypervisor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Hypervisor({}, port {})", self.guest, self.ssh_port())
+    }
+}
+
+pub(super) async fn platform(guest: Guest) -> Result<Arc<dyn Platform>> {
+    let platform: Result<Arc<dyn Platform>, String> = match guest {
+        Guest::Recorder => Ok(Arc::new(Recorders)),
+        #[cfg(target_os = "linux")]
+        Guest::Sandbox => super::sandbox::platform().await,
+        #[cfg(not(target_os = "linux"))]
+        Guest::Sandbox => Err("it needs Linux".to_owned()),
+    };
+    platform.map_err(|cause| {
+        let message = format!("the {guest} guest does not work on this machine: {cause}");
+        Error::new(ErrorKind::Unsupported, message).with_advice(
+            "use the recorder guest, or Linux 5.11 or later with unprivileged user namespaces",
+        )
+    })
+}
+
+/// The files of a disk or an image. Clones are the same disk, which is freed with the last of them.
+#[derive(Clone)]
+pub(crate) struct DiskContents(pub(super) Arc<dyn Disk>);
+
+impl DiskContents {
+    /// An independent copy, for an image of a disk or a disk from an image.
+    pub(crate) async fn copy(&self) -> Result<Self> {
+        self.0.copy().await.map(Self).map_err(|error| {
+            Error::new(
+                ErrorKind::Io,
+                format!("cannot copy a disk's files: {error}"),
+            )
+        })
+    }
+}
+
+impl fmt::Debug for DiskContents {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DiskContents").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,103 @@
+//! What runs inside a VM.
+//!
+//! The [`Hypervisor`] makes disks and [`Machine`]s. Each boot of a machine starts an SSH server and
+//! a guest agent, which are the same for every [`Guest`]. They work on a `System`, which is what
+//! differs: the sandbox runs commands, and the recorder only notes them.
+
+mod activity;
+mod agent;
+mod hypervisor;
+mod machine;
+mod metadata;
+mod network;
+mod recorder;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod serial;
+mod ssh;
+mod system;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use gcp_types::{Error, ErrorKind};
+
+pub(crate) use activity::ActivityLog;
+pub use activity::{GuestActivity, GuestCommand, GuestUpload};
+pub(crate) use agent::GuestAttribute;
+pub(crate) use hypervisor::{DiskContents, Hypervisor};
+pub(crate) use machine::{Machine, MachineSpec};
+pub(crate) use metadata::Metadata;
+
+/// What answers the commands that are sent to a VM. Neither runs them on the host itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Guest {
+    /// Commands really run, in Linux namespaces over an overlay of the host's `/usr`.
+    ///
+    /// What they write is the VM's disk, and ends up in images made from it. They have no network,
+    /// and see neither the host's home folders nor its environment. Every account is user 0, so
+    /// file permissions are not enforced.
+    Sandbox,
+    /// Commands are recorded and answered with exit status 0, and uploads are kept. Nothing runs.
+    Recorder,
+}
+
+impl Guest {
+    /// The sandbox if it works on this machine, and otherwise the recorder.
+    pub async fn detect() -> Self {
+        match hypervisor::platform(Self::Sandbox).await {
+            Ok(_) => Self::Sandbox,
+            Err(error) => {
+                tracing::info!(%error, "guest commands will be recorded, not run");
+                Self::Recorder
+            }
+        }
+    }
+}
+
+impl fmt::Display for Guest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Sandbox => "sandbox",
+            Self::Recorder => "recorder",
+        })
+    }
+}
+
+impl FromStr for Guest {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "sandbox" => Ok(Self::Sandbox),
+            "recorder" => Ok(Self::Recorder),
+            _ => Err(Error::new(
+                ErrorKind::InvalidInput,
+                format!("{name:?} is not a guest: use \"sandbox\" or \"recorder\""),
+            )),
+        }
+    }
+}
+
+/// How long after the start of a boot each part of a guest is ready. By default all are at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bon::Builder)]
+pub struct BootDelays {
+    /// Until then, connections to the SSH port are refused.
+    #[builder(default)]
+    ssh: Duration,
+    /// Until then, the keys in `ssh-keys` metadata are not installed, so logins are refused.
+    #[builder(default)]
+    account: Duration,
+    /// Until then, a new VM publishes no host keys, and its SSH server shows keys that it will
+    /// replace, as a real one shows those left in its image.
+    #[builder(default)]
+    host_keys: Duration,
+}
+
+/// Every update under these locks is a single step, so a panic elsewhere leaves nothing half done.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

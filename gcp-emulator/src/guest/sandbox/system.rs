@@ -1,0 +1,211 @@
+//! A booted sandbox: its accounts, its commands and its power.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+
+use gcp_types::async_trait;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::{Child, Command};
+
+use super::namespaces::{Namespaces, OutputPipes, pipe_input, pipe_output};
+use super::{OverlayDisk, stdout_or_error};
+use crate::guest::ActivityLog;
+use crate::guest::metadata::Accounts;
+use crate::guest::system::{
+    Exit, Files, Hardware, PowerRequest, Process, Signals, System, home_of,
+};
+
+/// Tells its process id, which is also its group's, and becomes the user's shell.
+const LOG_IN: &str = r#"
+    echo $$
+    umask 022
+    cd "$HOME" 2>/dev/null
+    if [ -x /bin/bash ]; then export SHELL=/bin/bash; else export SHELL=/bin/sh; fi
+    exec $SHELL -c -- "$1""#;
+
+const RUN_SCRIPT: &str = r#"
+    folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT &&
+    cat >"$folder/script" && chmod +x "$folder/script" && cd / && "$folder/script" 2>&1"#;
+
+/// Linux's signals from number 1.
+const SIGNALS: [&str; 15] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+    "PIPE", "ALRM", "TERM",
+];
+
+pub(super) struct Sandbox {
+    namespaces: Arc<Namespaces>,
+    power_requests: tokio::sync::Mutex<Lines<BufReader<Receiver>>>,
+    activity: ActivityLog,
+    /// Last, so that it is freed only when nothing runs on it.
+    _disk: Arc<OverlayDisk>,
+}
+
+impl Sandbox {
+    /// Waits until init has shut the host out. Nothing may enter the namespaces before that.
+    pub(super) async fn attach(
+        namespaces: Arc<Namespaces>,
+        OutputPipes { stdout, mut stderr }: OutputPipes,
+        disk: Arc<OverlayDisk>,
+        hardware: Hardware,
+    ) -> io::Result<Self> {
+        let mut lines = BufReader::new(stdout).lines();
+        if lines.next_line().await?.as_deref() != Some("ready") {
+            namespaces.begin_to_end();
+            let mut complaint = String::new();
+            stderr.read_to_string(&mut complaint).await?;
+            return Err(io::Error::other(complaint.trim()));
+        }
+        tokio::spawn(async move {
+            let mut bytes = Vec::with_capacity(4096);
+            while let Ok(1..) = stderr.read_buf(&mut bytes).await {
+                hardware.console.write(&bytes);
+                bytes.clear();
+            }
+        });
+        Ok(Self {
+            namespaces,
+            power_requests: tokio::sync::Mutex::new(lines),
+            activity: hardware.activity,
+            _disk: disk,
+        })
+    }
+
+    /// Starts a program inside, with all three streams piped.
+    pub(super) fn start_tool(&self, arguments: &[&str]) -> io::Result<Child> {
+        let mut command = Command::from(self.namespaces.enter()?);
+        command.args(arguments).stdin(Stdio::piped());
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+    }
+
+    /// Runs a program inside, and returns its output.
+    pub(super) async fn run_tool(&self, arguments: &[&str]) -> io::Result<Vec<u8>> {
+        stdout_or_error(self.start_tool(arguments)?.wait_with_output().await?)
+    }
+
+    async fn log_in(self: Arc<Self>, user: &str, line: &str) -> io::Result<Process> {
+        let mut command = self.namespaces.enter()?;
+        command
+            .args(["sh", "-c", LOG_IN, "login", line])
+            .envs([("USER", user), ("LOGNAME", user), ("HOME", &home_of(user))])
+            .env("LANG", "C.UTF-8")
+            // As user 0, tar would try to give files to owners that do not exist here.
+            .env("TAR_OPTIONS", "--no-same-owner");
+        let (stdin, output) = (pipe_input(&mut command)?, pipe_output(&mut command)?);
+        let mut child = Command::from(command).spawn()?;
+        let (mut stdout, mut leader) = (BufReader::new(output.stdout), String::new());
+        stdout.read_line(&mut leader).await?;
+        let group = leader.trim().parse().ok().map(|leader| {
+            let sandbox = self;
+            Box::new(ProcessGroup { sandbox, leader }) as Box<dyn Signals>
+        });
+        Ok(Process {
+            stdin: Box::new(stdin),
+            stdout: Box::new(stdout),
+            stderr: Box::new(output.stderr),
+            exit: Box::pin(async move { child.wait().await.map_or(Exit::Status(255), exit_of) }),
+            signals: group,
+        })
+    }
+}
+
+/// `nsenter` ends in the same way as the process that it started.
+fn exit_of(status: ExitStatus) -> Exit {
+    let Some(signal) = status.signal() else {
+        return Exit::Status(status.code().map_or(255, i32::unsigned_abs));
+    };
+    match (1..).zip(SIGNALS).find(|&(number, _)| number == signal) {
+        Some((_, name)) => Exit::Signal(name),
+        None => Exit::Status(128 + signal.unsigned_abs()),
+    }
+}
+
+#[async_trait]
+impl System for Sandbox {
+    async fn install_accounts(&self, accounts: &Accounts) -> io::Result<()> {
+        let lines = accounts.iter().flat_map(|(user, keys)| {
+            keys.iter()
+                .map(move |key| format!("{user} {} {key}\n", home_of(user)))
+        });
+        let input: String = lines.collect();
+        let mut script = self.start_tool(&["sh", "-euc", include_str!("scripts/accounts.sh")])?;
+        if let Some(stdin) = &mut script.stdin {
+            // If the script has failed, its own complaint says more than a broken pipe.
+            stdin.write_all(input.as_bytes()).await.ok();
+        }
+        stdout_or_error(script.wait_with_output().await?).map(drop)
+    }
+
+    async fn authorized_keys(&self, user: &str) -> io::Result<String> {
+        let path = format!("{}/.ssh/authorized_keys", home_of(user));
+        let file = self.run_tool(&["head", "--bytes=1M", &path]).await?;
+        Ok(String::from_utf8_lossy(&file).into_owned())
+    }
+
+    async fn spawn(self: Arc<Self>, user: &str, line: &str) -> io::Result<Process> {
+        self.activity.add_command(user, line);
+        self.log_in(user, line).await
+    }
+
+    async fn spawn_script(self: Arc<Self>, key: &str) -> io::Result<Process> {
+        self.activity.add_command("root", key);
+        self.log_in("root", RUN_SCRIPT).await
+    }
+
+    fn files(self: Arc<Self>) -> Arc<dyn Files> {
+        self
+    }
+
+    async fn power_request(&self) -> PowerRequest {
+        let mut requests = self.power_requests.lock().await;
+        loop {
+            match requests.next_line().await.as_ref().map(Option::as_deref) {
+                Ok(Some("reboot")) => return PowerRequest::Reboot,
+                Ok(Some("poweroff") | None) => return PowerRequest::PowerOff,
+                // Programs written for containers log to process 1's output.
+                Ok(Some(_)) => {}
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
+                Err(_) => return PowerRequest::PowerOff,
+            }
+        }
+    }
+
+    async fn stop_processes(&self) {
+        let script = include_str!("scripts/stop.sh");
+        if let Err(error) = self.run_tool(&["sh", "-c", script]).await {
+            tracing::debug!(%error, "a guest's processes were not asked to end");
+        }
+    }
+
+    async fn halt(self: Arc<Self>) {
+        self.namespaces.begin_to_end();
+        let ended = tokio::task::spawn_blocking(move || self.namespaces.end());
+        // This fails only as the runtime stops, and dropping the namespaces ends them too.
+        ended.await.ok();
+    }
+}
+
+struct ProcessGroup {
+    sandbox: Arc<Sandbox>,
+    leader: u32,
+}
+
+#[async_trait]
+impl Signals for ProcessGroup {
+    async fn send(&self, signal: &str) {
+        // As with OpenSSH, no signal can suspend a command; `nsenter` would stop with it.
+        if !SIGNALS.contains(&signal) {
+            return;
+        }
+        let kill = format!("kill -s {signal} -- -{}", self.leader);
+        if let Err(error) = self.sandbox.run_tool(&["sh", "-c", &kill]).await {
+            tracing::debug!(%error, "a signal did not reach a guest's command");
+        }
+    }
+}
