@@ -6,7 +6,7 @@ use gcp_types::Error;
 use serde_json::Value;
 
 use super::matching::{declared_part, overlay, satisfies};
-use crate::spec::{SANDBOX_KEY, SCOPE_PREFIX, version_numbers};
+use crate::spec::{SANDBOX_KEY, SCOPE_PREFIX, is_version_alias, version_numbers};
 use crate::{ObservedPool, json};
 
 /// The keys of the `NO_SCHEDULE` taints that GKE gives to special nodes.
@@ -224,7 +224,7 @@ pub(super) fn upgrade_settings(field: &Field<'_>) -> Verdict {
 pub(super) fn version(field: &Field<'_>) -> Verdict {
     let (want, live) = (json::text(field.want), json::text(field.live));
     let Some(wanted) = version_numbers(want) else {
-        return Verdict::Same;
+        return field.same_if(is_version_alias(want) || want == live);
     };
     match version_numbers(live) {
         Some(running) if running.starts_with(&wanted) => Verdict::Same,

@@ -31,7 +31,7 @@ pub use node_config::{NodeConfig, NodeConfigBuilder};
 pub(crate) use scopes::SCOPE_PREFIX;
 pub use taint::{Taint, TaintEffect};
 pub use upkeep::{Management, ManagementBuilder, UpgradeSettings, UpgradeStrategy};
-pub(crate) use version::version_numbers;
+pub(crate) use version::{is_version_alias, version_numbers};
 
 use crate::format::FormatVersion;
 use crate::{PoolId, PoolName, json};
@@ -154,7 +154,7 @@ impl Fields {
     fn into_spec(self) -> Result<NodePoolSpec, Diagnostics> {
         let mut problems = Diagnostics::new();
         self.validate(&mut problems);
-        // Only a value that was reported above fails to serialise.
+        // Lowering fails only on a value that has just been reported.
         let mut api = self.lower();
         if let Some(overlay) = &self.raw {
             problems.within("raw", |problems| {

@@ -17,8 +17,13 @@ pub(crate) fn version_numbers(version: &str) -> Option<Vec<u64>> {
     matches!((numbers.len(), build), (2 | 3, None) | (4, Some(_))).then_some(numbers)
 }
 
+/// An alias is resolved once, when the pool is created.
+pub(crate) fn is_version_alias(version: &str) -> bool {
+    matches!(version, "latest" | "-")
+}
+
 pub(super) fn check(version: &str) -> Result<(), InvalidValue> {
-    if matches!(version, "latest" | "-") || version_numbers(version).is_some() {
+    if is_version_alias(version) || version_numbers(version).is_some() {
         return Ok(());
     }
     let rule = "expected a form such as 1.33, 1.33.4 or 1.33.4-gke.1200, or latest, or -";

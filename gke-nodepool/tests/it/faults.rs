@@ -1,0 +1,275 @@
+use std::time::Duration;
+
+use gcp_emulator::{BusyMessage, Fault};
+use gke_nodepool::{Allow, CancelHandle, ErrorKind, PoolEvent, PoolStatus, Running};
+use serde_json::{Value, json};
+
+use crate::support::{CLUSTER, Gke, POOL, spec, with_events};
+
+const UPDATE: &str = "container.nodePools.update";
+
+fn three_updates() -> Value {
+    json!({"config": {"labels": {"a": "b"}, "tags": ["a"], "machineType": "e2-standard-4"}})
+}
+
+async fn until<T>(running: &mut Running<T>, is_it: impl Fn(&PoolEvent) -> bool) -> PoolEvent {
+    loop {
+        let event = running
+            .next_event()
+            .await
+            .expect("it ended before the event");
+        if is_it(&event) {
+            return event;
+        }
+    }
+}
+
+fn is_waiting(event: &PoolEvent) -> bool {
+    matches!(event, PoolEvent::Waiting { .. })
+}
+
+fn is_started(event: &PoolEvent) -> bool {
+    matches!(event, PoolEvent::OperationStarted { .. })
+}
+
+#[tokio::test]
+async fn a_busy_cluster_is_waited_out_in_both_of_its_forms() {
+    for form in [
+        BusyMessage::IncompatibleOperation,
+        BusyMessage::CurrentlyUpgrading,
+    ] {
+        let gke = Gke::with_pool().await;
+        let plan = gke.plan(json!({"nodeCount": 3})).await;
+        let blocker = gke.emulator.start_cluster_operation(CLUSTER, form).unwrap();
+        let mut running = gke.pools.apply(plan, Allow::KeepNodes).start();
+        let event = until(&mut running, is_waiting).await;
+        assert_eq!(
+            json!(event),
+            json!({"event": "waiting", "operation": blocker.name()})
+        );
+        blocker.finish();
+        assert_eq!(running.finish().await.unwrap().node_count(), Some(3));
+        assert_eq!(gke.writes(), ["setSize", "setSize"]);
+    }
+}
+
+#[tokio::test]
+async fn a_pool_that_grew_during_the_wait_is_not_shrunk() {
+    let gke = Gke::with_pool().await;
+    let plan = gke.plan(json!({"nodeCount": 3})).await;
+    let blocker = gke
+        .emulator
+        .start_cluster_operation(CLUSTER, BusyMessage::IncompatibleOperation)
+        .unwrap();
+    let mut running = gke.pools.apply(plan, Allow::KeepNodes).start();
+    until(&mut running, is_waiting).await;
+    gke.emulator
+        .set_node_pool_size(POOL, "us-central1-a", 9)
+        .unwrap();
+    blocker.finish();
+    assert_eq!(
+        running.finish().await.unwrap_err().kind(),
+        ErrorKind::Conflict
+    );
+    assert_eq!(
+        gke.emulator.node_pool_sizes(POOL).unwrap()["us-central1-a"],
+        9
+    );
+}
+
+#[tokio::test]
+async fn a_later_step_that_has_become_worse_is_not_sent() {
+    let gke = Gke::with_pool().await;
+    let plan = gke
+        .plan(json!({"nodeCount": 3, "config": {"tags": ["a"]}}))
+        .await;
+    let stall = gke.emulator.inject(Fault::stall_operation(UPDATE)).unwrap();
+    let mut running = gke.pools.apply(plan, Allow::RecreateNodes).start();
+    until(&mut running, is_started).await;
+    gke.emulator
+        .set_node_pool_size(POOL, "us-central1-a", 9)
+        .unwrap();
+    stall.lift();
+    assert_eq!(
+        running.finish().await.unwrap_err().kind(),
+        ErrorKind::Conflict
+    );
+    assert_eq!(gke.writes(), ["update"]);
+}
+
+#[tokio::test]
+async fn more_pools_than_the_cluster_takes_at_once_are_all_created() {
+    let gke = Gke::start().await;
+    gke.emulator.limit_cluster_operations(CLUSTER, 5).unwrap();
+    let stall = gke
+        .emulator
+        .inject(Fault::stall_operation("container.nodePools.create").always())
+        .unwrap();
+    let specs: Vec<_> = (0..12)
+        .map(|n| spec(json!({"name": format!("pool-{n}")})))
+        .collect();
+    let creations = futures_util::future::join_all(specs.iter().map(|spec| gke.converge(spec)));
+    let lift_at_the_cap = async {
+        while gke
+            .emulator
+            .requests()
+            .iter()
+            .all(|request| request.status() != Some(429))
+        {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        stall.lift();
+    };
+    let (pools, ()) = tokio::join!(creations, lift_at_the_cap);
+    assert!(
+        pools
+            .iter()
+            .all(|pool| pool.status() == Some(PoolStatus::Running))
+    );
+}
+
+#[tokio::test]
+async fn a_write_whose_reply_is_lost_is_not_sent_again() {
+    let gke = Gke::start().await;
+    let calls = [
+        "create",
+        "setManagement",
+        "setAutoscaling",
+        "update",
+        "setSize",
+        "delete",
+    ];
+    for call in calls {
+        gke.emulator
+            .inject(Fault::lose_reply(format!("container.nodePools.{call}")))
+            .unwrap();
+    }
+    gke.converge(&spec(
+        json!({"autoscaling": {"enabled": true, "maxNodeCount": 3}}),
+    ))
+    .await;
+    gke.converge(&spec(json!({
+        "nodeCount": 2,
+        "autoscaling": {"enabled": false},
+        "management": {"autoRepair": false},
+        "config": {"machineType": "e2-standard-4"},
+    })))
+    .await;
+    assert!(gke.pools.delete(POOL).await.unwrap());
+    assert_eq!(gke.writes(), calls);
+    assert_eq!(gke.emulator.node_pool(POOL), None);
+}
+
+#[tokio::test]
+async fn a_failed_step_stops_the_run_and_the_next_plan_holds_the_rest() {
+    let faults = [
+        (
+            Fault::refuse(UPDATE, 400, "badRequest"),
+            ErrorKind::InvalidInput,
+        ),
+        (
+            Fault::fail_operation(UPDATE, "QUOTA_EXCEEDED"),
+            ErrorKind::Quota,
+        ),
+    ];
+    for (fault, kind) in faults {
+        let gke = Gke::with_pool().await;
+        gke.emulator.inject(fault.nth(2)).unwrap();
+        let error = gke
+            .pools
+            .apply(gke.plan(three_updates()).await, Allow::RecreateNodes)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), error.outcome_is_unknown()),
+            (kind, false),
+            "{error}"
+        );
+        assert!(
+            error.to_string().contains("step 2 of 3, update tags"),
+            "{error}"
+        );
+        let rest = gke.plan(three_updates()).await;
+        let fields: Vec<_> = rest.steps().iter().flat_map(|step| step.fields()).collect();
+        assert_eq!(fields, ["config.tags", "config.machineType"]);
+    }
+}
+
+#[tokio::test]
+async fn a_stockout_leaves_a_pool_that_can_be_read_planned_and_deleted() {
+    let gke = Gke::start().await;
+    gke.emulator
+        .inject(Fault::stockout("container.nodePools.create"))
+        .unwrap();
+    let want = json!({"initialNodeCount": 2});
+    let error = gke
+        .pools
+        .apply(gke.plan(want.clone()).await, Allow::KeepNodes)
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Stockout, "{error}");
+    let pool = gke.pools.get(POOL).await.unwrap();
+    assert_eq!(pool.status(), Some(PoolStatus::Error));
+    assert!(
+        error.to_string().contains(pool.conditions()[0].message()),
+        "{error}"
+    );
+    let plan = gke.plan(want).await;
+    assert!(
+        plan.is_empty() && plan.to_string().contains("the pool is ERROR"),
+        "{plan}"
+    );
+    assert!(gke.pools.delete(POOL).await.unwrap());
+}
+
+#[tokio::test]
+async fn cancelling_names_the_operation_that_goes_on_and_sends_no_more() {
+    let gke = Gke::with_pool().await;
+    gke.emulator.inject(Fault::stall_operation(UPDATE)).unwrap();
+    let cancel = CancelHandle::new();
+    let plan = gke.plan(three_updates()).await;
+    let mut running = gke
+        .pools
+        .apply(plan, Allow::RecreateNodes)
+        .cancelled_by(&cancel)
+        .start();
+    let started = json!(until(&mut running, is_started).await);
+    cancel.cancel();
+    let error = running.finish().await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.outcome_is_unknown()),
+        (ErrorKind::Cancelled, true)
+    );
+    assert!(
+        error
+            .to_string()
+            .contains(started["operation"].as_str().unwrap()),
+        "{error}"
+    );
+    assert_eq!(gke.writes(), ["update"]);
+}
+
+#[tokio::test]
+async fn a_cancelled_action_writes_nothing() {
+    let gke = Gke::with_pool().await;
+    let cancel = CancelHandle::new();
+    cancel.cancel();
+    let (outcome, events) = with_events(gke.pools.delete(POOL).cancelled_by(&cancel)).await;
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled);
+    assert!(events.is_empty() && gke.writes().is_empty());
+}
+
+#[tokio::test]
+async fn the_time_limit_ends_the_wait() {
+    let gke = Gke::with_pool().await;
+    gke.emulator
+        .inject(Fault::stall_operation("container.nodePools.delete"))
+        .unwrap();
+    let error = gke
+        .pools
+        .delete(POOL)
+        .time_limit(Duration::from_millis(200))
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Timeout);
+}

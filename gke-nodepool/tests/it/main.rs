@@ -1,0 +1,11 @@
+//! gke-nodepool through its public API.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod faults;
+mod life_cycle;
+mod planning;
+mod printing;
+mod specs;
+mod support;
+mod wire;

@@ -1,0 +1,218 @@
+use gke_nodepool::{
+    Action, Autoscaling, GpuDriverVersion, LocationPolicy, Management, NodeAccelerator, NodeConfig,
+    NodePoolSpec, NodePools, ObservedPool, Plan, PoolEvent, PoolId, Running, Taint, TaintEffect,
+    UpgradeSettings,
+};
+use serde_json::json;
+
+use crate::support::{POOL, try_spec, web};
+
+pub(crate) fn every_field() -> NodePoolSpec {
+    let card = "projects/demo-project/zones/us-central1-a/acceleratorTypes/nvidia-l4";
+    let config = NodeConfig::builder()
+        .machine_type("g2-standard-4")
+        .disk_type("pd-ssd")
+        .disk_size_gb(50)
+        .image_type("cos_containerd")
+        .labels([("example.com/tier", "Web")])
+        .taints([Taint::new("dedicated", "ml", TaintEffect::NoSchedule)])
+        .tags(["web", "internal"])
+        .resource_labels([("team", "ml")])
+        .service_account("nodes@demo-project.iam.gserviceaccount.com")
+        .oauth_scopes(["storage-ro"])
+        .spot(true)
+        .accelerators([NodeAccelerator::new(card, 1).driver(GpuDriverVersion::Latest)]);
+    web!()
+        .node_count(1)
+        .locations(["us-central1-b", "us-central1-a"])
+        .version("1.34")
+        .autoscaling(Autoscaling::total(0, 8).location_policy(LocationPolicy::Any))
+        .management(Management::builder().auto_upgrade(false).build())
+        .upgrade_settings(UpgradeSettings::surge(0, 1))
+        .config(config.build())
+        .raw(json!({"maxPodsConstraint": {"maxPodsPerNode": 32}, "config": {"gvnic": {"enabled": true}}}))
+        .build()
+        .unwrap()
+}
+
+#[test]
+fn every_field_lowers_to_the_apis_names_and_types() {
+    let expected = json!({
+        "name": "web",
+        "initialNodeCount": 1,
+        "locations": ["us-central1-b", "us-central1-a"],
+        "version": "1.34",
+        "autoscaling": {"enabled": true, "totalMinNodeCount": 0, "totalMaxNodeCount": 8, "locationPolicy": "ANY"},
+        "management": {"autoUpgrade": false},
+        "upgradeSettings": {"strategy": "SURGE", "maxSurge": 0, "maxUnavailable": 1},
+        "maxPodsConstraint": {"maxPodsPerNode": 32},
+        "config": {
+            "machineType": "g2-standard-4",
+            "diskType": "pd-ssd",
+            "diskSizeGb": 50,
+            "imageType": "cos_containerd",
+            "labels": {"example.com/tier": "Web"},
+            "taints": [{"key": "dedicated", "value": "ml", "effect": "NO_SCHEDULE"}],
+            "tags": ["web", "internal"],
+            "resourceLabels": {"team": "ml"},
+            "serviceAccount": "nodes@demo-project.iam.gserviceaccount.com",
+            "oauthScopes": ["https://www.googleapis.com/auth/devstorage.read_only"],
+            "spot": true,
+            "accelerators": [{
+                "acceleratorType": "nvidia-l4",
+                "acceleratorCount": "1",
+                "gpuDriverInstallationConfig": {"gpuDriverVersion": "LATEST"},
+            }],
+            "gvnic": {"enabled": true},
+        },
+    });
+    assert_eq!(*every_field().as_json(), expected);
+}
+
+#[test]
+fn unset_false_and_empty_stay_apart_also_in_storage() {
+    let unset = web!().build().unwrap();
+    let config = NodeConfig::builder().spot(false).taints([]).build();
+    let declared = web!().config(config).build().unwrap();
+    assert_eq!(*unset.as_json(), json!({"name": "web"}));
+    assert_eq!(
+        declared.as_json()["config"],
+        json!({"spot": false, "taints": []})
+    );
+    for spec in [unset, declared, every_field()] {
+        let stored = serde_json::to_string(&spec).unwrap();
+        assert!(stored.starts_with(r#"{"formatVersion":1,"#), "{stored}");
+        assert_eq!(serde_json::from_str::<NodePoolSpec>(&stored).unwrap(), spec);
+    }
+}
+
+#[test]
+fn all_problems_are_reported_together_with_their_paths() {
+    let config = NodeConfig::builder()
+        .machine_type("E2 medium")
+        .disk_size_gb(5)
+        .labels([("tier", "a b")])
+        .taints([
+            Taint::new("a", "", "NoSchedule"),
+            Taint::new("b", "1", "NO_EXECUTE"),
+            Taint::new("b", "2", "NO_EXECUTE"),
+        ])
+        .resource_labels([("Team", "a")])
+        .service_account("nodes")
+        .oauth_scopes(["storage"])
+        .accelerators([NodeAccelerator::new("nvidia-l4", 0)]);
+    let problems = NodePoolSpec::builder()
+        .project("demo-project")
+        .location("us-central1")
+        .cluster("demo")
+        .name("Web")
+        .locations(["us-central1", "europe-west1-b"])
+        .version("v1.33")
+        .autoscaling(Autoscaling::per_zone(3, 2))
+        .upgrade_settings(UpgradeSettings::surge(0, 0))
+        .config(config.build())
+        .raw(json!({"etag": "x"}))
+        .build()
+        .unwrap_err();
+    insta::assert_snapshot!(problems);
+}
+
+#[test]
+fn a_stored_spec_goes_through_the_same_validation() {
+    let long_labels: serde_json::Map<_, _> = (0..20)
+        .map(|n| (format!("key{n}"), json!("v".repeat(60))))
+        .collect();
+    let cases = [
+        (json!({"formatVersion": 2}), "formatVersion is 2"),
+        (json!({"nodecount": 2}), "unknown field `nodecount`"),
+        (
+            json!({"config": {"machinetype": "x"}}),
+            "unknown field `machinetype`",
+        ),
+        (json!({"name": "a".repeat(41)}), "the limit is 40"),
+        (
+            json!({"nodeCount": 1, "initialNodeCount": 1}),
+            "set only one",
+        ),
+        (json!({"nodeCount": 2001}), "nodeCount: 2001 nodes"),
+        (json!({"locations": []}), "locations: a pool needs a zone"),
+        (
+            json!({"locations": ["us-central1-a", "us-central1-a"]}),
+            "locations[1]: us-central1-a is listed twice",
+        ),
+        (json!({"version": "1"}), "not a valid GKE version"),
+        (json!({"autoscaling": {"enabled": true}}), "needs a maximum"),
+        (
+            json!({"autoscaling": {"enabled": false, "maxNodeCount": 1}}),
+            "it is off",
+        ),
+        (
+            json!({"autoscaling": {"enabled": true, "maxNodeCount": 1, "totalMaxNodeCount": 1}}),
+            "exclude each other",
+        ),
+        (
+            json!({"autoscaling": {"enabled": true, "maxNodeCount": 1, "locationPolicy": "any"}}),
+            "BALANCED, ANY",
+        ),
+        (
+            json!({"upgradeSettings": {"strategy": "SURGE", "maxSurge": 100, "maxUnavailable": 1}}),
+            "add up to 101",
+        ),
+        (json!({"config": {"oauthScopes": []}}), "default scopes"),
+        (
+            json!({"config": {"labels": long_labels}}),
+            "the limit is 1024",
+        ),
+        (
+            json!({"config": {"labels": {"sandbox.gke.io/runtime": "gvisor"}}}),
+            "GKE sets it",
+        ),
+        (json!({"raw": []}), "raw: expected a JSON object"),
+        (
+            json!({"raw": {"name": "other"}}),
+            "raw.name: a typed field sets this too",
+        ),
+        (
+            json!({"config": {"spot": false}, "raw": {"config": {"spot": true}}}),
+            "raw.config.spot: a typed",
+        ),
+        (
+            json!({"raw": {"config": {"min_cpu_platform": "x"}}}),
+            "camelCase",
+        ),
+        (
+            json!({"raw": {"config": {"gvnic": null}}}),
+            "raw.config.gvnic: null",
+        ),
+        (json!({"raw": {"nodeCount": 1}}), "no such field"),
+    ];
+    for (fields, expected) in cases {
+        let message = try_spec(fields.clone()).unwrap_err().to_string();
+        assert!(message.contains(expected), "{fields}: {message}");
+    }
+}
+
+#[test]
+fn zero_limits_mean_that_autoscaling_is_off() {
+    assert_eq!(Autoscaling::per_zone(0, 0), Autoscaling::off());
+    assert_eq!(Autoscaling::total(0, 0), Autoscaling::off());
+}
+
+#[test]
+fn a_pool_id_reads_what_it_prints_and_nothing_else() {
+    assert_eq!(POOL.parse::<PoolId>().unwrap().to_string(), POOL);
+    for text in [
+        "web",
+        &format!("{POOL}/x"),
+        &format!("{POOL}?x=1"),
+        &format!("{POOL}:setSize"),
+    ] {
+        assert!(text.parse::<PoolId>().is_err(), "{text}");
+    }
+}
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync + std::fmt::Debug>() {}
+    is_shareable::<(NodePools, NodePoolSpec, Plan, ObservedPool, PoolEvent)>();
+    is_shareable::<(Action<bool>, Running<bool>)>();
+};
