@@ -13,8 +13,15 @@ use crate::world::Shared;
 pub(crate) type Reply = Result<Value, ApiError>;
 
 /// Query parameters that every Google API takes, with or without a leading `$`.
-const STANDARD_PARAMETERS: [&str; 6] =
-    ["alt", "prettyPrint", "quotaUser", "userIp", "key", ".xgafv"];
+const STANDARD_PARAMETERS: [&str; 7] = [
+    "alt",
+    "apiVersion",
+    "prettyPrint",
+    "quotaUser",
+    "userIp",
+    "key",
+    ".xgafv",
+];
 
 /// One authenticated request to a known method.
 #[derive(Debug)]
