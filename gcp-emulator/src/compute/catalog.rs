@@ -180,6 +180,10 @@ impl MachineType {
             .any(|size| self.name.ends_with(size))
     }
 
+    pub(super) fn has_gpu(&self) -> bool {
+        matches!(self.series(), "a2" | "a3" | "g2")
+    }
+
     pub(super) fn architecture(&self) -> &'static str {
         match self.series() {
             "t2a" | "c4a" => "ARM64",

@@ -52,7 +52,7 @@ impl State {
         target_size: u64,
     ) -> String {
         let path = group_path(project, zone, name);
-        let mut group = self.groups.remove(&path).unwrap_or_else(|| {
+        let mut group = self.groups.get(&path).cloned().unwrap_or_else(|_| {
             let base_name = name.trim_end_matches("-grp");
             let region = catalog::region_of(zone);
             let fields = json!({

@@ -1,4 +1,4 @@
-//! Google's rules for names, labels and query values.
+//! Google's rules for names, fingerprints and query values.
 //!
 //! They are written apart from `gcp-types`' checks on purpose: a mistake there must fail here.
 
@@ -8,22 +8,17 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::errors::{invalid, required, stale_fingerprint};
-use super::stamps::{fingerprint, overlay};
+use super::errors::{invalid, not_ready, required, stale_fingerprint};
 use crate::server::{ApiError, Call};
 
-const MOST_LABELS: usize = 64;
-
 static NAME: Pattern = LazyLock::new(|| Regex::new("^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$").ok());
-static LABEL_KEY: Pattern =
-    LazyLock::new(|| Regex::new(r"^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$").ok());
-static LABEL_VALUE: Pattern = LazyLock::new(|| Regex::new(r"^[\p{Ll}\p{Lo}\p{N}_-]*$").ok());
 
-type Pattern = LazyLock<Option<Regex>>;
+pub(super) type Pattern = LazyLock<Option<Regex>>;
 
-fn fits(pattern: &Pattern, text: &str) -> bool {
+/// Whether `text` matches and has at most 63 characters.
+pub(super) fn fits(pattern: &Pattern, text: &str) -> bool {
     text.chars().count() <= 63
         && pattern
             .as_ref()
@@ -57,32 +52,11 @@ pub(super) fn check_name<'a>(field: &str, name: &'a Value) -> Result<&'a str, Ap
     Ok(name)
 }
 
-/// Checks `labels`, and gives a resource's fields `labels` and `labelFingerprint`.
-pub(super) fn label_fields(field: &str, labels: &Value) -> Result<Value, ApiError> {
-    let labels = labels.as_object().filter(|labels| !labels.is_empty());
-    for (position, (key, value)) in labels.into_iter().flatten().enumerate() {
-        let broken = if position == MOST_LABELS {
-            format!("At most {MOST_LABELS} labels are allowed.")
-        } else if !fits(&LABEL_KEY, key) {
-            format!("Label key '{key}' violates format constraints.")
-        } else if !fits(&LABEL_VALUE, text(value)) {
-            format!("Label value '{}' violates format constraints.", text(value))
-        } else {
-            continue;
-        };
-        return Err(invalid(field, "", broken));
+/// Refuses a disk or image that is being made or deleted.
+pub(super) fn check_ready(path: &str, resource: &Value) -> Result<(), ApiError> {
+    if resource["status"] != "READY" {
+        return Err(not_ready(path));
     }
-    Ok(json!({"labels": labels, "labelFingerprint": fingerprint(&json!(labels))}))
-}
-
-/// Replaces a resource's labels with `label_fields`, if nobody has changed them since `seen`.
-pub(super) fn relabel(
-    resource: &mut Value,
-    seen: &Value,
-    label_fields: Value,
-) -> Result<(), ApiError> {
-    check_fingerprint("labels", &resource["labelFingerprint"], seen)?;
-    overlay(resource, label_fields);
     Ok(())
 }
 

@@ -12,6 +12,10 @@ pub(super) fn link(path: &str) -> String {
     format!("{LINK_BASE}{path}")
 }
 
+pub(super) fn path_of(link: &str) -> &str {
+    link.trim_start_matches(LINK_BASE)
+}
+
 pub(super) fn last_segment(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }

@@ -34,8 +34,8 @@ impl<T> Store<T> {
         self.0.insert(path.to_owned(), resource);
     }
 
-    pub(super) fn remove(&mut self, path: &str) -> Option<T> {
-        self.0.remove(path)
+    pub(super) fn remove(&mut self, path: &str) {
+        self.0.remove(path);
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &T)> {

@@ -1,0 +1,243 @@
+//! Images and their families.
+
+use gcp_types::{Error, ErrorKind};
+use serde_json::{Value, json};
+
+use super::encryption::{check_unlocks, stored_key};
+use super::errors::{bad_request, disk_in_use, invalid, not_found};
+use super::labels::label_fields;
+use super::messages::{DEPRECATION, IMAGE};
+use super::operations::{self, Change};
+use super::rules::{check_name, check_ready, items, query_flag, text};
+use super::scope::Scope;
+use super::source::Source;
+use super::stamps::{new_resource, overlay};
+use super::{State, catalog, labels, listing};
+use crate::Emulator;
+use crate::guest::DiskContents;
+use crate::server::{ApiError, Call, Reply, Routes};
+
+#[derive(Debug)]
+pub(super) struct Image {
+    pub(super) json: Value,
+    /// `None` while it is being made, and for a blank image.
+    contents: Option<DiskContents>,
+    /// Tells which of two images is newer, even within a millisecond.
+    serial_number: u64,
+}
+
+pub(super) fn register(routes: &mut Routes) {
+    routes.add("compute.images.get", global!("GET", "images/{name}"), get);
+    routes.add("compute.images.getFromFamily", global!("GET", "images/family/{name}"), get_from_family);
+    routes.add("compute.images.list", global!("GET", "images"), list);
+    routes.add_operation("compute.images.insert", global!("POST", "images"), insert);
+    routes.add_operation("compute.images.delete", global!("DELETE", "images/{name}"), delete);
+    routes.add_operation("compute.images.deprecate", global!("POST", "images/{name}/deprecate"), deprecate);
+    routes.add_operation("compute.images.setLabels", global!("POST", "images/{name}/setLabels"), set_labels);
+}
+
+async fn get(call: Call) -> Reply {
+    call.accept_query(&[])?;
+    let state = &call.shared.world().compute;
+    let path = Scope::of(&call, state)?.path("images", call.path("name"));
+    Ok(state.images.get(&path)?.json.clone())
+}
+
+async fn get_from_family(call: Call) -> Reply {
+    call.accept_query(&[])?;
+    let state = &call.shared.world().compute;
+    let collection = Scope::of(&call, state)?.collection("images");
+    Ok(state.newest_image(&collection, call.path("name"))?.json.clone())
+}
+
+async fn list(call: Call) -> Reply {
+    let state = &call.shared.world().compute;
+    let collection = Scope::of(&call, state)?.collection("images");
+    let images = state.images.under(&collection).map(|image| image.json.clone());
+    listing::list(&call, "imageList", &collection, &IMAGE.field_names(), images)
+}
+
+async fn insert(call: Call) -> Reply {
+    call.accept_query(&["requestId", "forceCreate"])?;
+    let request = IMAGE.read(&call.body)?;
+    let force = query_flag(&call, "forceCreate")?.unwrap_or_default();
+    operations::start(&call, |state, scope| {
+        let source = match (request["sourceDisk"].as_str(), request["sourceImage"].as_str()) {
+            (Some(disk), None) => state.disk_as_source(scope, disk, &request["sourceDiskEncryptionKey"], force)?,
+            (None, Some(image)) => state.image_as_source(scope, image, &request["sourceImageEncryptionKey"])?,
+            _ => return Err(bad_request("Exactly one of sourceDisk, sourceImage, sourceSnapshot and rawDisk must be specified.")),
+        };
+        let (path, json) = state.begin_image(scope, &request, &source)?;
+        let warning = source.warning();
+        let (shared, made) = (call.shared.clone(), path.clone());
+        let fill = async move {
+            let contents = source.copy_contents(&shared.hypervisor).await?;
+            Ok(shared.world().compute.finish_image(&made, Some(contents))?)
+        };
+        let change = Change::new("insert", &json, fill).with_warnings(warning);
+        Ok(change.or_undo(move |state| state.images.remove(&path)))
+    })
+}
+
+async fn delete(call: Call) -> Reply {
+    call.accept_query(&["requestId"])?;
+    operations::start(&call, |state, scope| {
+        let path = scope.path("images", call.path("name"));
+        let image = &mut state.images.get_mut(&path)?.json;
+        check_ready(&path, image)?;
+        image["status"] = "DELETING".into();
+        let deleted = path.clone();
+        let change = Change::of_state(&call, "delete", image, move |state| {
+            state.images.remove(&deleted);
+            Ok(())
+        });
+        Ok(change.or_undo(move |state| {
+            if let Ok(image) = state.images.get_mut(&path) {
+                image.json["status"] = "READY".into();
+            }
+        }))
+    })
+}
+
+async fn deprecate(call: Call) -> Reply {
+    call.accept_query(&["requestId"])?;
+    let deprecation = read_deprecation(&call.body)?;
+    operations::start(&call, |state, scope| {
+        if let Some(replacement) = deprecation["deprecated"]["replacement"].as_str() {
+            state.images.get(&scope.resolve("resource.replacement", replacement, "images")?)?;
+        }
+        let path = scope.path("images", call.path("name"));
+        let image = &state.images.get(&path)?.json;
+        check_ready(&path, image)?;
+        Ok(Change::of_state(&call, "deprecate", image, move |state| {
+            overlay(&mut state.images.get_mut(&path)?.json, deprecation);
+            Ok(())
+        }))
+    })
+}
+
+async fn set_labels(call: Call) -> Reply {
+    call.accept_query(&[])?;
+    labels::set(&call, "images", |state, path| Ok(&mut state.images.get_mut(path)?.json))
+}
+
+/// The image's field `deprecated`. An empty request clears it.
+fn read_deprecation(body: &Value) -> Result<Value, ApiError> {
+    let status = DEPRECATION.read(body)?;
+    for field in ["deprecated", "obsolete", "deleted"] {
+        if let Some(time) = status[field].as_str().filter(|time| time.parse::<jiff::Timestamp>().is_err()) {
+            return Err(invalid(&format!("resource.{field}"), time, "Must be an RFC 3339 timestamp."));
+        }
+    }
+    Ok(json!({"deprecated": (status != json!({})).then_some(status)}))
+}
+
+fn storage_locations(request: &Value, source: &Source) -> Result<Value, ApiError> {
+    let is_known = |location| ["asia", "eu", "us"].contains(&location) || !catalog::zones_of(location).is_empty();
+    if let Some(unknown) = items(&request["storageLocations"]).iter().map(text).find(|location| !is_known(*location)) {
+        return Err(invalid("resource.storageLocations", unknown, "Must be a region or a multi-region."));
+    }
+    let nearest = match text(&source.json["zone"]) {
+        zone if zone.contains("/zones/europe-") => "eu",
+        zone if zone.contains("/zones/asia-") => "asia",
+        _ => "us",
+    };
+    Ok(request.get("storageLocations").cloned().unwrap_or_else(|| json!([nearest])))
+}
+
+impl State {
+    fn newest_image(&self, collection: &str, family: &str) -> Result<&Image, ApiError> {
+        let is_current = |image: &&Image| {
+            image.json["family"] == family
+                && image.json["status"] == "READY"
+                && matches!(text(&image.json["deprecated"]["state"]), "" | "ACTIVE")
+        };
+        let newest = self.images.under(collection).filter(is_current).max_by_key(|image| image.serial_number);
+        newest.ok_or_else(|| not_found(&format!("{collection}/family/{family}")))
+    }
+
+    pub(super) fn image_as_source(&self, scope: &Scope, url: &str, key: &Value) -> Result<Source, ApiError> {
+        let path = scope.resolve("resource.sourceImage", url, "images")?;
+        let image = match path.split_once("/family/") {
+            Some((collection, family)) => self.newest_image(collection, family)?,
+            None => self.images.get(&path)?,
+        };
+        check_ready(&path, &image.json)?;
+        if let state @ ("OBSOLETE" | "DELETED") = text(&image.json["deprecated"]["state"]) {
+            return Err(invalid("resource.sourceImage", url, format!("The image is {state}.")));
+        }
+        check_unlocks("resource.sourceImageEncryptionKey", key, &image.json, &image.json["imageEncryptionKey"])?;
+        Ok(Source { json: image.json.clone(), contents: image.contents.clone() })
+    }
+
+    fn disk_as_source(&self, scope: &Scope, url: &str, key: &Value, force: bool) -> Result<Source, ApiError> {
+        let path = scope.resolve("resource.sourceDisk", url, "disks")?;
+        let disk = self.disks.get(&path)?;
+        check_ready(&path, &disk.json)?;
+        let is_running = |user: &&String| self.instances.get(user).is_ok_and(|user| user.status() != "TERMINATED");
+        if let Some(user) = disk.users.keys().find(is_running).filter(|_| !force) {
+            return Err(disk_in_use(&path, user));
+        }
+        check_unlocks("resource.sourceDiskEncryptionKey", key, &disk.json, &disk.json["diskEncryptionKey"])?;
+        Ok(Source { json: disk.json.clone(), contents: disk.contents.clone() })
+    }
+
+    /// Checks `request`, and adds its image as `PENDING`. Gives its path and JSON.
+    fn begin_image(&mut self, scope: &Scope, request: &Value, source: &Source) -> Result<(String, Value), ApiError> {
+        let path = scope.path("images", check_name("resource.name", &request["name"])?);
+        if let Some(family) = request.get("family") {
+            check_name("resource.family", family)?;
+        }
+        let mut json = new_resource("image", &path, request.clone());
+        overlay(&mut json, source.inherited_fields(scope, request)?);
+        overlay(&mut json, label_fields("resource.labels", &request["labels"])?);
+        let source_field = if source.json["kind"] == "compute#disk" { "sourceDisk" } else { "sourceImage" };
+        let fields = json!({
+            "status": "PENDING",
+            "sourceType": "RAW",
+            source_field: source.json["selfLink"],
+            format!("{source_field}Id"): source.json["id"],
+            "diskSizeGb": source.size_gb("resource.diskSizeGb", &request["diskSizeGb"], 10)?,
+            "storageLocations": storage_locations(request, source)?,
+            "imageEncryptionKey": stored_key("resource.imageEncryptionKey", &request["imageEncryptionKey"])?,
+            "sourceDiskEncryptionKey": null,
+            "sourceImageEncryptionKey": null,
+            "params": null,
+        });
+        overlay(&mut json, fields);
+        self.images.check_free(&path)?;
+        self.images_made += 1;
+        self.images.insert(&path, Image { json: json.clone(), contents: None, serial_number: self.images_made });
+        Ok((path, json))
+    }
+
+    fn finish_image(&mut self, path: &str, contents: Option<DiskContents>) -> Result<(), ApiError> {
+        let image = self.images.get_mut(path)?;
+        image.json["status"] = "READY".into();
+        image.contents = contents;
+        Ok(())
+    }
+
+    pub(super) fn add_blank_image(&mut self, scope: &Scope, image: &Value) -> Result<(), ApiError> {
+        let deprecation = image.get("deprecated").map(read_deprecation).transpose()?;
+        let (path, _) = self.begin_image(scope, &IMAGE.read(image)?, &Source::default())?;
+        overlay(&mut self.images.get_mut(&path)?.json, deprecation.unwrap_or_default());
+        self.finish_image(&path, None)
+    }
+}
+
+impl Emulator {
+    /// Adds a blank image, which is ready at once, to any project that exists, public ones too.
+    ///
+    /// `image` is an `images.insert` body without a source, such as
+    /// `{"name": "base-1", "family": "base"}`, and may also hold `deprecated`. As at Google, other
+    /// output-only fields have no effect. Fails if `images.insert` would.
+    pub fn add_image(&self, project: &str, image: Value) -> gcp_types::Result<()> {
+        if !image.is_object() || image.get("sourceDisk").or(image.get("sourceImage")).is_some() {
+            let message = "an image to add must be a JSON object without sourceDisk or sourceImage";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        let state = &mut self.shared.world().compute;
+        Ok(state.add_blank_image(&Scope::global(state, project)?, &image)?)
+    }
+}
