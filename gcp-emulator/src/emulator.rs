@@ -9,10 +9,11 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Faults;
+use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::{self, Routes};
-use crate::world::{Shared, World};
-use crate::{Fault, InjectedFault, Request, Resource, compute, gke};
+use crate::world::Shared;
+use crate::{BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke};
 
 /// A Compute Engine and a GKE on a loopback port.
 ///
@@ -33,6 +34,13 @@ impl Emulator {
         /// The API's port on 127.0.0.1. The default, 0, takes a free one.
         #[builder(default)]
         port: u16,
+        /// The port on which every VM takes SSH, each at its own loopback address. The default, 0,
+        /// takes a free one.
+        #[builder(default)]
+        ssh_port: u16,
+        /// What runs the VMs' commands. The default is the sandbox where it works, and else the
+        /// recorder.
+        guest: Option<Guest>,
         /// How long every operation takes. The default is no time.
         #[builder(default)]
         operation_time: Duration,
@@ -52,9 +60,11 @@ impl Emulator {
             .await
             .map_err(cannot_listen)?;
         let endpoint = format!("http://{}", listener.local_addr().map_err(cannot_listen)?);
+        let hypervisor = Hypervisor::start(guest, ssh_port).await?;
         let cloud = Cloud::builder()
             .credentials(Credentials::access_token("emulator-token"))
             .endpoint(&endpoint)
+            .ssh_port(hypervisor.ssh_port())
             .build()
             .await?;
 
@@ -64,12 +74,14 @@ impl Emulator {
         let shared = Arc::new(Shared {
             endpoint,
             operation_time,
+            hypervisor,
             routes,
             faults: Faults::default(),
             log: RequestLog::new(record_requests),
             stop: CancellationToken::new(),
             world: Mutex::default(),
         });
+        shared.world().compute.seed()?;
         gke::seed(&shared);
         tokio::spawn(server::serve(listener, shared.clone()));
         Ok(Self { shared, cloud })
@@ -93,6 +105,22 @@ impl Emulator {
         &self.shared.endpoint
     }
 
+    /// The port on which every VM takes SSH. [`cloud`](Self::cloud) carries it; other clients
+    /// must be told.
+    pub fn ssh_port(&self) -> u16 {
+        self.shared.hypervisor.ssh_port()
+    }
+
+    /// What runs the VMs' commands.
+    pub fn guest(&self) -> Guest {
+        self.shared.hypervisor.guest()
+    }
+
+    /// Makes SSH, accounts or host keys come late in every boot from now on.
+    pub fn delay_boot(&self, delays: BootDelays) {
+        self.shared.hypervisor.delay_boot(delays);
+    }
+
     /// Puts a fault in force. Fails if it could never strike, as with a misspelt method.
     pub fn inject(&self, fault: Fault) -> Result<InjectedFault> {
         self.shared.faults.inject(fault, &self.shared.routes)
@@ -114,7 +142,8 @@ impl Drop for Emulator {
     fn drop(&mut self) {
         self.shared.stop.cancel();
         // Tasks keep `shared` alive until the runtime next polls them, which may be never.
-        *self.shared.world() = World::default();
+        drop(std::mem::take(&mut *self.shared.world()));
+        self.shared.hypervisor.shut_down();
     }
 }
 

@@ -1,4 +1,25 @@
 //! A local, stateful Compute Engine and GKE for tests, with fault injection and guests that answer SSH.
+//!
+//! An [`Emulator`] is a real HTTP server on loopback. Give its [`cloud`](Emulator::cloud) to
+//! `gce-image` or `gke-nodepool`, or its [`endpoint`](Emulator::endpoint) to any other client. It
+//! refuses what Google refuses, and answers 501 to what it does not implement.
+//!
+//! ```
+//! use gcp_emulator::{Emulator, Fault};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let emulator = Emulator::start().await?;
+//! emulator.inject(Fault::refuse("compute.images.getFromFamily", 503, "backendError"))?;
+//!
+//! let base = emulator.endpoint();
+//! let url = format!("{base}/compute/v1/projects/debian-cloud/global/images/family/debian-12");
+//! let client = reqwest::Client::builder().no_proxy().build()?;
+//! for expected in [503, 200] {
+//!     assert_eq!(client.get(&url).bearer_auth("any").send().await?.status(), expected);
+//! }
+//! assert_eq!(emulator.requests().len(), 2);
+//! # Ok(()) }
+//! ```
 
 mod compute;
 mod emulator;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Faults;
+use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::Routes;
 use crate::{compute, gke};
@@ -21,6 +22,7 @@ pub(crate) struct World {
 pub(crate) struct Shared {
     pub(crate) endpoint: String,
     pub(crate) operation_time: Duration,
+    pub(crate) hypervisor: Hypervisor,
     pub(crate) routes: Routes,
     pub(crate) faults: Faults,
     pub(crate) log: RequestLog,

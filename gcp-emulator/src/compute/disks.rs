@@ -50,7 +50,10 @@ impl Disk {
     fn show_users(&mut self, timestamp_field: &str) {
         let users: Vec<String> = self.users.keys().map(|user| link(user)).collect();
         let users = (!users.is_empty()).then_some(users);
-        overlay(&mut self.json, json!({"users": users, timestamp_field: now()}));
+        overlay(
+            &mut self.json,
+            json!({"users": users, timestamp_field: now()}),
+        );
     }
 }
 
@@ -63,10 +66,16 @@ pub(super) struct NewDisk {
 }
 
 impl NewDisk {
-    pub(super) fn from_request(state: &State, scope: &Scope, request: &Value) -> Result<Self, ApiError> {
+    pub(super) fn from_request(
+        state: &State,
+        scope: &Scope,
+        request: &Value,
+    ) -> Result<Self, ApiError> {
         let path = scope.path("disks", check_name("resource.name", &request["name"])?);
         let source = match request["sourceImage"].as_str() {
-            Some(image) => state.image_as_source(scope, image, &request["sourceImageEncryptionKey"])?,
+            Some(image) => {
+                state.image_as_source(scope, image, &request["sourceImageEncryptionKey"])?
+            }
             None => Source::default(),
         };
         let disk_type = match request["type"].as_str() {
@@ -74,13 +83,20 @@ impl NewDisk {
             None => scope.path("diskTypes", "pd-standard"),
         };
         if !DISK_TYPES.contains(&last_segment(&disk_type)) {
-            return Err(invalid("resource.type", text(&request["type"]), "The referenced diskType resource cannot be found."));
+            return Err(invalid(
+                "resource.type",
+                text(&request["type"]),
+                "The referenced diskType resource cannot be found.",
+            ));
         }
 
         let mut json = new_resource("disk", &path, json!({"physicalBlockSizeBytes": "4096"}));
         overlay(&mut json, request.clone());
         overlay(&mut json, source.inherited_fields(scope, request)?);
-        overlay(&mut json, label_fields("resource.labels", &request["labels"])?);
+        overlay(
+            &mut json,
+            label_fields("resource.labels", &request["labels"])?,
+        );
         let fields = json!({
             "status": "CREATING",
             "zone": link(&scope.root()),
@@ -98,7 +114,14 @@ impl NewDisk {
 
     /// Adds the disk as `CREATING`.
     pub(super) fn begin(&self, state: &mut State) {
-        state.disks.insert(&self.path, Disk { json: self.json.clone(), contents: None, users: BTreeMap::new() });
+        state.disks.insert(
+            &self.path,
+            Disk {
+                json: self.json.clone(),
+                contents: None,
+                users: BTreeMap::new(),
+            },
+        );
     }
 
     /// Copies the source, and makes the disk `READY`.
@@ -116,8 +139,16 @@ pub(super) fn register(routes: &mut Routes) {
     routes.add("compute.disks.get", zonal!("GET", "disks/{name}"), get);
     routes.add("compute.disks.list", zonal!("GET", "disks"), list);
     routes.add_operation("compute.disks.insert", zonal!("POST", "disks"), insert);
-    routes.add_operation("compute.disks.delete", zonal!("DELETE", "disks/{name}"), delete);
-    routes.add_operation("compute.disks.setLabels", zonal!("POST", "disks/{name}/setLabels"), set_labels);
+    routes.add_operation(
+        "compute.disks.delete",
+        zonal!("DELETE", "disks/{name}"),
+        delete,
+    );
+    routes.add_operation(
+        "compute.disks.setLabels",
+        zonal!("POST", "disks/{name}/setLabels"),
+        set_labels,
+    );
 }
 
 async fn get(call: Call) -> Reply {
@@ -147,7 +178,9 @@ async fn insert(call: Call) -> Reply {
         let (path, json, warning) = (disk.path.clone(), disk.json.clone(), disk.source.warning());
         let shared = call.shared.clone();
         let change = Change::new("insert", &json, async move { disk.fill(&shared).await });
-        Ok(change.with_warnings(warning).or_undo(move |state| state.disks.remove(&path)))
+        Ok(change
+            .with_warnings(warning)
+            .or_undo(move |state| state.disks.remove(&path)))
     })
 }
 
@@ -176,7 +209,9 @@ async fn delete(call: Call) -> Reply {
 
 async fn set_labels(call: Call) -> Reply {
     call.accept_query(&["requestId"])?;
-    labels::set(&call, "disks", |state, path| Ok(&mut state.disks.get_mut(path)?.json))
+    labels::set(&call, "disks", |state, path| {
+        Ok(&mut state.disks.get_mut(path)?.json)
+    })
 }
 
 impl State {
@@ -185,8 +220,13 @@ impl State {
         let disk = self.disks.get(path).ok()?;
         let instance = disk.users.keys().next().map(String::as_str);
         instance.or_else(|| {
-            let reads_it = |image: &Value| image["status"] == "PENDING" && image["sourceDiskId"] == disk.json["id"];
-            self.images.iter().find(|(_, image)| reads_it(&image.json)).map(|(path, _)| path)
+            let reads_it = |image: &Value| {
+                image["status"] == "PENDING" && image["sourceDiskId"] == disk.json["id"]
+            };
+            self.images
+                .iter()
+                .find(|(_, image)| reads_it(&image.json))
+                .map(|(path, _)| path)
         })
     }
 }

@@ -28,12 +28,28 @@ pub(super) struct Image {
 
 pub(super) fn register(routes: &mut Routes) {
     routes.add("compute.images.get", global!("GET", "images/{name}"), get);
-    routes.add("compute.images.getFromFamily", global!("GET", "images/family/{name}"), get_from_family);
+    routes.add(
+        "compute.images.getFromFamily",
+        global!("GET", "images/family/{name}"),
+        get_from_family,
+    );
     routes.add("compute.images.list", global!("GET", "images"), list);
     routes.add_operation("compute.images.insert", global!("POST", "images"), insert);
-    routes.add_operation("compute.images.delete", global!("DELETE", "images/{name}"), delete);
-    routes.add_operation("compute.images.deprecate", global!("POST", "images/{name}/deprecate"), deprecate);
-    routes.add_operation("compute.images.setLabels", global!("POST", "images/{name}/setLabels"), set_labels);
+    routes.add_operation(
+        "compute.images.delete",
+        global!("DELETE", "images/{name}"),
+        delete,
+    );
+    routes.add_operation(
+        "compute.images.deprecate",
+        global!("POST", "images/{name}/deprecate"),
+        deprecate,
+    );
+    routes.add_operation(
+        "compute.images.setLabels",
+        global!("POST", "images/{name}/setLabels"),
+        set_labels,
+    );
 }
 
 async fn get(call: Call) -> Reply {
@@ -47,14 +63,26 @@ async fn get_from_family(call: Call) -> Reply {
     call.accept_query(&[])?;
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("images");
-    Ok(state.newest_image(&collection, call.path("name"))?.json.clone())
+    Ok(state
+        .newest_image(&collection, call.path("name"))?
+        .json
+        .clone())
 }
 
 async fn list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("images");
-    let images = state.images.under(&collection).map(|image| image.json.clone());
-    listing::list(&call, "imageList", &collection, &IMAGE.field_names(), images)
+    let images = state
+        .images
+        .under(&collection)
+        .map(|image| image.json.clone());
+    listing::list(
+        &call,
+        "imageList",
+        &collection,
+        &IMAGE.field_names(),
+        images,
+    )
 }
 
 async fn insert(call: Call) -> Reply {
@@ -62,10 +90,21 @@ async fn insert(call: Call) -> Reply {
     let request = IMAGE.read(&call.body)?;
     let force = query_flag(&call, "forceCreate")?.unwrap_or_default();
     operations::start(&call, |state, scope| {
-        let source = match (request["sourceDisk"].as_str(), request["sourceImage"].as_str()) {
-            (Some(disk), None) => state.disk_as_source(scope, disk, &request["sourceDiskEncryptionKey"], force)?,
-            (None, Some(image)) => state.image_as_source(scope, image, &request["sourceImageEncryptionKey"])?,
-            _ => return Err(bad_request("Exactly one of sourceDisk, sourceImage, sourceSnapshot and rawDisk must be specified.")),
+        let source = match (
+            request["sourceDisk"].as_str(),
+            request["sourceImage"].as_str(),
+        ) {
+            (Some(disk), None) => {
+                state.disk_as_source(scope, disk, &request["sourceDiskEncryptionKey"], force)?
+            }
+            (None, Some(image)) => {
+                state.image_as_source(scope, image, &request["sourceImageEncryptionKey"])?
+            }
+            _ => {
+                return Err(bad_request(
+                    "Exactly one of sourceDisk, sourceImage, sourceSnapshot and rawDisk must be specified.",
+                ));
+            }
         };
         let (path, json) = state.begin_image(scope, &request, &source)?;
         let warning = source.warning();
@@ -104,7 +143,9 @@ async fn deprecate(call: Call) -> Reply {
     let deprecation = read_deprecation(&call.body)?;
     operations::start(&call, |state, scope| {
         if let Some(replacement) = deprecation["deprecated"]["replacement"].as_str() {
-            state.images.get(&scope.resolve("resource.replacement", replacement, "images")?)?;
+            state
+                .images
+                .get(&scope.resolve("resource.replacement", replacement, "images")?)?;
         }
         let path = scope.path("images", call.path("name"));
         let image = &state.images.get(&path)?.json;
@@ -118,31 +159,53 @@ async fn deprecate(call: Call) -> Reply {
 
 async fn set_labels(call: Call) -> Reply {
     call.accept_query(&[])?;
-    labels::set(&call, "images", |state, path| Ok(&mut state.images.get_mut(path)?.json))
+    labels::set(&call, "images", |state, path| {
+        Ok(&mut state.images.get_mut(path)?.json)
+    })
 }
 
 /// The image's field `deprecated`. An empty request clears it.
 fn read_deprecation(body: &Value) -> Result<Value, ApiError> {
     let status = DEPRECATION.read(body)?;
     for field in ["deprecated", "obsolete", "deleted"] {
-        if let Some(time) = status[field].as_str().filter(|time| time.parse::<jiff::Timestamp>().is_err()) {
-            return Err(invalid(&format!("resource.{field}"), time, "Must be an RFC 3339 timestamp."));
+        if let Some(time) = status[field]
+            .as_str()
+            .filter(|time| time.parse::<jiff::Timestamp>().is_err())
+        {
+            return Err(invalid(
+                &format!("resource.{field}"),
+                time,
+                "Must be an RFC 3339 timestamp.",
+            ));
         }
     }
     Ok(json!({"deprecated": (status != json!({})).then_some(status)}))
 }
 
 fn storage_locations(request: &Value, source: &Source) -> Result<Value, ApiError> {
-    let is_known = |location| ["asia", "eu", "us"].contains(&location) || !catalog::zones_of(location).is_empty();
-    if let Some(unknown) = items(&request["storageLocations"]).iter().map(text).find(|location| !is_known(*location)) {
-        return Err(invalid("resource.storageLocations", unknown, "Must be a region or a multi-region."));
+    let is_known = |location| {
+        ["asia", "eu", "us"].contains(&location) || !catalog::zones_of(location).is_empty()
+    };
+    if let Some(unknown) = items(&request["storageLocations"])
+        .iter()
+        .map(text)
+        .find(|location| !is_known(*location))
+    {
+        return Err(invalid(
+            "resource.storageLocations",
+            unknown,
+            "Must be a region or a multi-region.",
+        ));
     }
     let nearest = match text(&source.json["zone"]) {
         zone if zone.contains("/zones/europe-") => "eu",
         zone if zone.contains("/zones/asia-") => "asia",
         _ => "us",
     };
-    Ok(request.get("storageLocations").cloned().unwrap_or_else(|| json!([nearest])))
+    Ok(request
+        .get("storageLocations")
+        .cloned()
+        .unwrap_or_else(|| json!([nearest])))
 }
 
 impl State {
@@ -152,11 +215,20 @@ impl State {
                 && image.json["status"] == "READY"
                 && matches!(text(&image.json["deprecated"]["state"]), "" | "ACTIVE")
         };
-        let newest = self.images.under(collection).filter(is_current).max_by_key(|image| image.serial_number);
+        let newest = self
+            .images
+            .under(collection)
+            .filter(is_current)
+            .max_by_key(|image| image.serial_number);
         newest.ok_or_else(|| not_found(&format!("{collection}/family/{family}")))
     }
 
-    pub(super) fn image_as_source(&self, scope: &Scope, url: &str, key: &Value) -> Result<Source, ApiError> {
+    pub(super) fn image_as_source(
+        &self,
+        scope: &Scope,
+        url: &str,
+        key: &Value,
+    ) -> Result<Source, ApiError> {
         let path = scope.resolve("resource.sourceImage", url, "images")?;
         let image = match path.split_once("/family/") {
             Some((collection, family)) => self.newest_image(collection, family)?,
@@ -164,34 +236,76 @@ impl State {
         };
         check_ready(&path, &image.json)?;
         if let state @ ("OBSOLETE" | "DELETED") = text(&image.json["deprecated"]["state"]) {
-            return Err(invalid("resource.sourceImage", url, format!("The image is {state}.")));
+            return Err(invalid(
+                "resource.sourceImage",
+                url,
+                format!("The image is {state}."),
+            ));
         }
-        check_unlocks("resource.sourceImageEncryptionKey", key, &image.json, &image.json["imageEncryptionKey"])?;
-        Ok(Source { json: image.json.clone(), contents: image.contents.clone() })
+        check_unlocks(
+            "resource.sourceImageEncryptionKey",
+            key,
+            &image.json,
+            &image.json["imageEncryptionKey"],
+        )?;
+        Ok(Source {
+            json: image.json.clone(),
+            contents: image.contents.clone(),
+        })
     }
 
-    fn disk_as_source(&self, scope: &Scope, url: &str, key: &Value, force: bool) -> Result<Source, ApiError> {
+    fn disk_as_source(
+        &self,
+        scope: &Scope,
+        url: &str,
+        key: &Value,
+        force: bool,
+    ) -> Result<Source, ApiError> {
         let path = scope.resolve("resource.sourceDisk", url, "disks")?;
         let disk = self.disks.get(&path)?;
         check_ready(&path, &disk.json)?;
-        let is_running = |user: &&String| self.instances.get(user).is_ok_and(|user| user.status() != "TERMINATED");
+        let is_running = |user: &&String| {
+            self.instances
+                .get(user)
+                .is_ok_and(|user| user.status() != "TERMINATED")
+        };
         if let Some(user) = disk.users.keys().find(is_running).filter(|_| !force) {
             return Err(disk_in_use(&path, user));
         }
-        check_unlocks("resource.sourceDiskEncryptionKey", key, &disk.json, &disk.json["diskEncryptionKey"])?;
-        Ok(Source { json: disk.json.clone(), contents: disk.contents.clone() })
+        check_unlocks(
+            "resource.sourceDiskEncryptionKey",
+            key,
+            &disk.json,
+            &disk.json["diskEncryptionKey"],
+        )?;
+        Ok(Source {
+            json: disk.json.clone(),
+            contents: disk.contents.clone(),
+        })
     }
 
     /// Checks `request`, and adds its image as `PENDING`. Gives its path and JSON.
-    fn begin_image(&mut self, scope: &Scope, request: &Value, source: &Source) -> Result<(String, Value), ApiError> {
+    fn begin_image(
+        &mut self,
+        scope: &Scope,
+        request: &Value,
+        source: &Source,
+    ) -> Result<(String, Value), ApiError> {
         let path = scope.path("images", check_name("resource.name", &request["name"])?);
         if let Some(family) = request.get("family") {
             check_name("resource.family", family)?;
         }
         let mut json = new_resource("image", &path, request.clone());
         overlay(&mut json, source.inherited_fields(scope, request)?);
-        overlay(&mut json, label_fields("resource.labels", &request["labels"])?);
-        let source_field = if source.json["kind"] == "compute#disk" { "sourceDisk" } else { "sourceImage" };
+        overlay(
+            &mut json,
+            label_fields("resource.labels", &request["labels"])?,
+        );
+        let source_field = if source.json["kind"] == "compute#disk" {
+            "sourceDisk"
+        } else {
+            "sourceImage"
+        };
         let fields = json!({
             "status": "PENDING",
             "sourceType": "RAW",
@@ -207,7 +321,14 @@ impl State {
         overlay(&mut json, fields);
         self.images.check_free(&path)?;
         self.images_made += 1;
-        self.images.insert(&path, Image { json: json.clone(), contents: None, serial_number: self.images_made });
+        self.images.insert(
+            &path,
+            Image {
+                json: json.clone(),
+                contents: None,
+                serial_number: self.images_made,
+            },
+        );
         Ok((path, json))
     }
 
@@ -221,7 +342,10 @@ impl State {
     pub(super) fn add_blank_image(&mut self, scope: &Scope, image: &Value) -> Result<(), ApiError> {
         let deprecation = image.get("deprecated").map(read_deprecation).transpose()?;
         let (path, _) = self.begin_image(scope, &IMAGE.read(image)?, &Source::default())?;
-        overlay(&mut self.images.get_mut(&path)?.json, deprecation.unwrap_or_default());
+        overlay(
+            &mut self.images.get_mut(&path)?.json,
+            deprecation.unwrap_or_default(),
+        );
         self.finish_image(&path, None)
     }
 }
@@ -233,7 +357,12 @@ impl Emulator {
     /// `{"name": "base-1", "family": "base"}`, and may also hold `deprecated`. As at Google, other
     /// output-only fields have no effect. Fails if `images.insert` would.
     pub fn add_image(&self, project: &str, image: Value) -> gcp_types::Result<()> {
-        if !image.is_object() || image.get("sourceDisk").or(image.get("sourceImage")).is_some() {
+        if !image.is_object()
+            || image
+                .get("sourceDisk")
+                .or(image.get("sourceImage"))
+                .is_some()
+        {
             let message = "an image to add must be a JSON object without sourceDisk or sourceImage";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }

@@ -43,17 +43,28 @@ type Find = for<'a> fn(&'a mut State, &str) -> Result<&'a mut Value, ApiError>;
 pub(super) fn set(call: &Call, collection: &str, find: Find) -> Reply {
     let request = SET_LABELS.read(&call.body)?;
     let fields = label_fields("labels", &request["labels"])?;
-    let check = move |resource: &Value| check_fingerprint("labels", &resource["labelFingerprint"], &request["labelFingerprint"]);
+    let check = move |resource: &Value| {
+        check_fingerprint(
+            "labels",
+            &resource["labelFingerprint"],
+            &request["labelFingerprint"],
+        )
+    };
     operations::start(call, |state, scope| {
         let path = scope.path(collection, call.path("name"));
         let resource = find(state, &path)?;
         check_ready(&path, resource)?;
         check(resource)?;
-        Ok(Change::of_state(call, "setLabels", resource, move |state| {
-            let resource = find(state, &path)?;
-            check(resource)?;
-            overlay(resource, fields);
-            Ok(())
-        }))
+        Ok(Change::of_state(
+            call,
+            "setLabels",
+            resource,
+            move |state| {
+                let resource = find(state, &path)?;
+                check(resource)?;
+                overlay(resource, fields);
+                Ok(())
+            },
+        ))
     })
 }

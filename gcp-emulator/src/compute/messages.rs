@@ -1,11 +1,16 @@
 //! The request bodies, field by field as in Compute's discovery document.
 
-use super::shape::Shape::{self, Flag, Int32, Int64, List, NotEmulated, Object, OutputOnly, Text, TextMap, Word};
+use super::shape::Shape::{
+    self, Flag, Int32, Int64, List, NotEmulated, Object, OutputOnly, Text, TextMap, Word,
+};
 
 const TEXTS: Shape = List(&Text);
 const DURATION: Shape = Object(&[("seconds", Int64), ("nanos", Int32)]);
 const ARCHITECTURE: Shape = Word("ARCHITECTURE_UNSPECIFIED ARM64 X86_64");
-const PARAMS: Shape = Object(&[("resourceManagerTags", TextMap), ("requestValidForDuration", NotEmulated)]);
+const PARAMS: Shape = Object(&[
+    ("resourceManagerTags", TextMap),
+    ("requestValidForDuration", NotEmulated),
+]);
 
 const KEY: Shape = Object(&[
     ("kmsKeyName kmsKeyServiceAccount rawKey", Text),
@@ -42,13 +47,22 @@ pub(super) const IMAGE: Shape = Object(&[
     ("architecture", ARCHITECTURE),
     ("diskSizeGb", Int64),
     ("guestOsFeatures", GUEST_OS_FEATURES),
-    ("imageEncryptionKey sourceDiskEncryptionKey sourceImageEncryptionKey", KEY),
+    (
+        "imageEncryptionKey sourceDiskEncryptionKey sourceImageEncryptionKey",
+        KEY,
+    ),
     ("labels", TextMap),
     ("licenses storageLocations", TEXTS),
     ("params", PARAMS),
-    ("shieldedInstanceInitialState", Object(&[("pk", KEY_FILE), ("dbs dbxs keks", List(&KEY_FILE))])),
+    (
+        "shieldedInstanceInitialState",
+        Object(&[("pk", KEY_FILE), ("dbs dbxs keks", List(&KEY_FILE))]),
+    ),
     ("sourceType", Word("RAW")),
-    ("licenseCodes rawDisk sourceSnapshot sourceSnapshotEncryptionKey", NotEmulated),
+    (
+        "licenseCodes rawDisk sourceSnapshot sourceSnapshotEncryptionKey",
+        NotEmulated,
+    ),
     (
         "archiveSizeBytes creationTimestamp deprecated enableConfidentialCompute id kind \
          labelFingerprint satisfiesPzi satisfiesPzs selfLink sourceDiskId sourceImageId \
@@ -65,7 +79,10 @@ pub(super) const DISK: Shape = Object(&[
     ("labels", TextMap),
     ("licenses", TEXTS),
     ("params", PARAMS),
-    ("physicalBlockSizeBytes provisionedIops provisionedThroughput sizeGb", Int64),
+    (
+        "physicalBlockSizeBytes provisionedIops provisionedThroughput sizeGb",
+        Int64,
+    ),
     (
         "accessMode asyncPrimaryDisk enableConfidentialCompute licenseCodes locationHint options \
          replicaZones resourcePolicies sourceDisk sourceInstantSnapshot sourceMachineImage \
@@ -107,7 +124,10 @@ const ATTACHED_DISK: Shape = Object(&[
     ("mode", Word("READ_ONLY READ_WRITE")),
     ("type", Word("PERSISTENT SCRATCH")),
     ("forceAttach", NotEmulated),
-    ("architecture index kind licenses savedState shieldedInstanceInitialState", OutputOnly),
+    (
+        "architecture index kind licenses savedState shieldedInstanceInitialState",
+        OutputOnly,
+    ),
 ]);
 
 const ACCESS_CONFIG: Shape = Object(&[
@@ -125,7 +145,10 @@ const ACCESS_CONFIG: Shape = Object(&[
 const NETWORK_INTERFACE: Shape = Object(&[
     ("network subnetwork", Text),
     ("accessConfigs", List(&ACCESS_CONFIG)),
-    ("nicType", Word("GVNIC IDPF IRDMA MRDMA UNSPECIFIED_NIC_TYPE VIRTIO_NET")),
+    (
+        "nicType",
+        Word("GVNIC IDPF IRDMA MRDMA UNSPECIFIED_NIC_TYPE VIRTIO_NET"),
+    ),
     ("queueCount", Int32),
     ("stackType", Word("IPV4_IPV6 IPV4_ONLY IPV6_ONLY")),
     (
@@ -136,7 +159,11 @@ const NETWORK_INTERFACE: Shape = Object(&[
     ("fingerprint ipv6AccessType kind name", OutputOnly),
 ]);
 
-const NODE_AFFINITY: Shape = Object(&[("key", Text), ("operator", Word("IN NOT_IN")), ("values", TEXTS)]);
+const NODE_AFFINITY: Shape = Object(&[
+    ("key", Text),
+    ("operator", Word("IN NOT_IN")),
+    ("values", TEXTS),
+]);
 
 const SCHEDULING: Shape = Object(&[
     ("automaticRestart preemptible", Flag),
@@ -146,7 +173,10 @@ const SCHEDULING: Shape = Object(&[
     ("nodeAffinities", List(&NODE_AFFINITY)),
     ("onHostMaintenance", Word("MIGRATE TERMINATE")),
     ("onInstanceStopAction", Object(&[("discardLocalSsd", Flag)])),
-    ("provisioningModel", Word("FLEX_START RESERVATION_BOUND SPOT STANDARD")),
+    (
+        "provisioningModel",
+        Word("FLEX_START RESERVATION_BOUND SPOT STANDARD"),
+    ),
     (
         "availabilityDomain exposeHostTopology gracefulShutdown locationHint \
          preemptionNoticeDuration protectionTier skipGuestOsShutdown terminationTime",
@@ -161,13 +191,18 @@ const MACHINE_FEATURES: Shape = Object(&[
 ]);
 
 const RESERVATION_AFFINITY: Shape = Object(&[
-    ("consumeReservationType", Word("ANY_RESERVATION NO_RESERVATION SPECIFIC_RESERVATION")),
+    (
+        "consumeReservationType",
+        Word("ANY_RESERVATION NO_RESERVATION SPECIFIC_RESERVATION"),
+    ),
     ("key", Text),
     ("values", TEXTS),
 ]);
 
-const CONFIDENTIAL_CONFIG: Shape =
-    Object(&[("confidentialInstanceType", Word("SEV SEV_SNP TDX")), ("enableConfidentialCompute", Flag)]);
+const CONFIDENTIAL_CONFIG: Shape = Object(&[
+    ("confidentialInstanceType", Word("SEV SEV_SNP TDX")),
+    ("enableConfidentialCompute", Flag),
+]);
 
 pub(super) const INSTANCE: Shape = Object(&[
     ("name description hostname machineType minCpuPlatform", Text),
@@ -176,19 +211,43 @@ pub(super) const INSTANCE: Shape = Object(&[
     ("confidentialInstanceConfig", CONFIDENTIAL_CONFIG),
     ("disks", List(&ATTACHED_DISK)),
     ("displayDevice", Object(&[("enableDisplay", Flag)])),
-    ("guestAccelerators", List(&Object(&[("acceleratorCount", Int32), ("acceleratorType", Text)]))),
+    (
+        "guestAccelerators",
+        List(&Object(&[
+            ("acceleratorCount", Int32),
+            ("acceleratorType", Text),
+        ])),
+    ),
     ("keyRevocationActionType", Word("NONE STOP")),
     ("labels", TextMap),
     ("metadata", METADATA),
     ("networkInterfaces", List(&NETWORK_INTERFACE)),
-    ("networkPerformanceConfig", Object(&[("totalEgressBandwidthTier", Word("DEFAULT TIER_1"))])),
+    (
+        "networkPerformanceConfig",
+        Object(&[("totalEgressBandwidthTier", Word("DEFAULT TIER_1"))]),
+    ),
     ("params", PARAMS),
     ("reservationAffinity", RESERVATION_AFFINITY),
     ("scheduling", SCHEDULING),
-    ("serviceAccounts", List(&Object(&[("email", Text), ("scopes", TEXTS)]))),
-    ("shieldedInstanceConfig", Object(&[("enableIntegrityMonitoring enableSecureBoot enableVtpm", Flag)])),
-    ("shieldedInstanceIntegrityPolicy", Object(&[("updateAutoLearnPolicy", Flag)])),
-    ("tags", Object(&[("items", TEXTS), ("fingerprint", OutputOnly)])),
+    (
+        "serviceAccounts",
+        List(&Object(&[("email", Text), ("scopes", TEXTS)])),
+    ),
+    (
+        "shieldedInstanceConfig",
+        Object(&[(
+            "enableIntegrityMonitoring enableSecureBoot enableVtpm",
+            Flag,
+        )]),
+    ),
+    (
+        "shieldedInstanceIntegrityPolicy",
+        Object(&[("updateAutoLearnPolicy", Flag)]),
+    ),
+    (
+        "tags",
+        Object(&[("items", TEXTS), ("fingerprint", OutputOnly)]),
+    ),
     (
         "instanceEncryptionKey localSsdEncryptionMode privateIpv6GoogleAccess resourcePolicies \
          sourceMachineImage sourceMachineImageEncryptionKey workloadIdentityConfig",

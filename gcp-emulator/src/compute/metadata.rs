@@ -20,15 +20,25 @@ pub(super) fn from_items(requested: &Value) -> Result<Value, ApiError> {
     let mut total = 0;
     for item in items(requested) {
         let (key, value) = (text(&item["key"]), text(&item["value"]));
-        let is_word = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let is_word = key
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !is_word || !(1..=LONGEST_KEY).contains(&key.len()) {
-            return Err(invalid(field, key, "A key must be a match of regex '[a-zA-Z0-9-_]{1,127}'"));
+            return Err(invalid(
+                field,
+                key,
+                "A key must be a match of regex '[a-zA-Z0-9-_]{1,127}'",
+            ));
         }
         if keys.contains(&key) {
             return Err(invalid(field, key, "Metadata has duplicate keys."));
         }
         if value.len() > LONGEST_VALUE {
-            return Err(too_large(&format!("{field}.items[{}].value", keys.len()), LONGEST_VALUE, value.len()));
+            return Err(too_large(
+                &format!("{field}.items[{}].value", keys.len()),
+                LONGEST_VALUE,
+                value.len(),
+            ));
         }
         keys.push(key);
         total += key.len() + value.len();
@@ -42,11 +52,18 @@ pub(super) fn from_items(requested: &Value) -> Result<Value, ApiError> {
 }
 
 fn too_large(field: &str, limit: usize, size: usize) -> ApiError {
-    let message = format!("Value for field '{field}' is too large: maximum size {limit} byte(s); actual size {size}.");
+    let message = format!(
+        "Value for field '{field}' is too large: maximum size {limit} byte(s); actual size {size}."
+    );
     ApiError::new(413, "fieldSizeTooLarge", message)
 }
 
 pub(super) fn to_map(metadata: &Value) -> BTreeMap<String, String> {
-    let pair = |item: &Value| (text(&item["key"]).to_owned(), text(&item["value"]).to_owned());
+    let pair = |item: &Value| {
+        (
+            text(&item["key"]).to_owned(),
+            text(&item["value"]).to_owned(),
+        )
+    };
     items(&metadata["items"]).iter().map(pair).collect()
 }

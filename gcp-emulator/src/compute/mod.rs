@@ -5,7 +5,11 @@
 /// The request line of a method under a zone.
 macro_rules! zonal {
     ($verb:literal, $rest:literal) => {
-        concat!($verb, " /compute/v1/projects/{project}/zones/{zone}/", $rest)
+        concat!(
+            $verb,
+            " /compute/v1/projects/{project}/zones/{zone}/",
+            $rest
+        )
     };
 }
 
@@ -82,10 +86,22 @@ impl State {
     }
 
     pub(crate) fn resources(&self) -> Vec<Resource> {
-        let instances = self.instances.iter().map(|(path, vm)| (ResourceKind::Instance, path, &vm.json));
-        let disks = self.disks.iter().map(|(path, disk)| (ResourceKind::Disk, path, &disk.json));
-        let images = self.images.iter().map(|(path, image)| (ResourceKind::Image, path, &image.json));
-        let groups = self.groups.iter().map(|(path, group)| (ResourceKind::InstanceGroupManager, path, group));
+        let instances = self
+            .instances
+            .iter()
+            .map(|(path, vm)| (ResourceKind::Instance, path, &vm.json));
+        let disks = self
+            .disks
+            .iter()
+            .map(|(path, disk)| (ResourceKind::Disk, path, &disk.json));
+        let images = self
+            .images
+            .iter()
+            .map(|(path, image)| (ResourceKind::Image, path, &image.json));
+        let groups = self
+            .groups
+            .iter()
+            .map(|(path, group)| (ResourceKind::InstanceGroupManager, path, group));
         (instances.chain(disks).chain(images).chain(groups))
             .filter(|(_, path, _)| !path.split('/').nth(1).is_some_and(public_images::is_public))
             .map(|(kind, path, json)| Resource::new(kind, path, json.clone()))

@@ -16,8 +16,19 @@ use crate::server::{ApiError, Call, OperationFailure, Reply, Routes};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const FILTER_FIELDS: [&str; 13] = [
-    "clientOperationId", "endTime", "error", "httpErrorMessage", "httpErrorStatusCode", "insertTime",
-    "operationType", "progress", "startTime", "status", "targetId", "targetLink", "user",
+    "clientOperationId",
+    "endTime",
+    "error",
+    "httpErrorMessage",
+    "httpErrorStatusCode",
+    "insertTime",
+    "operationType",
+    "progress",
+    "startTime",
+    "status",
+    "targetId",
+    "targetLink",
+    "user",
 ];
 
 pub(super) type Outcome = Result<(), OperationFailure>;
@@ -37,8 +48,16 @@ pub(super) struct Change {
 
 impl Change {
     /// `effect` runs when the operation's time is over.
-    pub(super) fn new(operation_type: &str, target: &Value, effect: impl Future<Output = Outcome> + Send + 'static) -> Self {
-        Self { description: describe(operation_type, target), effect: Box::pin(effect), undo: Box::new(|_| ()) }
+    pub(super) fn new(
+        operation_type: &str,
+        target: &Value,
+        effect: impl Future<Output = Outcome> + Send + 'static,
+    ) -> Self {
+        Self {
+            description: describe(operation_type, target),
+            effect: Box::pin(effect),
+            undo: Box::new(|_| ()),
+        }
     }
 
     /// A change whose effect needs only the state.
@@ -49,7 +68,9 @@ impl Change {
         effect: impl FnOnce(&mut State) -> Result<(), ApiError> + Send + 'static,
     ) -> Self {
         let shared = call.shared.clone();
-        Self::new(operation_type, target, async move { Ok(effect(&mut shared.world().compute)?) })
+        Self::new(operation_type, target, async move {
+            Ok(effect(&mut shared.world().compute)?)
+        })
     }
 
     /// What takes back the acceptance, such as a name that it took, if the operation fails.
@@ -68,26 +89,63 @@ impl Change {
 }
 
 pub(super) fn register(routes: &mut Routes) {
-    routes.add("compute.zoneOperations.get", zonal!("GET", "operations/{name}"), get);
-    routes.add("compute.zoneOperations.list", zonal!("GET", "operations"), list);
-    routes.add("compute.zoneOperations.wait", zonal!("POST", "operations/{name}/wait"), wait);
-    routes.add("compute.globalOperations.get", global!("GET", "operations/{name}"), get);
-    routes.add("compute.globalOperations.list", global!("GET", "operations"), list);
-    routes.add("compute.globalOperations.wait", global!("POST", "operations/{name}/wait"), wait);
+    routes.add(
+        "compute.zoneOperations.get",
+        zonal!("GET", "operations/{name}"),
+        get,
+    );
+    routes.add(
+        "compute.zoneOperations.list",
+        zonal!("GET", "operations"),
+        list,
+    );
+    routes.add(
+        "compute.zoneOperations.wait",
+        zonal!("POST", "operations/{name}/wait"),
+        wait,
+    );
+    routes.add(
+        "compute.globalOperations.get",
+        global!("GET", "operations/{name}"),
+        get,
+    );
+    routes.add(
+        "compute.globalOperations.list",
+        global!("GET", "operations"),
+        list,
+    );
+    routes.add(
+        "compute.globalOperations.wait",
+        global!("POST", "operations/{name}/wait"),
+        wait,
+    );
 }
 
 /// Answers a mutating call. `accept` checks it, and must change nothing unless it succeeds.
-pub(super) fn start(call: &Call, accept: impl FnOnce(&mut State, &Scope) -> Result<Change, ApiError>) -> Reply {
+pub(super) fn start(
+    call: &Call,
+    accept: impl FnOnce(&mut State, &Scope) -> Result<Change, ApiError>,
+) -> Reply {
     let state = &mut call.shared.world().compute;
     let scope = Scope::of(call, state)?;
     public_images::check_writable(&scope.project)?;
     let request_key = request_id(call)?.map(|id| (scope.project.clone(), id));
-    if let Some(first) = request_key.as_ref().and_then(|key| state.operations_by_request.get(key)) {
+    if let Some(first) = request_key
+        .as_ref()
+        .and_then(|key| state.operations_by_request.get(key))
+    {
         return Ok(state.operations.get(first)?.json.clone());
     }
 
-    let Change { mut description, effect, undo } = accept(state, &scope)?;
-    overlay(&mut description, json!({"clientOperationId": call.query("requestId")}));
+    let Change {
+        mut description,
+        effect,
+        undo,
+    } = accept(state, &scope)?;
+    overlay(
+        &mut description,
+        json!({"clientOperationId": call.query("requestId")}),
+    );
     let path = state.begin_operation(&scope, description);
     if let Some(key) = request_key {
         state.operations_by_request.insert(key, path.clone());
@@ -95,7 +153,11 @@ pub(super) fn start(call: &Call, accept: impl FnOnce(&mut State, &Scope) -> Resu
     let answer = state.operations.get(&path)?.json.clone();
     let (shared, course) = (call.shared.clone(), call.course.clone());
     call.shared.spawn(async move {
-        let outcome = async { course.run().await?; effect.await }.await;
+        let outcome = async {
+            course.run().await?;
+            effect.await
+        }
+        .await;
         let state = &mut shared.world().compute;
         if outcome.is_err() {
             undo(state);
@@ -119,7 +181,12 @@ fn describe(operation_type: &str, target: &Value) -> Value {
 
 impl State {
     /// Records something that Google did by itself, such as a preemption.
-    pub(super) fn record_system_event(&mut self, scope: &Scope, operation_type: &str, target: &Value) {
+    pub(super) fn record_system_event(
+        &mut self,
+        scope: &Scope,
+        operation_type: &str,
+        target: &Value,
+    ) {
         let mut description = describe(operation_type, target);
         description["user"] = "system".into();
         let path = self.begin_operation(scope, description);
@@ -127,7 +194,11 @@ impl State {
     }
 
     fn begin_operation(&mut self, scope: &Scope, description: Value) -> String {
-        let name = format!("operation-{}-{:016x}", jiff::Timestamp::now().as_millisecond(), fastrand::u64(..));
+        let name = format!(
+            "operation-{}-{:016x}",
+            jiff::Timestamp::now().as_millisecond(),
+            fastrand::u64(..)
+        );
         let path = scope.path("operations", &name);
         let fields = json!({
             "status": "RUNNING",
@@ -139,7 +210,13 @@ impl State {
         });
         let mut json = new_resource("operation", &path, fields);
         overlay(&mut json, description);
-        self.operations.insert(&path, Operation { json, done: CancellationToken::new() });
+        self.operations.insert(
+            &path,
+            Operation {
+                json,
+                done: CancellationToken::new(),
+            },
+        );
         path
     }
 
@@ -147,7 +224,10 @@ impl State {
         let Ok(operation) = self.operations.get_mut(path) else {
             return;
         };
-        overlay(&mut operation.json, json!({"status": "DONE", "progress": 100, "endTime": now()}));
+        overlay(
+            &mut operation.json,
+            json!({"status": "DONE", "progress": 100, "endTime": now()}),
+        );
         if let Err(failure) = outcome {
             let status = StatusCode::from_u16(failure.http_status).ok();
             let error = json!({
@@ -177,14 +257,19 @@ impl From<ApiError> for OperationFailure {
 impl From<gcp_types::Error> for OperationFailure {
     fn from(error: gcp_types::Error) -> Self {
         let cause = std::error::Error::source(&error).map(|cause| format!(": {cause}"));
-        Self::new("INTERNAL_ERROR", format!("gcp-emulator: {error}{}", cause.unwrap_or_default()))
+        Self::new(
+            "INTERNAL_ERROR",
+            format!("gcp-emulator: {error}{}", cause.unwrap_or_default()),
+        )
     }
 }
 
 fn find(call: &Call) -> Result<(Value, CancellationToken), ApiError> {
     call.accept_query(&[])?;
     let state = &call.shared.world().compute;
-    let operation = state.operations.get(&Scope::of(call, state)?.path("operations", call.path("name")))?;
+    let operation = state
+        .operations
+        .get(&Scope::of(call, state)?.path("operations", call.path("name")))?;
     Ok((operation.json.clone(), operation.done.clone()))
 }
 
@@ -202,6 +287,15 @@ async fn wait(call: Call) -> Reply {
 async fn list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("operations");
-    let operations = state.operations.under(&collection).map(|operation| operation.json.clone());
-    listing::list(&call, "operationList", &collection, &FILTER_FIELDS, operations)
+    let operations = state
+        .operations
+        .under(&collection)
+        .map(|operation| operation.json.clone());
+    listing::list(
+        &call,
+        "operationList",
+        &collection,
+        &FILTER_FIELDS,
+        operations,
+    )
 }

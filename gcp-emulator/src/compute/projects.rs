@@ -10,7 +10,11 @@ use crate::Emulator;
 use crate::server::{ApiError, Call, Reply, Routes};
 
 pub(super) fn register(routes: &mut Routes) {
-    routes.add("compute.projects.get", "GET /compute/v1/projects/{project}", get);
+    routes.add(
+        "compute.projects.get",
+        "GET /compute/v1/projects/{project}",
+        get,
+    );
 }
 
 fn project_path(project: &str) -> String {
@@ -18,7 +22,10 @@ fn project_path(project: &str) -> String {
 }
 
 pub(super) fn default_service_account(project: &str) -> String {
-    format!("{}-compute@developer.gserviceaccount.com", stable_id(project))
+    format!(
+        "{}-compute@developer.gserviceaccount.com",
+        stable_id(project)
+    )
 }
 
 impl State {
@@ -40,7 +47,8 @@ impl State {
             "vmDnsSetting": "ZONAL_ONLY",
             "xpnProjectStatus": "UNSPECIFIED_XPN_PROJECT_STATUS",
         });
-        self.projects.insert(&path, new_resource("project", &path, fields));
+        self.projects
+            .insert(&path, new_resource("project", &path, fields));
         Ok(())
     }
 }
@@ -65,7 +73,9 @@ impl Emulator {
         let common = &mut state.projects.get_mut(&path)?["commonInstanceMetadata"];
         let mut pairs = metadata::to_map(common);
         pairs.insert(key.to_owned(), value.to_owned());
-        let items = pairs.iter().map(|(key, value)| json!({"key": key, "value": value}));
+        let items = pairs
+            .iter()
+            .map(|(key, value)| json!({"key": key, "value": value}));
         *common = metadata::from_items(&items.collect())?;
         for instance in state.instances.under(&path) {
             state.show_metadata_to_guest(instance);

@@ -34,7 +34,10 @@ impl Shape {
         let Self::Object(fields) = self else {
             return Vec::new();
         };
-        fields.iter().flat_map(|(names, _)| names.split(' ')).collect()
+        fields
+            .iter()
+            .flat_map(|(names, _)| names.split(' '))
+            .collect()
     }
 
     fn conform(self, field: &str, value: &Value) -> Result<Value, ApiError> {
@@ -42,19 +45,31 @@ impl Shape {
         let conformed = match (self, value) {
             (Self::OutputOnly, _) | (_, Value::Null) => Some(Value::Null),
             (Self::NotEmulated, _) if is_unset(value) => Some(Value::Null),
-            (Self::NotEmulated, _) => return Err(ApiError::unimplemented(format!("the field '{field}'"))),
+            (Self::NotEmulated, _) => {
+                return Err(ApiError::unimplemented(format!("the field '{field}'")));
+            }
             (Self::Text, Value::String(text)) if text.is_empty() => Some(Value::Null),
             (Self::Text, Value::String(_)) | (Self::Flag, Value::Bool(_)) => Some(value.clone()),
-            (Self::Int32, _) => integer().and_then(|n| i32::try_from(n).ok()).map(Value::from),
+            (Self::Int32, _) => integer()
+                .and_then(|n| i32::try_from(n).ok())
+                .map(Value::from),
             (Self::Int64, _) => integer().map(|n| n.to_string().into()),
-            (Self::Word(words), Value::String(word)) => has_word(words, word).then(|| value.clone()),
-            (Self::TextMap, Value::Object(map)) => map.values().all(Value::is_string).then(|| value.clone()),
+            (Self::Word(words), Value::String(word)) => {
+                has_word(words, word).then(|| value.clone())
+            }
+            (Self::TextMap, Value::Object(map)) => {
+                map.values().all(Value::is_string).then(|| value.clone())
+            }
             (Self::List(shape), Value::Array(items)) => Some(shape.conform_items(field, items)?),
-            (Self::Object(fields), Value::Object(object)) => Some(conform_fields(fields, field, object)?),
+            (Self::Object(fields), Value::Object(object)) => {
+                Some(conform_fields(fields, field, object)?)
+            }
             _ => None,
         };
         conformed.ok_or_else(|| {
-            let shown = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let shown = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
             invalid(field, shown, format!("Must be {}.", self.expectation()))
         })
     }
@@ -65,7 +80,11 @@ impl Shape {
             kept.push(self.conform(&format!("{field}[{index}]"), item)?);
         }
         kept.retain(|item| !item.is_null());
-        Ok(if kept.is_empty() { Value::Null } else { kept.into() })
+        Ok(if kept.is_empty() {
+            Value::Null
+        } else {
+            kept.into()
+        })
     }
 
     fn expectation(self) -> String {
@@ -81,11 +100,17 @@ impl Shape {
     }
 }
 
-fn conform_fields(fields: &[(&str, Shape)], parent: &str, object: &Map<String, Value>) -> Result<Value, ApiError> {
+fn conform_fields(
+    fields: &[(&str, Shape)],
+    parent: &str,
+    object: &Map<String, Value>,
+) -> Result<Value, ApiError> {
     let mut kept = Map::new();
     for (name, value) in object {
         let Some((_, shape)) = fields.iter().find(|(names, _)| has_word(names, name)) else {
-            let message = format!("Invalid JSON payload received. Unknown name \"{name}\" at '{parent}': Cannot find field.");
+            let message = format!(
+                "Invalid JSON payload received. Unknown name \"{name}\" at '{parent}': Cannot find field."
+            );
             return Err(ApiError::new(400, "invalid", message).status("INVALID_ARGUMENT"));
         };
         let value = shape.conform(&format!("{parent}.{name}"), value)?;

@@ -2,4 +2,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod api;
+mod compute;
+mod faults;
+mod fixtures;
 mod gke;
+mod peers;
+mod server;

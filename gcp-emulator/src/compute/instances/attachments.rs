@@ -22,7 +22,12 @@ pub(super) struct Attachments {
 }
 
 impl Attachments {
-    pub(super) fn check(state: &State, scope: &Scope, request: &Value, machine: &MachineType) -> Result<Self, ApiError> {
+    pub(super) fn check(
+        state: &State,
+        scope: &Scope,
+        request: &Value,
+        machine: &MachineType,
+    ) -> Result<Self, ApiError> {
         let requested = items(&request["disks"]);
         if requested.is_empty() {
             return Err(invalid("resource.disks", "", "No disks are specified."));
@@ -32,7 +37,11 @@ impl Attachments {
             let field = format!("resource.disks[{index}]");
             let is_scratch = entry["type"] == "SCRATCH";
             if (entry["boot"] == true) != (index == 0) || (is_scratch && index == 0) {
-                return Err(invalid(&field, "", "The first disk, and no other, must be a persistent boot disk."));
+                return Err(invalid(
+                    &field,
+                    "",
+                    "The first disk, and no other, must be a persistent boot disk.",
+                ));
             }
             let mut attached = json!({
                 "kind": "compute#attachedDisk",
@@ -48,8 +57,10 @@ impl Attachments {
             let backing = if is_scratch {
                 local_ssd(scope, &field, entry)?
             } else {
-                let disk_request = disk_request(scope, entry, text(&request["name"]), index, machine);
-                let disk = attachments.persistent_disk(state, scope, &field, entry, disk_request)?;
+                let disk_request =
+                    disk_request(scope, entry, text(&request["name"]), index, machine);
+                let disk =
+                    attachments.persistent_disk(state, scope, &field, entry, disk_request)?;
                 check_fits_machine(&field, &disk, machine, index == 0)?;
                 backing_fields(&disk)
             };
@@ -74,8 +85,15 @@ impl Attachments {
 
     fn push(&mut self, field: &str, attached: Value) -> Result<(), ApiError> {
         for unique in ["deviceName", "source"] {
-            if let Some(value) = attached.get(unique).filter(|value| self.json.iter().any(|other| other[unique] == **value)) {
-                return Err(invalid(&format!("{field}.{unique}"), text(value), "Another disk of the instance has the same."));
+            if let Some(value) = attached
+                .get(unique)
+                .filter(|value| self.json.iter().any(|other| other[unique] == **value))
+            {
+                return Err(invalid(
+                    &format!("{field}.{unique}"),
+                    text(value),
+                    "Another disk of the instance has the same.",
+                ));
             }
         }
         self.json.push(attached);
@@ -103,26 +121,48 @@ impl Attachments {
                 // Google attaches the disk that has this name, whatever is on it.
                 disk.path
             }
-            _ => return Err(invalid(field, "", "Exactly one of 'source' and 'initializeParams' must be specified.")),
+            _ => {
+                return Err(invalid(
+                    field,
+                    "",
+                    "Exactly one of 'source' and 'initializeParams' must be specified.",
+                ));
+            }
         };
         let disk = state.disks.get(&path)?;
-        let excludes = |theirs: Access| theirs == Access::ReadWrite || access(entry) == Access::ReadWrite;
+        let excludes =
+            |theirs: Access| theirs == Access::ReadWrite || access(entry) == Access::ReadWrite;
         if let Some((user, _)) = disk.users.iter().find(|(_, theirs)| excludes(**theirs)) {
             return Err(disk_in_use(&path, user));
         }
         check_ready(&path, &disk.json)?;
         let key_field = format!("{field}.diskEncryptionKey");
-        check_unlocks(&key_field, &entry["diskEncryptionKey"], &disk.json, &disk.json["diskEncryptionKey"])?;
+        check_unlocks(
+            &key_field,
+            &entry["diskEncryptionKey"],
+            &disk.json,
+            &disk.json["diskEncryptionKey"],
+        )?;
         Ok(disk.json.clone())
     }
 }
 
 fn access(attached: &Value) -> Access {
-    if attached["mode"] == "READ_ONLY" { Access::ReadOnly } else { Access::ReadWrite }
+    if attached["mode"] == "READ_ONLY" {
+        Access::ReadOnly
+    } else {
+        Access::ReadWrite
+    }
 }
 
 /// The `disks.insert` body that an entry's `initializeParams` stand for.
-fn disk_request(scope: &Scope, entry: &Value, instance_name: &str, index: usize, machine: &MachineType) -> Option<Value> {
+fn disk_request(
+    scope: &Scope,
+    entry: &Value,
+    instance_name: &str,
+    index: usize,
+    machine: &MachineType,
+) -> Option<Value> {
     let params = entry.get("initializeParams")?;
     let default_name = match index {
         0 => instance_name.to_owned(),
@@ -145,14 +185,24 @@ fn disk_request(scope: &Scope, entry: &Value, instance_name: &str, index: usize,
     Some(request)
 }
 
-fn check_fits_machine(field: &str, disk: &Value, machine: &MachineType, is_boot: bool) -> Result<(), ApiError> {
+fn check_fits_machine(
+    field: &str,
+    disk: &Value,
+    machine: &MachineType,
+    is_boot: bool,
+) -> Result<(), ApiError> {
     let (disk_type, name) = (last_segment(text(&disk["type"])), &machine.name);
     if !machine.takes_disk_type(disk_type) {
-        return Err(bad_request(format!("{disk_type} disk type cannot be used by {name} machine type.")));
+        return Err(bad_request(format!(
+            "{disk_type} disk type cannot be used by {name} machine type."
+        )));
     }
     match text(&disk["architecture"]) {
         built_for @ ("ARM64" | "X86_64") if is_boot && built_for != machine.architecture() => {
-            let rule = format!("The boot disk's architecture must be that of the machine type {name}, {}.", machine.architecture());
+            let rule = format!(
+                "The boot disk's architecture must be that of the machine type {name}, {}.",
+                machine.architecture()
+            );
             Err(invalid(field, built_for, rule))
         }
         _ => Ok(()),
@@ -171,10 +221,23 @@ fn backing_fields(disk: &Value) -> Value {
 }
 
 fn local_ssd(scope: &Scope, field: &str, entry: &Value) -> Result<Value, ApiError> {
-    let disk_type = scope.resolve_here(field, text(&entry["initializeParams"]["diskType"]), "diskTypes")?;
-    let size = entry["initializeParams"]["diskSizeGb"].as_str().unwrap_or(LOCAL_SSD_GB);
-    if last_segment(&disk_type) != "local-ssd" || entry["autoDelete"] != true || size != LOCAL_SSD_GB {
-        return Err(invalid(field, "SCRATCH", "A scratch disk must be a local-ssd of 375 GB with autoDelete."));
+    let disk_type = scope.resolve_here(
+        field,
+        text(&entry["initializeParams"]["diskType"]),
+        "diskTypes",
+    )?;
+    let size = entry["initializeParams"]["diskSizeGb"]
+        .as_str()
+        .unwrap_or(LOCAL_SSD_GB);
+    if last_segment(&disk_type) != "local-ssd"
+        || entry["autoDelete"] != true
+        || size != LOCAL_SSD_GB
+    {
+        return Err(invalid(
+            field,
+            "SCRATCH",
+            "A scratch disk must be a local-ssd of 375 GB with autoDelete.",
+        ));
     }
     Ok(json!({"diskSizeGb": LOCAL_SSD_GB, "source": null, "diskEncryptionKey": null}))
 }

@@ -21,9 +21,12 @@ pub(super) struct QueryWindow(VecDeque<Instant>);
 
 impl QueryWindow {
     fn admit(&mut self) -> Result<(), ApiError> {
-        self.0.retain(|query| query.elapsed() < Duration::from_secs(60));
+        self.0
+            .retain(|query| query.elapsed() < Duration::from_secs(60));
         if self.0.len() == QUERIES_PER_MINUTE {
-            let message = format!("Rate Limit Exceeded: {QUERIES_PER_MINUTE} guest attribute queries a minute for each VM.");
+            let message = format!(
+                "Rate Limit Exceeded: {QUERIES_PER_MINUTE} guest attribute queries a minute for each VM."
+            );
             return Err(ApiError::new(403, "rateLimitExceeded", message));
         }
         self.0.push_back(Instant::now());
@@ -32,8 +35,16 @@ impl QueryWindow {
 }
 
 pub(super) fn register(routes: &mut Routes) {
-    routes.add("compute.instances.getSerialPortOutput", zonal!("GET", "instances/{name}/serialPort"), serial_port_output);
-    routes.add("compute.instances.getGuestAttributes", zonal!("GET", "instances/{name}/getGuestAttributes"), guest_attributes);
+    routes.add(
+        "compute.instances.getSerialPortOutput",
+        zonal!("GET", "instances/{name}/serialPort"),
+        serial_port_output,
+    );
+    routes.add(
+        "compute.instances.getGuestAttributes",
+        zonal!("GET", "instances/{name}/getGuestAttributes"),
+        guest_attributes,
+    );
 }
 
 async fn serial_port_output(call: Call) -> Reply {
@@ -61,22 +72,31 @@ async fn guest_attributes(call: Call) -> Reply {
     let instance = state.made_instance(&call, &Scope::of(&call, state)?)?;
     instance.attribute_queries.admit()?;
     let attributes = instance.machine()?.guest_attributes();
-    let attributes = attributes.ok_or_else(|| bad_request("Guest attributes endpoint access is disabled."))?;
+    let attributes =
+        attributes.ok_or_else(|| bad_request("Guest attributes endpoint access is disabled."))?;
 
     let (wanted, found) = match (call.query("variableKey"), call.query("queryPath")) {
         (Some(_), Some(_)) => return Err(bad_request("Specify either variableKey or queryPath.")),
         (Some(key), None) => (key, variable(&attributes, key)),
-        (None, path) => (path.unwrap_or_default(), query(&attributes, path.unwrap_or_default())),
+        (None, path) => (
+            path.unwrap_or_default(),
+            query(&attributes, path.unwrap_or_default()),
+        ),
     };
     let path = format!("{}/guestAttributes/{wanted}", instance.path());
     let mut answer = found.ok_or_else(|| not_found(&path))?;
-    overlay(&mut answer, json!({"kind": "compute#guestAttributes", "selfLink": link(&path)}));
+    overlay(
+        &mut answer,
+        json!({"kind": "compute#guestAttributes", "selfLink": link(&path)}),
+    );
     Ok(answer)
 }
 
 fn variable(attributes: &[GuestAttribute], variable_key: &str) -> Option<Value> {
     let (namespace, key) = variable_key.split_once('/')?;
-    let found = attributes.iter().find(|attribute| attribute.namespace == namespace && attribute.key == key)?;
+    let found = attributes
+        .iter()
+        .find(|attribute| attribute.namespace == namespace && attribute.key == key)?;
     Some(json!({"variableKey": variable_key, "variableValue": found.value}))
 }
 

@@ -38,7 +38,11 @@ pub(super) struct Vm {
 
 impl Vm {
     pub(super) fn of(shared: &Arc<Shared>, instance: &Instance) -> Self {
-        Self { shared: Arc::downgrade(shared), path: instance.path(), id: text(&instance.json["id"]).to_owned() }
+        Self {
+            shared: Arc::downgrade(shared),
+            path: instance.path(),
+            id: text(&instance.json["id"]).to_owned(),
+        }
     }
 
     pub(super) fn find<'a>(&self, state: &'a mut State) -> Result<&'a mut Instance, ApiError> {
@@ -58,7 +62,10 @@ impl Vm {
     }
 
     async fn take_turn(&self) -> Result<(OwnedMutexGuard<()>, Machine), ApiError> {
-        let turn = self.update(|instance| instance.turn.clone())?.lock_owned().await;
+        let turn = self
+            .update(|instance| instance.turn.clone())?
+            .lock_owned()
+            .await;
         Ok((turn, self.update(|instance| instance.machine())??))
     }
 
@@ -103,7 +110,10 @@ impl Vm {
         }
         let (run, limit) = self.update(|instance| {
             instance.begin_run(&machine);
-            (instance.runs, int64(&instance.json["scheduling"]["maxRunDuration"]["seconds"]))
+            (
+                instance.runs,
+                int64(&instance.json["scheduling"]["maxRunDuration"]["seconds"]),
+            )
         })?;
         if let Some(seconds) = limit {
             let limit = Duration::from_secs(seconds.unsigned_abs());
@@ -114,9 +124,14 @@ impl Vm {
 
     async fn end_run_after(self, run: u64, limit: Duration) {
         tokio::time::sleep(limit).await;
-        if self.update(|instance| instance.is_on && instance.runs == run).unwrap_or_default() {
+        if self
+            .update(|instance| instance.is_on && instance.runs == run)
+            .unwrap_or_default()
+        {
             // It can fail only because the VM has gone.
-            let _ = self.terminate("compute.instances.deferredTermination", PowerOff::Clean).await;
+            let _ = self
+                .terminate("compute.instances.deferredTermination", PowerOff::Clean)
+                .await;
         }
     }
 
@@ -128,7 +143,10 @@ impl Vm {
     pub(super) async fn delete(&self, how: PowerOff) -> Result<(), ApiError> {
         let _turn = self.power_off(how).await?;
         let shared = self.shared()?;
-        shared.world().compute.remove_instance(&self.path, |_, attached| attached["autoDelete"] == true);
+        shared
+            .world()
+            .compute
+            .remove_instance(&self.path, |_, attached| attached["autoDelete"] == true);
         Ok(())
     }
 
@@ -147,7 +165,10 @@ impl Vm {
             instance.json["status"] = "STOPPING".into();
             (instance.scope.clone(), instance.json.clone())
         })?;
-        self.shared()?.world().compute.record_system_event(&scope, event, &json);
+        self.shared()?
+            .world()
+            .compute
+            .record_system_event(&scope, event, &json);
         match text(&json["scheduling"]["instanceTerminationAction"]) {
             "DELETE" => self.delete(how).await,
             _ => self.stop(how).await,
@@ -161,7 +182,10 @@ impl Instance {
         self.json["lastStartTimestamp"] = now().into();
         let address = machine.address().to_string();
         self.overlay_at("/networkInterfaces/0", json!({"networkIP": address}));
-        self.overlay_at(ACCESS_CONFIG, json!({"natIP": self.is_on.then_some(address)}));
+        self.overlay_at(
+            ACCESS_CONFIG,
+            json!({"natIP": self.is_on.then_some(address)}),
+        );
         self.settle();
     }
 
@@ -183,7 +207,10 @@ impl Instance {
 impl State {
     /// Removes a VM and detaches its disks. `goes_too` is given each disk's path and attachment.
     pub(super) fn remove_instance(&mut self, path: &str, goes_too: impl Fn(&str, &Value) -> bool) {
-        let disks = self.instances.get(path).map(|instance| instance.disks().to_vec());
+        let disks = self
+            .instances
+            .get(path)
+            .map(|instance| instance.disks().to_vec());
         self.instances.remove(path);
         for attached in disks.unwrap_or_default() {
             let disk_path = path_of(text(&attached["source"]));
@@ -204,7 +231,9 @@ impl Emulator {
     /// `instance` is a VM's name or, where several have that name, its [path](crate::Resource::path).
     pub async fn preempt(&self, instance: &str) -> gcp_types::Result<()> {
         let vm = self.running_vm(instance)?;
-        Ok(vm.terminate("compute.instances.preempted", PowerOff::Abrupt).await?)
+        Ok(vm
+            .terminate("compute.instances.preempted", PowerOff::Abrupt)
+            .await?)
     }
 
     /// Resets a running VM, named as for [`preempt`](Self::preempt): its connections break, and it
@@ -217,7 +246,14 @@ impl Emulator {
     /// What was run on, and uploaded to, the latest VM of this name, even if it has been deleted.
     /// `None` if no such VM has booted.
     pub fn guest_activity(&self, instance: &str) -> Option<GuestActivity> {
-        Some(self.shared.world().compute.activity_by_name.get(instance)?.snapshot())
+        Some(
+            self.shared
+                .world()
+                .compute
+                .activity_by_name
+                .get(instance)?
+                .snapshot(),
+        )
     }
 
     fn running_vm(&self, wanted: &str) -> gcp_types::Result<Vm> {
@@ -227,10 +263,14 @@ impl Emulator {
         });
         match (found.next(), found.next()) {
             (Some((_, instance)), None) => Ok(Vm::of(&self.shared, instance)),
-            (None, _) => Err(Error::new(ErrorKind::NotFound, format!("no VM named {wanted:?} is running"))),
+            (None, _) => Err(Error::new(
+                ErrorKind::NotFound,
+                format!("no VM named {wanted:?} is running"),
+            )),
             (Some((path, _)), Some(_)) => {
                 let message = format!("several VMs are named {wanted:?}");
-                Err(Error::new(ErrorKind::InvalidInput, message).with_advice(format!("give a path, such as {path}")))
+                Err(Error::new(ErrorKind::InvalidInput, message)
+                    .with_advice(format!("give a path, such as {path}")))
             }
         }
     }

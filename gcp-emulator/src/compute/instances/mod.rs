@@ -60,7 +60,9 @@ impl Instance {
 
 impl State {
     pub(super) fn show_metadata_to_guest(&self, instance: &Instance) {
-        if let (Some(machine), Ok(project)) = (&instance.machine, self.project(&instance.scope.project)) {
+        if let (Some(machine), Ok(project)) =
+            (&instance.machine, self.project(&instance.scope.project))
+        {
             machine.set_metadata(Metadata {
                 instance: metadata::to_map(&instance.json["metadata"]),
                 project: metadata::to_map(&project["commonInstanceMetadata"]),
@@ -80,13 +82,37 @@ impl State {
 }
 
 pub(super) fn register(routes: &mut Routes) {
-    routes.add("compute.instances.get", zonal!("GET", "instances/{name}"), get);
+    routes.add(
+        "compute.instances.get",
+        zonal!("GET", "instances/{name}"),
+        get,
+    );
     routes.add("compute.instances.list", zonal!("GET", "instances"), list);
-    routes.add_operation("compute.instances.insert", zonal!("POST", "instances"), insert);
-    routes.add_operation("compute.instances.delete", zonal!("DELETE", "instances/{name}"), delete);
-    routes.add_operation("compute.instances.stop", zonal!("POST", "instances/{name}/stop"), stop);
-    routes.add_operation("compute.instances.start", zonal!("POST", "instances/{name}/start"), start);
-    routes.add_operation("compute.instances.setMetadata", zonal!("POST", "instances/{name}/setMetadata"), set_metadata);
+    routes.add_operation(
+        "compute.instances.insert",
+        zonal!("POST", "instances"),
+        insert,
+    );
+    routes.add_operation(
+        "compute.instances.delete",
+        zonal!("DELETE", "instances/{name}"),
+        delete,
+    );
+    routes.add_operation(
+        "compute.instances.stop",
+        zonal!("POST", "instances/{name}/stop"),
+        stop,
+    );
+    routes.add_operation(
+        "compute.instances.start",
+        zonal!("POST", "instances/{name}/start"),
+        start,
+    );
+    routes.add_operation(
+        "compute.instances.setMetadata",
+        zonal!("POST", "instances/{name}/setMetadata"),
+        set_metadata,
+    );
     console::register(routes);
 }
 
@@ -100,14 +126,25 @@ async fn get(call: Call) -> Reply {
 async fn list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("instances");
-    let instances = state.instances.under(&collection).map(|instance| instance.json.clone());
-    listing::list(&call, "instanceList", &collection, &INSTANCE.field_names(), instances)
+    let instances = state
+        .instances
+        .under(&collection)
+        .map(|instance| instance.json.clone());
+    listing::list(
+        &call,
+        "instanceList",
+        &collection,
+        &INSTANCE.field_names(),
+        instances,
+    )
 }
 
 async fn insert(call: Call) -> Reply {
     for parameter in ["sourceInstanceTemplate", "sourceMachineImage"] {
         if call.query(parameter).is_some() {
-            return Err(ApiError::unimplemented(format!("the parameter '{parameter}'")));
+            return Err(ApiError::unimplemented(format!(
+                "the parameter '{parameter}'"
+            )));
         }
     }
     call.accept_query(&["requestId"])?;
@@ -128,7 +165,10 @@ async fn insert(call: Call) -> Reply {
         attachments.begin(state, &path);
 
         let Attachments { new_disks, .. } = attachments;
-        let warnings: Vec<Value> = new_disks.iter().filter_map(|disk| disk.source.warning()).collect();
+        let warnings: Vec<Value> = new_disks
+            .iter()
+            .filter_map(|disk| disk.source.warning())
+            .collect();
         let new_paths: Vec<String> = new_disks.iter().map(|disk| disk.path.clone()).collect();
         let change = Change::new("insert", &json, async move { vm.create(&new_disks).await });
         Ok(change.with_warnings(warnings).or_undo(move |state| {
@@ -142,10 +182,16 @@ async fn delete(call: Call) -> Reply {
     operations::start(&call, |state, scope| {
         let instance = state.made_instance(&call, scope)?;
         if instance.json["deletionProtection"] == true {
-            return Err(invalid("resource.deletionProtection", true, "Resource cannot be deleted if it's protected against deletion."));
+            return Err(invalid(
+                "resource.deletionProtection",
+                true,
+                "Resource cannot be deleted if it's protected against deletion.",
+            ));
         }
         let vm = Vm::of(&call.shared, instance);
-        Ok(power_change(&call, instance, "delete", async move { Ok(vm.delete(PowerOff::Clean).await?) }))
+        Ok(power_change(&call, instance, "delete", async move {
+            Ok(vm.delete(PowerOff::Clean).await?)
+        }))
     })
 }
 
@@ -154,11 +200,20 @@ async fn stop(call: Call) -> Reply {
     let discard_local_ssd = query_flag(&call, "discardLocalSsd")?;
     operations::start(&call, |state, scope| {
         let instance = state.made_instance(&call, scope)?;
-        if discard_local_ssd.is_none() && instance.disks().iter().any(|disk| disk["type"] == "SCRATCH") {
-            return Err(bad_request("VM has a Local SSD attached but an undefined value for `discardLocalSsd`."));
+        if discard_local_ssd.is_none()
+            && instance
+                .disks()
+                .iter()
+                .any(|disk| disk["type"] == "SCRATCH")
+        {
+            return Err(bad_request(
+                "VM has a Local SSD attached but an undefined value for `discardLocalSsd`.",
+            ));
         }
         let vm = Vm::of(&call.shared, instance);
-        Ok(power_change(&call, instance, "stop", async move { Ok(vm.stop(PowerOff::Clean).await?) }))
+        Ok(power_change(&call, instance, "stop", async move {
+            Ok(vm.stop(PowerOff::Clean).await?)
+        }))
     })
 }
 
@@ -169,11 +224,19 @@ async fn start(call: Call) -> Reply {
         if instance.status() == "STOPPING" {
             return Err(not_ready(&instance.path()));
         }
-        if instance.disks().iter().any(|disk| disk["diskEncryptionKey"]["sha256"].is_string()) {
-            return Err(bad_request("A disk is protected with a customer supplied encryption key: use startWithEncryptionKey."));
+        if instance
+            .disks()
+            .iter()
+            .any(|disk| disk["diskEncryptionKey"]["sha256"].is_string())
+        {
+            return Err(bad_request(
+                "A disk is protected with a customer supplied encryption key: use startWithEncryptionKey.",
+            ));
         }
         let vm = Vm::of(&call.shared, instance);
-        Ok(power_change(&call, instance, "start", async move { vm.start().await }))
+        Ok(power_change(&call, instance, "start", async move {
+            vm.start().await
+        }))
     })
 }
 
@@ -202,18 +265,27 @@ async fn set_metadata(call: Call) -> Reply {
     let request = METADATA.read(&call.body)?;
     let metadata = metadata::from_items(&request["items"])?;
     let check = move |instance: &Instance| {
-        check_fingerprint("metadata", &instance.json["metadata"]["fingerprint"], &request["fingerprint"])
+        check_fingerprint(
+            "metadata",
+            &instance.json["metadata"]["fingerprint"],
+            &request["fingerprint"],
+        )
     };
     operations::start(&call, |state, scope| {
         let instance = state.made_instance(&call, scope)?;
         check(instance)?;
         let (path, vm) = (instance.path(), Vm::of(&call.shared, instance));
-        Ok(Change::of_state(&call, "setMetadata", &instance.json, move |state| {
-            let instance = vm.find(state)?;
-            check(instance)?;
-            instance.json["metadata"] = metadata;
-            state.show_metadata_to_guest(state.instances.get(&path)?);
-            Ok(())
-        }))
+        Ok(Change::of_state(
+            &call,
+            "setMetadata",
+            &instance.json,
+            move |state| {
+                let instance = vm.find(state)?;
+                check(instance)?;
+                instance.json["metadata"] = metadata;
+                state.show_metadata_to_guest(state.instances.get(&path)?);
+                Ok(())
+            },
+        ))
     })
 }

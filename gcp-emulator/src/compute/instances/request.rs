@@ -17,7 +17,11 @@ const MOST_TAGS: usize = 64;
 const RUN_SECONDS: std::ops::RangeInclusive<i64> = 30..=120 * 24 * 3600;
 
 /// The VM as it looks while it is being made, and its disks.
-pub(super) fn check(state: &State, scope: &Scope, request: &Value) -> Result<(Value, Attachments), ApiError> {
+pub(super) fn check(
+    state: &State,
+    scope: &Scope,
+    request: &Value,
+) -> Result<(Value, Attachments), ApiError> {
     let path = scope.path("instances", check_name("resource.name", &request["name"])?);
     state.instances.check_free(&path)?;
     let machine = machine_type(scope, text(&request["machineType"]))?;
@@ -26,7 +30,10 @@ pub(super) fn check(state: &State, scope: &Scope, request: &Value) -> Result<(Va
     let defaults = json!({"canIpForward": false, "deletionProtection": false});
     let mut json = new_resource("instance", &path, defaults);
     overlay(&mut json, request.clone());
-    overlay(&mut json, label_fields("resource.labels", &request["labels"])?);
+    overlay(
+        &mut json,
+        label_fields("resource.labels", &request["labels"])?,
+    );
     let fields = json!({
         "status": "PROVISIONING",
         "zone": link(&scope.root()),
@@ -52,7 +59,14 @@ fn machine_type(scope: &Scope, url: &str) -> Result<MachineType, ApiError> {
     let path = scope.resolve_here(field, url, "machineTypes")?;
     let name = last_segment(&path);
     MachineType::named(name).ok_or_else(|| {
-        invalid(field, url, format!("Machine type with name '{name}' does not exist in zone '{}'.", last_segment(&scope.root())))
+        invalid(
+            field,
+            url,
+            format!(
+                "Machine type with name '{name}' does not exist in zone '{}'.",
+                last_segment(&scope.root())
+            ),
+        )
     })
 }
 
@@ -60,8 +74,15 @@ fn accelerators(scope: &Scope, request: &Value) -> Result<Value, ApiError> {
     let field = "resource.guestAccelerators";
     let mut accelerators = request["guestAccelerators"].clone();
     for accelerator in accelerators.as_array_mut().into_iter().flatten() {
-        let path = scope.resolve_here(field, text(&accelerator["acceleratorType"]), "acceleratorTypes")?;
-        if accelerator["acceleratorCount"].as_i64().is_none_or(|count| count < 1) {
+        let path = scope.resolve_here(
+            field,
+            text(&accelerator["acceleratorType"]),
+            "acceleratorTypes",
+        )?;
+        if accelerator["acceleratorCount"]
+            .as_i64()
+            .is_none_or(|count| count < 1)
+        {
             return Err(invalid(field, path, "acceleratorCount must be at least 1."));
         }
         accelerator["acceleratorType"] = link(&path).into();
@@ -72,22 +93,40 @@ fn accelerators(scope: &Scope, request: &Value) -> Result<Value, ApiError> {
 fn network_interface(scope: &Scope, requested: &[Value]) -> Result<Value, ApiError> {
     let field = "resource.networkInterfaces";
     let requested = match requested {
-        [] => return Err(invalid(field, "", "At least one network interface is required.")),
+        [] => {
+            return Err(invalid(
+                field,
+                "",
+                "At least one network interface is required.",
+            ));
+        }
         [only] => only,
         _ => return Err(ApiError::unimplemented("more than one network interface")),
     };
-    if requested.get("stackType").is_some_and(|stack| stack != "IPV4_ONLY") {
+    if requested
+        .get("stackType")
+        .is_some_and(|stack| stack != "IPV4_ONLY")
+    {
         return Err(ApiError::unimplemented("IPv6"));
     }
-    let network = requested["network"].as_str().unwrap_or("global/networks/default");
+    let network = requested["network"]
+        .as_str()
+        .unwrap_or("global/networks/default");
     let network = scope.resolve(&format!("{field}[0].network"), network, "networks")?;
-    let region = format!("/regions/{}/", catalog::region_of(scope.zone.as_deref().unwrap_or_default()));
+    let region = format!(
+        "/regions/{}/",
+        catalog::region_of(scope.zone.as_deref().unwrap_or_default())
+    );
     let subnetwork = match requested["subnetwork"].as_str() {
         Some(url) => scope.resolve(&format!("{field}[0].subnetwork"), url, "subnetworks")?,
         None => network.replace("/global/networks/", &format!("{region}subnetworks/")),
     };
     if !subnetwork.contains(&region) {
-        return Err(invalid(&format!("{field}[0].subnetwork"), subnetwork, "The subnetwork must be in the region of the instance."));
+        return Err(invalid(
+            &format!("{field}[0].subnetwork"),
+            subnetwork,
+            "The subnetwork must be in the region of the instance.",
+        ));
     }
     let access_configs = match items(&requested["accessConfigs"]) {
         [] => None,
@@ -96,7 +135,13 @@ fn network_interface(scope: &Scope, requested: &[Value]) -> Result<Value, ApiErr
             overlay(&mut config, only.clone());
             Some([config])
         }
-        _ => return Err(invalid(&format!("{field}[0].accessConfigs"), "", "At most one access config is supported.")),
+        _ => {
+            return Err(invalid(
+                &format!("{field}[0].accessConfigs"),
+                "",
+                "At most one access config is supported.",
+            ));
+        }
     };
     let mut interface = requested.clone();
     let fields = json!({
@@ -117,7 +162,11 @@ fn scheduling(request: &Value, machine: &MachineType) -> Result<Value, ApiError>
     let is_spot = match text(&requested["provisioningModel"]) {
         "" | "STANDARD" => false,
         "SPOT" => true,
-        other => return Err(ApiError::unimplemented(format!("the provisioning model {other}"))),
+        other => {
+            return Err(ApiError::unimplemented(format!(
+                "the provisioning model {other}"
+            )));
+        }
     };
     let is_preemptible = is_spot || requested["preemptible"] == true;
     let has_gpu = request.get("guestAccelerators").is_some() || machine.has_gpu();
@@ -132,20 +181,46 @@ fn scheduling(request: &Value, machine: &MachineType) -> Result<Value, ApiError>
 
     let migrates = scheduling["onHostMaintenance"] == "MIGRATE";
     let action = text(&scheduling["instanceTerminationAction"]);
-    let limit = requested.get("maxRunDuration").map(|limit| int64(&limit["seconds"]).unwrap_or_default());
-    let keeps_local_ssd = items(&request["disks"]).iter().any(|disk| disk["type"] == "SCRATCH")
+    let limit = requested
+        .get("maxRunDuration")
+        .map(|limit| int64(&limit["seconds"]).unwrap_or_default());
+    let keeps_local_ssd = items(&request["disks"])
+        .iter()
+        .any(|disk| disk["type"] == "SCRATCH")
         && requested["onInstanceStopAction"]["discardLocalSsd"] != true;
     let conflicts = [
-        (is_preemptible && (migrates || scheduling["automaticRestart"] == true),
-            "Scheduling must have preemptible be false when AutomaticRestart is true or OnHostMaintenance isn't TERMINATE."),
-        (has_gpu && migrates, "Instances with guest accelerators do not support live migration."),
-        (machine.name.starts_with("e2-") && !migrates && !is_preemptible,
-            "e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible."),
-        (limit.is_some_and(|seconds| !RUN_SECONDS.contains(&seconds)), "maxRunDuration must be from 30 seconds to 120 days."),
-        (limit.is_some() && is_preemptible && !is_spot, "maxRunDuration is not supported for preemptible instances."),
-        (limit.is_some() && action.is_empty(), "maxRunDuration requires instanceTerminationAction."),
-        (limit.is_none() && !is_spot && !action.is_empty(), "instanceTerminationAction requires maxRunDuration or the SPOT provisioning model."),
-        (limit.is_some() && action == "STOP" && keeps_local_ssd, "Stopping a VM with Local SSD requires onInstanceStopAction.discardLocalSsd."),
+        (
+            is_preemptible && (migrates || scheduling["automaticRestart"] == true),
+            "Scheduling must have preemptible be false when AutomaticRestart is true or OnHostMaintenance isn't TERMINATE.",
+        ),
+        (
+            has_gpu && migrates,
+            "Instances with guest accelerators do not support live migration.",
+        ),
+        (
+            machine.name.starts_with("e2-") && !migrates && !is_preemptible,
+            "e2 instances do not support onHostMaintenance=TERMINATE unless they are preemptible.",
+        ),
+        (
+            limit.is_some_and(|seconds| !RUN_SECONDS.contains(&seconds)),
+            "maxRunDuration must be from 30 seconds to 120 days.",
+        ),
+        (
+            limit.is_some() && is_preemptible && !is_spot,
+            "maxRunDuration is not supported for preemptible instances.",
+        ),
+        (
+            limit.is_some() && action.is_empty(),
+            "maxRunDuration requires instanceTerminationAction.",
+        ),
+        (
+            limit.is_none() && !is_spot && !action.is_empty(),
+            "instanceTerminationAction requires maxRunDuration or the SPOT provisioning model.",
+        ),
+        (
+            limit.is_some() && action == "STOP" && keeps_local_ssd,
+            "Stopping a VM with Local SSD requires onInstanceStopAction.discardLocalSsd.",
+        ),
     ];
     match conflicts.iter().find(|(applies, _)| *applies) {
         Some((_, rule)) => Err(invalid("resource.scheduling", requested, rule)),
@@ -158,25 +233,49 @@ fn service_accounts(scope: &Scope, requested: &[Value]) -> Result<Value, ApiErro
     let mut account = match requested {
         [] => return Ok(Value::Null),
         [only] => only.clone(),
-        _ => return Err(invalid(field, "", "At most one service account is supported.")),
+        _ => {
+            return Err(invalid(
+                field,
+                "",
+                "At most one service account is supported.",
+            ));
+        }
     };
     match text(&account["email"]) {
         "default" => account["email"] = default_service_account(&scope.project).into(),
         email if email.contains('@') => {}
-        other => return Err(invalid(field, other, "Must be an email address or 'default'.")),
+        other => {
+            return Err(invalid(
+                field,
+                other,
+                "Must be an email address or 'default'.",
+            ));
+        }
     }
     Ok(json!([account]))
 }
 
 fn shielded_config(requested: &Value, attachments: &Attachments) -> Result<Value, ApiError> {
-    let boot_features = attachments.json.first().map_or(&[][..], |boot| items(&boot["guestOsFeatures"]));
-    if !boot_features.iter().any(|feature| feature["type"] == "UEFI_COMPATIBLE") {
-        if requested.as_object().is_some_and(|flags| flags.values().any(|flag| flag == true)) {
-            return Err(bad_request("Shielded VM Config can only be set when using a UEFI-compatible disk."));
+    let boot_features = attachments
+        .json
+        .first()
+        .map_or(&[][..], |boot| items(&boot["guestOsFeatures"]));
+    if !boot_features
+        .iter()
+        .any(|feature| feature["type"] == "UEFI_COMPATIBLE")
+    {
+        if requested
+            .as_object()
+            .is_some_and(|flags| flags.values().any(|flag| flag == true))
+        {
+            return Err(bad_request(
+                "Shielded VM Config can only be set when using a UEFI-compatible disk.",
+            ));
         }
         return Ok(Value::Null);
     }
-    let mut config = json!({"enableSecureBoot": false, "enableVtpm": true, "enableIntegrityMonitoring": true});
+    let mut config =
+        json!({"enableSecureBoot": false, "enableVtpm": true, "enableIntegrityMonitoring": true});
     overlay(&mut config, requested.clone());
     Ok(config)
 }
@@ -184,7 +283,11 @@ fn shielded_config(requested: &Value, attachments: &Attachments) -> Result<Value
 fn tags(requested: &Value) -> Result<Value, ApiError> {
     let field = "resource.tags.items";
     if items(requested).len() > MOST_TAGS {
-        return Err(invalid(field, "", format!("At most {MOST_TAGS} tags are allowed.")));
+        return Err(invalid(
+            field,
+            "",
+            format!("At most {MOST_TAGS} tags are allowed."),
+        ));
     }
     for tag in items(requested) {
         check_name(field, tag)?;

@@ -1,0 +1,149 @@
+use serde_json::{Value, json};
+
+use crate::fixtures::{
+    Compute, DEBIAN, DISKS, IMAGES, INSTANCES, ZONE, image_of_disk, relative, vm, with,
+};
+use crate::peers::{check_discovery, gcloud};
+
+#[tokio::test]
+#[ignore = "needs gcloud: run scripts/interop"]
+async fn gcloud_makes_and_describes_a_vm_and_lists_its_image() {
+    let compute = Compute::start().await;
+    let run = async |line: &str| gcloud(&compute.emulator, line).await;
+    run(
+        "compute instances create a --zone us-central1-a --machine-type e2-medium \
+         --image-family debian-12 --image-project debian-cloud --labels team=x",
+    )
+    .await;
+    let instance = run("compute instances describe a --zone us-central1-a").await;
+    assert_eq!(instance["status"], "RUNNING");
+    assert_eq!(instance["labels"]["team"], "x");
+
+    run("compute images create web-1 --source-disk a --source-disk-zone us-central1-a --force --family web").await;
+    let images = run("compute images list --no-standard-images").await;
+    assert_eq!(images, json!([compute.read(IMAGES, "family/web").await]));
+}
+
+/// Calls every method of the emulator's Compute API.
+async fn tour(compute: &Compute) {
+    let attributes = json!([{"key": "enable-guest-attributes", "value": "TRUE"}]);
+    let body = with(vm("a"), "metadata.items", attributes);
+    let body = with(
+        body,
+        "scheduling",
+        json!({"provisioningModel": "SPOT", "maxRunDuration": {"seconds": 600}}),
+    );
+    let zonal = compute
+        .change(
+            INSTANCES,
+            with(body, "serviceAccounts", json!([{"email": "default"}])),
+        )
+        .await;
+    compute
+        .change(DISKS, json!({"name": "d", "sourceImage": DEBIAN}))
+        .await;
+    let global = compute
+        .change(IMAGES, with(image_of_disk("i", "d"), "family", "f"))
+        .await;
+    let groups = compute
+        .get(&format!("{ZONE}/instanceGroupManagers"))
+        .await
+        .ok();
+    for path in [
+        "demo-project",
+        "demo-project/zones",
+        "demo-project/global/operations",
+        "demo-project/aggregated/instanceGroupManagers",
+        ZONE,
+        INSTANCES,
+        DISKS,
+        IMAGES,
+        relative(&zonal),
+        relative(&global),
+        relative(&groups["items"][0]),
+        &format!("{ZONE}/operations"),
+        &format!("{ZONE}/machineTypes"),
+        &format!("{ZONE}/machineTypes/e2-small"),
+        &format!("{IMAGES}/family/f"),
+        &format!("{INSTANCES}/a/serialPort"),
+        &format!("{INSTANCES}/a/getGuestAttributes?queryPath=hostkeys/"),
+    ] {
+        compute.get(path).await.ok();
+    }
+
+    let fingerprint = &compute.read(INSTANCES, "a").await["metadata"]["fingerprint"];
+    compute
+        .change(
+            &format!("{INSTANCES}/a/setMetadata"),
+            json!({"fingerprint": fingerprint}),
+        )
+        .await;
+    compute
+        .change(&format!("{INSTANCES}/a/stop"), json!({}))
+        .await;
+    compute
+        .change(&format!("{INSTANCES}/a/start"), json!({}))
+        .await;
+    compute
+        .change(
+            &format!("{IMAGES}/i/deprecate"),
+            json!({"state": "DEPRECATED"}),
+        )
+        .await;
+    compute
+        .emulator
+        .inject(gcp_emulator::Fault::stockout("compute.disks.insert"))
+        .unwrap();
+    let warned_and_failed = compute
+        .post(
+            DISKS,
+            json!({"name": "e", "sourceImage": "global/images/i"}),
+        )
+        .await;
+    compute.wait(&warned_and_failed.ok()).await;
+    for path in [format!("{IMAGES}/i"), format!("{DISKS}/d")] {
+        let fingerprint = &compute.get(&path).await.ok()["labelFingerprint"];
+        compute
+            .change(
+                &format!("{path}/setLabels"),
+                json!({"labelFingerprint": fingerprint}),
+            )
+            .await;
+        compute.remove(&path).await;
+    }
+    compute.remove(&format!("{INSTANCES}/a")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs google-api-python-client: run scripts/interop"]
+async fn every_methods_answer_fits_the_discovery_document() {
+    let compute = Compute::start().await;
+    tour(&compute).await;
+    check_discovery("compute", &json!(compute.emulator.requests()))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs google-api-python-client: run scripts/interop"]
+async fn the_discovery_check_finds_what_does_not_fit() {
+    let compute = Compute::start().await;
+    compute.change(DISKS, json!({"name": "d"})).await;
+    for (field, value, problem) in [
+        (
+            "0.answer.colour",
+            json!("red"),
+            "answer.colour: no such field",
+        ),
+        ("0.answer.status", json!("LATE"), "is not one of"),
+        ("0.answer.id", json!(7), "is not of type string"),
+        ("0.answer.user", Value::Null, "is not of type string"),
+        ("0.body.sizeGb", json!("ten"), "not in the format int64"),
+        ("0.query.force", json!("true"), "no such query parameter"),
+        ("0.verb", json!("PUT"), "no method has"),
+    ] {
+        let spoilt = with(json!(compute.emulator.requests()), field, value);
+        let report = check_discovery("compute", &spoilt).await.unwrap_err();
+        assert!(report.contains(problem), "{report}");
+    }
+}
