@@ -53,7 +53,7 @@ mod spec;
 pub use gcp_types::{
     CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,
     Input, InvalidValue, Labels, Location, ProjectId, Region, ResourceName, Result, RetryPolicy,
-    Service, ServiceAccountEmail, Severity, Zone,
+    Service, ServiceAccountEmail, Severity, Token, TokenSource, Zone, async_trait,
 };
 
 pub use apply::{Action, PoolEvent, Running};

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use super::{PoolEvent, Session};
-use crate::{Allow, ApiCall, ObservedPool, Plan, Step, json};
+use crate::{Allow, ApiCall, ObservedPool, Plan, PoolStatus, Step, json};
 
 pub(super) async fn run(session: &mut Session, plan: &Plan, allow: Allow) -> Result<ObservedPool> {
     let steps = permitted_steps(plan, allow)?;
@@ -67,6 +67,7 @@ fn require_unchanged(plan: &Plan, pool: Option<&ObservedPool>) -> Result<()> {
 /// The body to send for `step`, or `None` if the pool already has what the step is for.
 fn request_for(plan: &Plan, step: &Step, pool: Option<&ObservedPool>) -> Result<Option<Value>> {
     match (step.call() == Some(ApiCall::Create), pool) {
+        (true, Some(pool)) if is_anothers(plan, pool) => return Err(changed_since()),
         (true, Some(_)) => return Ok(None),
         (false, None) => return Err(changed_since()),
         _ => {}
@@ -84,6 +85,12 @@ fn request_for(plan: &Plan, step: &Step, pool: Option<&ObservedPool>) -> Result<
         json::put(&mut body, "etag", etag.into());
     }
     Ok(Some(body))
+}
+
+/// After a lost reply, a healthy pool that does not match the spec is not the one we asked for.
+fn is_anothers(plan: &Plan, pool: &ObservedPool) -> bool {
+    pool.status() == Some(PoolStatus::Running)
+        && crate::plan(plan.spec(), Some(pool)).is_ok_and(|rest| !rest.is_empty())
 }
 
 fn changed_since() -> Error {

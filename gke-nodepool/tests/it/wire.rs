@@ -2,16 +2,16 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use gcp_types::{Token, TokenSource, async_trait};
 use gke_nodepool::{
-    Allow, Cloud, Credentials, ErrorKind, NodePools, ObservedPool, PoolEvent, Result,
+    Allow, Cloud, Credentials, ErrorKind, NodePools, ObservedPool, PoolEvent, Result, Token,
+    TokenSource, async_trait,
 };
 use google_cloud_container_v1::model;
 use serde_json::{Value, json};
 use wiremock::matchers::{method, path};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate};
 
-use crate::support::{POOL, live, quick_retries, spec, with_events};
+use crate::support::{CLUSTER, POOL, live, quick_retries, spec, with_events};
 
 const OPERATIONS: &str = "projects/demo-project/locations/us-central1-a/operations";
 
@@ -385,6 +385,26 @@ async fn a_lost_write_whose_operation_failed_is_an_error_though_the_pool_shows_i
         script.add_tag().await.unwrap_err().kind(),
         ErrorKind::Stockout
     );
+    assert_eq!(script.bodies().await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_lost_create_is_not_credited_with_a_pool_that_someone_else_made() {
+    let script = Script::start().await;
+    script
+        .on("GET", POOL, [refusal(404, "NOT_FOUND"), pool(json!({}))])
+        .await;
+    script
+        .on("POST", &format!("{CLUSTER}/nodePools"), [cut_off()])
+        .await;
+    script.on("GET", OPERATIONS, [ok(json!({}))]).await;
+    let plan = gke_nodepool::plan(&spec(tagged()), None).unwrap();
+    let error = script
+        .pools
+        .apply(plan, Allow::KeepNodes)
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Conflict);
     assert_eq!(script.bodies().await.len(), 1);
 }
 
