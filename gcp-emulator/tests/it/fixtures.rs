@@ -73,6 +73,14 @@ impl Compute {
         self.get(&format!("{collection}/{name}")).await.ok()
     }
 
+    /// Makes GKE create an instance group of this size.
+    pub(crate) fn add_node_pool(&self, nodes: u64) {
+        let pool = "projects/demo-project/locations/us-central1-a/clusters/demo/nodePools/p";
+        self.emulator
+            .put_node_pool(pool, json!({"initialNodeCount": nodes}))
+            .unwrap();
+    }
+
     pub(crate) fn names(&self, kind: ResourceKind) -> Vec<String> {
         let resources = self
             .emulator

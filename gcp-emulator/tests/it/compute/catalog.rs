@@ -92,11 +92,13 @@ async fn bad_seeds_are_errors() {
 }
 
 #[tokio::test]
-async fn the_demo_clusters_groups_can_be_read_in_three_ways() {
+async fn a_node_pools_group_can_be_read_in_three_ways() {
     let compute = Compute::start().await;
+    compute.add_node_pool(3);
     let groups = format!("{ZONE}/instanceGroupManagers");
     let listed = compute.get(&groups).await.ok();
     let group = &listed["items"][0];
+    assert_eq!(group["targetSize"], 3);
     assert_eq!(
         &compute.read(&groups, group["name"].as_str().unwrap()).await,
         group

@@ -45,6 +45,7 @@ async fn tour(compute: &Compute) {
     let global = compute
         .change(IMAGES, with(image_of_disk("i", "d"), "family", "f"))
         .await;
+    compute.add_node_pool(1);
     let groups = compute
         .get(&format!("{ZONE}/instanceGroupManagers"))
         .await
