@@ -6,5 +6,6 @@ mod compute;
 mod faults;
 mod fixtures;
 mod gke;
+mod guest;
 mod peers;
 mod server;

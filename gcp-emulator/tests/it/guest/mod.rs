@@ -1,0 +1,11 @@
+//! The guests, reached as a client reaches them: made over HTTP, and logged in to with russh.
+
+mod agent;
+mod client;
+mod files;
+#[cfg(target_os = "linux")]
+mod host;
+mod interop;
+mod recorder;
+mod sandbox;
+mod vm;
