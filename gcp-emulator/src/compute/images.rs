@@ -62,11 +62,8 @@ async fn get(call: Call) -> Reply {
 async fn get_from_family(call: Call) -> Reply {
     call.accept_query(&[])?;
     let state = &call.shared.world().compute;
-    let collection = Scope::of(&call, state)?.collection("images");
-    Ok(state
-        .newest_image(&collection, call.path("name"))?
-        .json
-        .clone())
+    let root = Scope::of(&call, state)?.root();
+    Ok(state.newest_image(&root, call.path("name"))?.json.clone())
 }
 
 async fn list(call: Call) -> Reply {
@@ -209,7 +206,8 @@ fn storage_locations(request: &Value, source: &Source) -> Result<Value, ApiError
 }
 
 impl State {
-    fn newest_image(&self, collection: &str, family: &str) -> Result<&Image, ApiError> {
+    fn newest_image(&self, root: &str, family: &str) -> Result<&Image, ApiError> {
+        let collection = format!("{root}/images");
         let is_current = |image: &&Image| {
             image.json["family"] == family
                 && image.json["status"] == "READY"
@@ -217,7 +215,7 @@ impl State {
         };
         let newest = self
             .images
-            .under(collection)
+            .under(&collection)
             .filter(is_current)
             .max_by_key(|image| image.serial_number);
         newest.ok_or_else(|| not_found(&format!("{collection}/family/{family}")))
@@ -230,8 +228,8 @@ impl State {
         key: &Value,
     ) -> Result<Source, ApiError> {
         let path = scope.resolve("resource.sourceImage", url, "images")?;
-        let image = match path.split_once("/family/") {
-            Some((collection, family)) => self.newest_image(collection, family)?,
+        let image = match path.split_once("/images/family/") {
+            Some((root, family)) => self.newest_image(root, family)?,
             None => self.images.get(&path)?,
         };
         check_ready(&path, &image.json)?;

@@ -132,7 +132,7 @@ const ATTACHED_DISK: Shape = Object(&[
 
 const ACCESS_CONFIG: Shape = Object(&[
     ("name", Text),
-    ("networkTier", Word("PREMIUM STANDARD")),
+    ("networkTier", Word("FIXED_STANDARD PREMIUM STANDARD")),
     ("type", Word("ONE_TO_ONE_NAT")),
     (
         "externalIpv6 externalIpv6PrefixLength ipCollection natIP publicPtrDomainName \
@@ -168,7 +168,10 @@ const NODE_AFFINITY: Shape = Object(&[
 const SCHEDULING: Shape = Object(&[
     ("automaticRestart preemptible", Flag),
     ("hostErrorTimeoutSeconds minNodeCpus", Int32),
-    ("instanceTerminationAction", Word("DELETE STOP")),
+    (
+        "instanceTerminationAction",
+        Word("DELETE INSTANCE_TERMINATION_ACTION_UNSPECIFIED STOP"),
+    ),
     ("localSsdRecoveryTimeout maxRunDuration", DURATION),
     ("nodeAffinities", List(&NODE_AFFINITY)),
     ("onHostMaintenance", Word("MIGRATE TERMINATE")),
@@ -193,15 +196,19 @@ const MACHINE_FEATURES: Shape = Object(&[
 const RESERVATION_AFFINITY: Shape = Object(&[
     (
         "consumeReservationType",
-        Word("ANY_RESERVATION NO_RESERVATION SPECIFIC_RESERVATION"),
+        Word("ANY_RESERVATION NO_RESERVATION SPECIFIC_RESERVATION UNSPECIFIED"),
     ),
     ("key", Text),
     ("values", TEXTS),
 ]);
 
 const CONFIDENTIAL_CONFIG: Shape = Object(&[
-    ("confidentialInstanceType", Word("SEV SEV_SNP TDX")),
+    (
+        "confidentialInstanceType",
+        Word("BMSAI CCA CONFIDENTIAL_INSTANCE_TYPE_UNSPECIFIED SEV SEV_SNP TDX"),
+    ),
     ("enableConfidentialCompute", Flag),
+    ("confidentialParavisorConfig", NotEmulated),
 ]);
 
 pub(super) const INSTANCE: Shape = Object(&[
@@ -218,7 +225,10 @@ pub(super) const INSTANCE: Shape = Object(&[
             ("acceleratorType", Text),
         ])),
     ),
-    ("keyRevocationActionType", Word("NONE STOP")),
+    (
+        "keyRevocationActionType",
+        Word("KEY_REVOCATION_ACTION_TYPE_UNSPECIFIED NONE STOP"),
+    ),
     ("labels", TextMap),
     ("metadata", METADATA),
     ("networkInterfaces", List(&NETWORK_INTERFACE)),

@@ -86,6 +86,10 @@ impl Scope {
             [project, within @ ..] => (*project, within),
             [] => ("", &[][..]),
         };
+        // gcloud names a family by its view. Here, an image reaches every zone at once.
+        if let ("images", ["zones", _, "imageFamilyViews", family]) = (collection, within) {
+            return Ok(format!("projects/{project}/global/images/family/{family}"));
+        }
         let found = match within {
             ["global", found, _] | ["zones" | "regions", _, found, _] => *found,
             ["global", "images", "family", _] => "images",

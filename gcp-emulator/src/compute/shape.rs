@@ -54,6 +54,9 @@ impl Shape {
                 .and_then(|n| i32::try_from(n).ok())
                 .map(Value::from),
             (Self::Int64, _) => integer().map(|n| n.to_string().into()),
+            (Self::Word(words), Value::String(word)) if word.ends_with("UNSPECIFIED") => {
+                has_word(words, word).then_some(Value::Null)
+            }
             (Self::Word(words), Value::String(word)) => {
                 has_word(words, word).then(|| value.clone())
             }

@@ -225,3 +225,16 @@ async fn labels_are_replaced_under_the_current_fingerprint() {
         .await
         .assert_refused(412, "conditionNotMet", "fingerprint");
 }
+
+#[tokio::test]
+async fn a_source_family_may_be_named_by_its_zonal_view() {
+    let compute = with_images([json!({"name": "web-1", "family": "web"})]).await;
+    let source = "projects/demo-project/zones/-/imageFamilyViews/web";
+    compute
+        .change(DISKS, json!({"name": "d", "sourceImage": source}))
+        .await;
+    assert_eq!(
+        compute.read(DISKS, "d").await["sourceImageId"],
+        compute.read(IMAGES, "web-1").await["id"]
+    );
+}
