@@ -63,6 +63,9 @@ impl<'a> Call<'a> {
     where
         Request: Future<Output = Result<T, ClientError>>,
     {
+        // A generated client's future has tens of kilobytes. Inline, each layer above would copy
+        // it, and a debug build would overflow its stack.
+        let mut request = move || Box::pin(request());
         let policy = self.cloud.retry();
         let mut wait = Wait::new("another try", policy.deadline)
             .pauses(policy.first_pause, policy.longest_pause)

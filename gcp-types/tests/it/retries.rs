@@ -243,3 +243,16 @@ async fn plain_json_calls_share_the_classifier() {
         ["Bearer fixed"; 4]
     );
 }
+
+#[tokio::test]
+async fn a_large_request_does_not_make_its_callers_large() {
+    let cloud = cloud_at("http://127.0.0.1:9", Credentials::access_token("t")).await;
+    let call = Call::new(&cloud, "waiting").send(|| async {
+        let large = [0_u8; 64 * 1024];
+        tokio::task::yield_now().await;
+        Ok(std::hint::black_box(&large).len())
+    });
+
+    assert!(size_of_val(&call) < 8 * 1024, "{}", size_of_val(&call));
+    assert_eq!(call.await.unwrap(), 64 * 1024);
+}
