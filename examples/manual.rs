@@ -1,0 +1,9 @@
+//! Makes each Rust sample in the README and under `docs/` a doctest.
+
+#[cfg(doctest)]
+mod pages {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/credentials.md")]
+    mod credentials {}
+}
