@@ -7,15 +7,16 @@ use russh::ChannelMsg;
 use serde_json::json;
 
 use super::client::Client;
-use super::vm::{KEY, USER, Vm, emulator, eventually, key_line, new_key};
+use super::vm::{KEY, USER, Vm, compute, eventually, key_line, new_key};
+use crate::fixtures::DEBIAN;
 
 const PUBLISH: [(&str, &str); 1] = [("enable-guest-attributes", "TRUE")];
 const NEVER: Duration = Duration::from_secs(3600);
 
 async fn delayed(delays: BootDelays) -> Vm {
-    let emulator = emulator(Guest::Recorder).await;
-    emulator.delay_boot(delays);
-    Vm::start_on(&emulator, "vm", &PUBLISH).await
+    let compute = compute(Guest::Recorder).await;
+    compute.emulator.delay_boot(delays);
+    Vm::insert(compute, "vm", DEBIAN, &PUBLISH).await
 }
 
 #[tokio::test]
@@ -48,7 +49,7 @@ async fn an_expired_key_is_refused() {
 async fn project_keys_work_until_they_are_blocked() {
     let vm = Vm::start(Guest::Recorder, &[]).await;
     let line = key_line("admin", &KEY);
-    vm.emulator
+    vm.emulator()
         .set_project_metadata("demo-project", "ssh-keys", &line)
         .unwrap();
     assert!(vm.admits("admin", &KEY).await);

@@ -6,6 +6,7 @@ use gcp_emulator::Guest;
 use russh::keys::ssh_key::LineEnding;
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
 
 use super::vm::{KEY, USER, Vm};
 
@@ -35,16 +36,21 @@ impl OpenSsh {
         Self { vm, folder }
     }
 
-    async fn run(&self, program: &str, arguments: &[&str], stdin: &str) -> Output {
-        let mut child = tokio::process::Command::new(program)
+    fn start_program(&self, program: &str, arguments: &[&str]) -> Child {
+        Command::new(program)
             .args(["-F", "config"])
             .args(arguments)
             .current_dir(&self.folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
+            .kill_on_drop(true)
             .spawn()
-            .unwrap();
+            .unwrap()
+    }
+
+    async fn run(&self, program: &str, arguments: &[&str], stdin: &str) -> Output {
+        let mut child = self.start_program(program, arguments);
         child
             .stdin
             .as_mut()
@@ -95,7 +101,17 @@ async fn openssh_works_with_the_recorder() {
     let openssh = OpenSsh::start(Guest::Recorder).await;
     let ssh = openssh.run("ssh", &["vm", "exit 5"], "hello").await;
     assert!(ssh.status.success(), "{ssh:?}");
-    let activity = openssh.vm.emulator.guest_activity("vm").unwrap();
+    let activity = openssh.vm.emulator().guest_activity("vm").unwrap();
     assert_eq!(activity.commands()[0].stdin(), b"hello");
     openssh.copies_a_folder_there_and_back().await;
+}
+
+#[tokio::test]
+#[ignore = "needs OpenSSH: run scripts/interop"]
+async fn a_client_that_does_not_read_holds_the_command_up() {
+    let openssh = OpenSsh::start(Guest::Sandbox).await;
+    let line = "timeout 2 head -c 24M /dev/zero; echo $? >/tmp/status";
+    let _unread = openssh.start_program("ssh", &["vm", line]);
+    let status = "until [ -s /tmp/status ]; do sleep 0.05; done; cat /tmp/status";
+    assert_eq!(openssh.vm.log_in().await.output(status).await, "124\n");
 }

@@ -14,7 +14,7 @@ async fn a_command_is_recorded_with_its_input_and_says_that_it_did_not_run() {
     assert!(outcome.stderr.contains("nothing ran"));
 
     vm.delete().await;
-    let activity = vm.emulator.guest_activity("vm").unwrap();
+    let activity = vm.emulator().guest_activity("vm").unwrap();
     let [command] = activity.commands() else {
         panic!("{activity:?}");
     };
@@ -36,7 +36,7 @@ async fn a_startup_script_is_recorded_and_the_console_says_so() {
     let vm = Vm::start(Guest::Recorder, &[("startup-script", "exit 1")]).await;
     let console = vm.console_with("Finished running startup scripts.").await;
     assert!(console.contains("nothing ran"), "{console}");
-    let activity = vm.emulator.guest_activity("vm").unwrap();
+    let activity = vm.emulator().guest_activity("vm").unwrap();
     assert_eq!(activity.commands()[0].line(), "startup-script");
     assert_eq!(activity.commands()[0].stdin(), b"exit 1");
 }
@@ -58,7 +58,7 @@ async fn an_upload_is_listed_as_it_ended_up_and_goes_into_the_image() {
         .await
         .unwrap();
 
-    let activity = vm.emulator.guest_activity("vm").unwrap();
+    let activity = vm.emulator().guest_activity("vm").unwrap();
     let uploads = activity.uploads().iter();
     let uploads: Vec<_> = uploads
         .map(|it| (it.path(), it.contents(), it.mode()))

@@ -172,7 +172,7 @@ async fn a_stop_is_clean_and_a_reset_is_not() {
     let service = "trap 'echo service >>/var/log/ends; exit' TERM; echo up; sleep 600 & wait";
     let client = vm.log_in().await;
     let running = client.start(service).await;
-    vm.emulator.reboot("vm").await.unwrap();
+    vm.emulator().reboot("vm").await.unwrap();
     assert_eq!(outcome_of(running.split().0).await, Outcome::default());
 
     let client = vm.log_in().await;
@@ -199,6 +199,6 @@ async fn the_startup_script_runs_on_every_boot_and_logs_to_the_console() {
     ] {
         assert!(console.contains(line), "{console}");
     }
-    vm.emulator.reboot("vm").await.unwrap();
+    vm.emulator().reboot("vm").await.unwrap();
     vm.console_with("startup-script: boot 2").await;
 }

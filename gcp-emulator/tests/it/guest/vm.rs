@@ -9,10 +9,7 @@ use russh::keys::{Algorithm, PrivateKey};
 use serde_json::{Value, json};
 
 use super::client::Client;
-use crate::api::Api;
-
-const ZONE: &str = "zones/us-central1-a";
-const DEBIAN: &str = "projects/debian-cloud/global/images/family/debian-12";
+use crate::fixtures::{self, Compute, DEBIAN, IMAGES, INSTANCES, image_of_disk, with};
 
 pub(super) const USER: &str = "tester";
 pub(super) static KEY: LazyLock<PrivateKey> = LazyLock::new(new_key);
@@ -39,8 +36,9 @@ pub(super) async fn eventually<T>(mut ask: impl AsyncFnMut() -> Option<T>) -> T 
     answer.expect("it never happened")
 }
 
-pub(super) async fn emulator(guest: Guest) -> Arc<Emulator> {
-    Arc::new(Emulator::builder().guest(guest).start().await.unwrap())
+pub(super) async fn compute(guest: Guest) -> Arc<Compute> {
+    let emulator = Emulator::builder().guest(guest).start().await.unwrap();
+    Arc::new(Compute::on(emulator))
 }
 
 /// The test's key comes first, unless `metadata` has its own `ssh-keys`.
@@ -53,77 +51,56 @@ fn items(metadata: &[(&str, &str)]) -> Vec<Value> {
 }
 
 pub(super) struct Vm {
-    pub(super) emulator: Arc<Emulator>,
-    pub(super) address: SocketAddr,
-    api: Api,
+    compute: Arc<Compute>,
     name: String,
+    pub(super) address: SocketAddr,
 }
 
 impl Vm {
     /// A VM named `vm`, on an emulator of its own.
     pub(super) async fn start(guest: Guest, metadata: &[(&str, &str)]) -> Self {
-        Self::start_on(&emulator(guest).await, "vm", metadata).await
+        Self::insert(compute(guest).await, "vm", DEBIAN, metadata).await
     }
 
-    pub(super) async fn start_on(
-        emulator: &Arc<Emulator>,
-        name: &str,
-        metadata: &[(&str, &str)],
-    ) -> Self {
-        Self::insert(emulator, name, DEBIAN, metadata).await
-    }
-
-    async fn insert(
-        emulator: &Arc<Emulator>,
+    pub(super) async fn insert(
+        compute: Arc<Compute>,
         name: &str,
         image: &str,
         metadata: &[(&str, &str)],
     ) -> Self {
-        let mut vm = Self {
-            emulator: Arc::clone(emulator),
-            address: ([127, 0, 0, 1], emulator.ssh_port()).into(),
-            api: Api::new(emulator, "/compute/v1/projects/demo-project/"),
+        let body = with(fixtures::vm(name), "metadata.items", items(metadata));
+        let body = with(body, "disks.0.initializeParams.sourceImage", image);
+        compute.change(INSTANCES, body).await;
+        let instance = compute.read(INSTANCES, name).await;
+        let ip = instance["networkInterfaces"][0]["networkIP"].as_str();
+        Self {
+            address: SocketAddr::new(ip.unwrap().parse().unwrap(), compute.emulator.ssh_port()),
             name: name.to_owned(),
-        };
-        let instance = json!({
-            "name": name,
-            "machineType": format!("{ZONE}/machineTypes/e2-medium"),
-            "disks": [{"boot": true, "autoDelete": true, "initializeParams": {"sourceImage": image}}],
-            "networkInterfaces": [{"network": "global/networks/default"}],
-            "metadata": {"items": items(metadata)},
-        });
-        let operation = vm.api.post(&format!("{ZONE}/instances"), instance).await;
-        vm.finish(ZONE, operation.ok()).await;
-        let address = &vm.get("").await["networkInterfaces"][0]["networkIP"];
-        vm.address
-            .set_ip(address.as_str().unwrap().parse().unwrap());
-        vm
+            compute,
+        }
     }
 
-    async fn finish(&self, scope: &str, operation: Value) {
-        let path = format!("{scope}/operations/{}", operation["name"].as_str().unwrap());
-        let is_done = |operation: &Value| operation["status"] == "DONE";
-        let done = eventually(async || Some(self.api.get(&path).await.ok()).filter(is_done)).await;
-        assert_eq!(done["error"], Value::Null);
+    pub(super) fn emulator(&self) -> &Emulator {
+        &self.compute.emulator
     }
 
     fn path(&self, rest: &str) -> String {
-        format!("{ZONE}/instances/{}{rest}", self.name)
+        format!("{INSTANCES}/{}{rest}", self.name)
     }
 
     pub(super) async fn get(&self, rest: &str) -> Value {
-        self.api.get(&self.path(rest)).await.ok()
+        self.compute.get(&self.path(rest)).await.ok()
     }
 
     /// Calls a method such as `stop`, and waits for its operation.
     pub(super) async fn call(&self, method: &str, body: Value) {
-        let operation = self.api.post(&self.path(&format!("/{method}")), body).await;
-        self.finish(ZONE, operation.ok()).await;
+        self.compute
+            .change(&self.path(&format!("/{method}")), body)
+            .await;
     }
 
     pub(super) async fn delete(&self) {
-        let operation = self.api.delete(&self.path("")).await;
-        self.finish(ZONE, operation.ok()).await;
+        self.compute.remove(&self.path("")).await;
     }
 
     pub(super) async fn set_metadata(&self, metadata: &[(&str, &str)]) {
@@ -135,11 +112,11 @@ impl Vm {
     /// Stops this VM, makes an image of its disk, and starts a VM from the image.
     pub(super) async fn successor(&self, name: &str, metadata: &[(&str, &str)]) -> Self {
         self.call("stop", json!({})).await;
-        let image = json!({"name": name, "sourceDisk": format!("{ZONE}/disks/{}", self.name)});
-        let operation = self.api.post("global/images", image).await;
-        self.finish("global", operation.ok()).await;
+        self.compute
+            .change(IMAGES, image_of_disk(name, &self.name))
+            .await;
         let image = format!("global/images/{name}");
-        Self::insert(&self.emulator, name, &image, metadata).await
+        Self::insert(Arc::clone(&self.compute), name, &image, metadata).await
     }
 
     /// The serial console, as soon as it shows `text`.
@@ -155,7 +132,7 @@ impl Vm {
     /// Each published host key, as `ALGORITHM BLOB`.
     pub(super) async fn published_host_keys(&self) -> Vec<String> {
         let path = self.path("/getGuestAttributes?queryPath=hostkeys/");
-        let answer = self.api.get(&path).await.json;
+        let answer = self.compute.get(&path).await.json;
         let items = answer["queryValue"]["items"]
             .as_array()
             .into_iter()
