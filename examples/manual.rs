@@ -6,4 +6,10 @@ mod pages {
     mod readme {}
     #[doc = include_str!("../docs/credentials.md")]
     mod credentials {}
+    #[doc = include_str!("../docs/emulator.md")]
+    mod emulator {}
+    #[doc = include_str!("../docs/guests.md")]
+    mod guests {}
+    #[doc = include_str!("../docs/node-pools.md")]
+    mod node_pools {}
 }

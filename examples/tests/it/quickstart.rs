@@ -44,10 +44,15 @@ async fn a_second_vm_reads_the_file_from_the_new_image() {
     );
 }
 
+#[needs_sandbox::needs_sandbox]
 #[tokio::test]
 async fn without_namespaces_it_runs_on_the_recorder_and_says_so() {
-    // With no `unshare` to be found, the sandbox cannot start.
-    let report = report_of(example("quickstart").env("PATH", "/nonexistent")).await;
+    // The limit belongs to the new user namespace, so the machine keeps its own.
+    let forbid_namespaces = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$0""#;
+    let mut confined = Command::new("unshare");
+    confined.args(["-Ur", "sh", "-c", forbid_namespaces]);
+
+    let report = report_of(confined.arg(example("quickstart").as_std().get_program())).await;
 
     assert!(report.starts_with("Namespaces are unavailable"), "{report}");
     assert!(!report.contains("Baked by gce-image"), "{report}");
