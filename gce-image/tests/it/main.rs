@@ -1,0 +1,14 @@
+//! Tests of the public API, against the emulator and against scripted HTTP answers.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod builds;
+mod config;
+mod faults;
+mod files;
+mod interruptions;
+mod mistakes;
+mod requests;
+mod retries;
+mod shell;
+mod support;

@@ -1,0 +1,151 @@
+//! An emulator to build on, and ways to look at what a build did.
+
+use std::time::Duration;
+
+use gce_image::{Build, BuildError, Cloud, Event, ImageConfig, Outcome, RetryPolicy};
+use gcp_emulator::{Emulator, Guest};
+use serde_json::Value;
+
+/// A builder with the required settings, for the emulator's project.
+macro_rules! config {
+    () => {
+        config!(gce_image::Source::family("debian-12").in_project("debian-cloud"))
+    };
+    ($source:expr) => {
+        gce_image::ImageConfig::builder()
+            .project("demo-project")
+            .zone("us-central1-a")
+            .source($source)
+    };
+}
+pub(crate) use config;
+
+/// Where a test's steps run, when it needs no image.
+macro_rules! trial {
+    () => {
+        crate::support::config!().skip_create_image(true)
+    };
+}
+pub(crate) use trial;
+
+pub(crate) const IMAGE_PATH: &str = "projects/demo-project/global/images/web-1";
+
+pub(crate) async fn recorder() -> Emulator {
+    Emulator::builder()
+        .guest(Guest::Recorder)
+        .start()
+        .await
+        .unwrap()
+}
+
+pub(crate) async fn sandbox() -> Emulator {
+    Emulator::builder()
+        .guest(Guest::Sandbox)
+        .start()
+        .await
+        .unwrap()
+}
+
+/// A policy that retries at once, for as long as `deadline`.
+pub(crate) fn hasty(deadline: Duration) -> RetryPolicy {
+    let pause = Duration::from_millis(2);
+    RetryPolicy::builder()
+        .first_pause(pause)
+        .longest_pause(pause * 10)
+        .deadline(deadline)
+        .build()
+}
+
+pub(crate) fn cloud(emulator: &Emulator) -> Cloud {
+    emulator.cloud().with_retry(hasty(Duration::from_secs(60)))
+}
+
+/// A build that has ended.
+pub(crate) struct Run {
+    pub(crate) id: String,
+    pub(crate) events: Vec<Event>,
+    pub(crate) result: Result<Outcome, BuildError>,
+}
+
+pub(crate) async fn run(emulator: &Emulator, config: ImageConfig) -> Run {
+    Run::of(Build::start(&cloud(emulator), config)).await
+}
+
+impl Run {
+    pub(crate) async fn of(mut build: Build) -> Self {
+        let mut events = Vec::new();
+        while let Some(event) = build.next_event().await {
+            events.push(event);
+        }
+        Self {
+            id: build.id().to_owned(),
+            events,
+            result: build.finish().await,
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn outcome(&self) -> &Outcome {
+        self.result.as_ref().unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn error(&self) -> &BuildError {
+        self.result.as_ref().unwrap_err()
+    }
+
+    /// The error's text, with `ID` for the build's random id.
+    #[track_caller]
+    pub(crate) fn error_text(&self) -> String {
+        self.error().to_string().replace(&self.id, "ID")
+    }
+
+    /// The lines that the steps of a successful build printed.
+    #[track_caller]
+    pub(crate) fn output(&self) -> Vec<&str> {
+        self.outcome();
+        let lines = self.events.iter().filter_map(|event| match event {
+            Event::Output { line, .. } => Some(line.as_str()),
+            _ => None,
+        });
+        lines.collect()
+    }
+
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let warnings = self.events.iter().filter_map(|event| match event {
+            Event::Warning { message, .. } => Some(message.replace(&self.id, "ID")),
+            _ => None,
+        });
+        warnings.collect()
+    }
+
+    pub(crate) fn vm_name(&self) -> String {
+        format!("gce-image-{}", self.id)
+    }
+}
+
+/// The paths of all that exists in the emulator.
+pub(crate) fn remains(emulator: &Emulator) -> Vec<String> {
+    emulator
+        .resources()
+        .iter()
+        .map(|resource| resource.path().to_owned())
+        .collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_nothing_remains(emulator: &Emulator, run: &Run) {
+    assert_eq!(remains(emulator), [""; 0]);
+    assert_eq!(run.error().leftovers(), []);
+}
+
+/// The body of the first request for `method`.
+pub(crate) fn body_of(emulator: &Emulator, method: &str) -> Value {
+    let requests = emulator.requests();
+    requests
+        .iter()
+        .find(|request| request.method() == method)
+        .unwrap()
+        .body()
+        .clone()
+}
