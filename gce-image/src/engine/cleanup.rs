@@ -55,8 +55,9 @@ impl Job {
                 continue;
             }
             let mut doubt = self.settle(&mut undo.insert).await.err();
+            let mut is_held = false;
             for resource in undo.resources {
-                let cause = match self.remove(&resource).await {
+                let cause = match self.remove(&resource, is_held).await {
                     // What could be deleted had been made, so nothing more is to come.
                     Ok(Removal::Deleted) => {
                         doubt = None;
@@ -67,6 +68,7 @@ impl Job {
                     Err(error) => Some(error),
                 };
                 if let Some(cause) = cause {
+                    is_held = true;
                     let leftover = Leftover::new(resource, &cause);
                     tracing::warn!("{leftover}");
                     self.events.send(Event::LeftBehind {
@@ -100,13 +102,14 @@ impl Job {
         }
     }
 
-    async fn remove(&self, resource: &Resource) -> Result<Removal> {
+    /// A resource that `is_held` by a leftover, as a disk by its VM, will stay busy.
+    async fn remove(&self, resource: &Resource, is_held: bool) -> Result<Removal> {
         let limit = self.config.timeouts.clean_up();
         let policy = self.compute.cloud().retry();
         let mut wait = Wait::new(format!("{resource} to be deleted"), limit)
             .pauses(policy.first_pause(), policy.longest_pause());
         let may_pass = |error: &Error, wait: &Wait| match error.kind() {
-            ErrorKind::Busy => true,
+            ErrorKind::Busy => !is_held,
             // After a 404, the next look tells whether the resource or its operation is gone.
             ErrorKind::NotFound | ErrorKind::Unavailable | ErrorKind::RateLimit => {
                 wait.elapsed() < policy.deadline()

@@ -63,7 +63,7 @@ async fn run(
     let baked = tokio::select! {
         biased;
         () = job.cancel.cancelled() => Err(Error::new(ErrorKind::Cancelled, "the build was cancelled")),
-        baked = catching_panics(job.bake(&mut undo)) => baked,
+        baked = catching_panics(Box::pin(job.bake(&mut undo))) => baked,
     };
     if let Err(error) = &baked {
         job.events.send(Event::failed(error));

@@ -96,8 +96,9 @@ impl Compute {
     /// After a failure, or if the future was dropped, another call takes up where this one ended.
     pub(crate) async fn carry_out(&self, mutation: &mut Mutation, limit: Duration) -> Result<()> {
         let wait = Wait::new("Compute Engine", limit);
-        let outcome = wait.run(self.send_and_follow(mutation)).await.flatten();
-        outcome.map_err(|error| error.context(mutation.action()))
+        // Boxed because the request builders are large, and each caller's future would hold them.
+        let ended = wait.run(Box::pin(self.send_and_follow(mutation))).await;
+        ended.map_err(|timeout| timeout.context(mutation.action()))?
     }
 
     async fn send_and_follow(&self, mutation: &mut Mutation) -> Result<()> {
@@ -105,7 +106,7 @@ impl Compute {
         let operation = loop {
             let operation = match &mutation.progress {
                 Progress::NoEffect | Progress::Unanswered => self.start(mutation).await?,
-                Progress::Running(name) => self.wait_for(&mutation.target, name).await?,
+                Progress::Running(name) => self.wait_for(mutation, name).await?,
                 Progress::Ended => return Ok(()),
             };
             if operation.status == Some(Status::Done) {
@@ -117,12 +118,12 @@ impl Compute {
                 (_, Some(name)) => mutation.progress = Progress::Running(name),
                 (_, None) => {
                     let error = Error::new(ErrorKind::Other, "the answer names no operation");
-                    return Err(error.with_unknown_outcome());
+                    return Err(error.with_unknown_outcome().context(mutation.action()));
                 }
             }
         };
         mutation.progress = Progress::Ended;
-        failure_of(&operation).map_or(Ok(()), Err)
+        failure_of(&operation).map_or(Ok(()), |error| Err(error.context(mutation.action())))
     }
 
     async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {
@@ -143,7 +144,7 @@ impl Compute {
     async fn send(&self, mutation: &Mutation) -> Result<Operation> {
         let (project, zone, name) = address(&mutation.target);
         let id = &mutation.request_id;
-        let call = Call::new(&self.cloud, "the request failed");
+        let call = Call::new(&self.cloud, mutation.action());
         // The builders share their setters' names, but no trait.
         macro_rules! send {
             ($request:expr) => {{
@@ -172,11 +173,11 @@ impl Compute {
         }
     }
 
-    async fn wait_for(&self, target: &Resource, operation: &str) -> Result<Operation> {
-        let project = target.project().as_str();
-        let action = format!("waiting for {operation}");
+    async fn wait_for(&self, mutation: &Mutation, operation: &str) -> Result<Operation> {
+        let project = mutation.target.project().as_str();
+        let action = format!("{}: waiting for {operation}", mutation.action());
         let call = Call::new(&self.cloud, action).attempt_timeout(LONG_POLL);
-        match target.zone() {
+        match mutation.target.zone() {
             Some(zone) => {
                 let request = self.zone_operations.wait().set_zone(zone.as_str());
                 let request = request.set_project(project).set_operation(operation);

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use gcp_types::internal::EventSender;
 use serde::{Deserialize, Serialize};
@@ -147,8 +147,7 @@ impl AsyncWrite for LineWriter {
     ) -> Poll<io::Result<usize>> {
         if self.lines_this_turn >= LINES_PER_TURN {
             self.lines_this_turn = 0;
-            context.waker().wake_by_ref();
-            return Poll::Pending;
+            ready!(pin!(tokio::task::yield_now()).poll(context));
         }
         let line = bytes
             .split_inclusive(|byte| b"\r\n".contains(byte))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use gce_image::{Access, Event, File, Machine, Network, Outcome, Shell, Source};
-use gcp_emulator::Fault;
+use gcp_emulator::{BootDelays, Fault};
 use serde_json::json;
 
 use crate::support::{IMAGE_PATH, config, recorder, remains, run, sandbox, trial};
@@ -168,7 +168,11 @@ async fn the_callers_own_image_wins_over_a_public_one_and_named_projects_go_in_o
 #[tokio::test]
 async fn a_guest_whose_ssh_comes_late_is_reached_on_its_internal_address() {
     let emulator = recorder().await;
-    emulator.delay_ssh(Duration::from_millis(300));
+    emulator.delay_boot(
+        BootDelays::builder()
+            .ssh(Duration::from_millis(300))
+            .build(),
+    );
     let config = trial!()
         .network(Network::builder().external_ip(false).build())
         .access(Access::builder().internal_ip(true).user("ada").build())
@@ -178,6 +182,26 @@ async fn a_guest_whose_ssh_comes_late_is_reached_on_its_internal_address() {
     run.outcome();
     let activity = emulator.guest_activity(&run.vm_name()).unwrap();
     assert_eq!(activity.commands()[0].user(), "ada");
+}
+
+#[tokio::test]
+async fn host_keys_that_change_during_first_boot_end_up_verified() {
+    let emulator = recorder().await;
+    let delays = BootDelays::builder().host_keys(Duration::from_millis(200));
+    emulator.delay_boot(delays.account(Duration::from_millis(200)).build());
+    let run = run(&emulator, trial!().build().unwrap()).await;
+
+    run.outcome();
+    let is_verified = |event: &Event| {
+        matches!(
+            event,
+            Event::Connected {
+                is_verified: true,
+                ..
+            }
+        )
+    };
+    assert!(run.events.iter().any(is_verified), "{:?}", run.events);
 }
 
 #[tokio::test]

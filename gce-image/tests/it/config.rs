@@ -49,7 +49,40 @@ fn every_problem_is_reported_at_once_with_its_place() {
         .build()
         .unwrap_err();
 
-    insta::assert_snapshot!(problems, @"");
+    insta::assert_snapshot!(problems, @r#"
+    31 problems:
+      project: "Acme" is not a valid project id: it has 'A'; use lower-case letters, digits and hyphens
+      source.family: "Debian" is not a valid name: it has 'D'; use lower-case letters, digits and hyphens
+      machine.machine_type: "E2 medium" is not a valid name: it has 'E'; use lower-case letters, digits and hyphens
+      machine.metadata.big: it has 300000 bytes; the limit is 262144
+      machine.metadata.a b: "a b" is not a valid metadata key: use 1 to 127 letters, digits, hyphens and underscores
+      machine.labels.Team: "Team" is not a valid label key: it has 'T'; use lower-case letters, digits, hyphens and underscores
+      machine.labels.gce-image-build: keys that start with gce-image- are the build's own
+      machine.scopes: a VM with no service account has no scopes
+      machine.scopes[0]: "a,b" is not a valid scope: expected one URL, or one name such as cloud-platform
+      machine.overlay.name: the build relies on this field, so no overlay may change it
+      machine.overlay: a field does not fit Compute Engine's API: invalid type: string "perhaps", expected a boolean
+      boot_disk.size_gb: a disk has between 4 and 65536 GB, not 0
+      boot_disk.disk_type: "pd ssd" is not a valid disk type: it has ' '; use lower-case letters, digits and hyphens
+      boot_disk.overlay.autoDelete: the build relies on this field, so no overlay may change it
+      network.network: "projects/acme-net/global/firewalls/x" is not a valid link: it must name one of a project's networks
+      network.subnetwork: it is in europe-west4, but the VM is in us-central1-a
+      network.tags[1]: "Web" is not a valid name: it has 'W'; use lower-case letters, digits and hyphens
+      network.overlay: an overlay is a JSON object
+      access.user: "a:b" is not a valid user name: use 1 to 32 letters, digits, dots, underscores and hyphens, with no hyphen first
+      access.port: a port is between 1 and 65535
+      network.external_ip: a VM with no external address can only be reached with access.internal_ip
+      image_name: "web_1" is not a valid name: it has '_'; use lower-case letters, digits and hyphens
+      image_description: it has 2049 characters; the limit is 2048
+      image_labels.v: "1.0" is not a valid label value: it has '.'; use lower-case letters, digits, hyphens and underscores
+      timeouts.connect: "soon" is not a valid duration: expected numbers with units, such as 90s or 1h30m
+      timeouts.imaging: a timeout must be longer than zero
+      provision[0].env: "A-B" is not a valid variable name: use letters, digits and underscores, with no digit first
+      provision[0].env: not a valid value for KEY: it holds a NUL character
+      provision[1].inline: there is no line to run
+      provision[1].valid_exit_codes: with no valid code the step can only fail
+      provision[2].remote: "/etc/" is a folder; name a file
+    "#);
 }
 
 #[test]

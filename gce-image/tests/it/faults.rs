@@ -191,15 +191,8 @@ async fn cancelling_during_any_call_leaves_nothing() {
 #[tokio::test]
 async fn a_vm_that_cannot_be_deleted_is_listed_beside_the_image() {
     let emulator = recorder().await;
-    for method in ["compute.instances.delete", "compute.disks.delete"] {
-        emulator
-            .inject(
-                Fault::refuse(method, 403, "forbidden")
-                    .message("No.")
-                    .always(),
-            )
-            .unwrap();
-    }
+    let refusal = Fault::refuse("compute.instances.delete", 403, "forbidden").message("No.");
+    emulator.inject(refusal.always()).unwrap();
     let run = run(&emulator, plain_build()).await;
 
     insta::assert_snapshot!(run.outcome().to_string().replace(&run.id, "ID"), @"");

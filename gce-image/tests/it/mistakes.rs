@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use gce_image::{BootDisk, ErrorKind, ImageConfig, Machine, Shell, Source, Timeouts};
+use gcp_emulator::BootDelays;
 use insta::assert_snapshot;
 use serde_json::json;
 
@@ -51,7 +52,10 @@ async fn an_unknown_zone_is_refused_before_anything_is_made() {
     let emulator = recorder().await;
     let run = run(&emulator, in_zone("us-central1-z").unwrap()).await;
 
-    assert_snapshot!(run.error_text(), @"");
+    assert_snapshot!(run.error_text(), @r#"
+    looking up zone us-central1-z: The resource 'projects/demo-project/zones/us-central1-z' was not found (404 notFound)
+    help: check the spelling of the zone and the project
+    "#);
     assert!(
         emulator
             .requests()
@@ -105,14 +109,14 @@ async fn an_unknown_machine_type_gets_googles_own_words() {
     let machine = Machine::builder().machine_type("e2-enormous").build();
     let run = run(&emulator, config!().machine(machine).build().unwrap()).await;
 
-    assert_snapshot!(run.error_text(), @"");
+    assert_snapshot!(run.error_text(), @"creating VM gce-image-ID: Invalid value for field 'resource.machineType': 'zones/us-central1-a/machineTypes/e2-enormous'. Machine type with name 'e2-enormous' does not exist in zone 'us-central1-a'. (400 invalid)");
     assert_nothing_remains(&emulator, &run);
 }
 
 #[tokio::test]
 async fn a_guest_that_never_answers_times_out_with_advice() {
     let emulator = recorder().await;
-    emulator.delay_ssh(Duration::from_secs(3600));
+    emulator.delay_boot(BootDelays::builder().ssh(Duration::from_secs(3600)).build());
     let timeouts = Timeouts::builder().connect("200ms").build();
     let run = run(&emulator, config!().timeouts(timeouts).build().unwrap()).await;
 

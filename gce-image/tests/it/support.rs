@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use gce_image::{Build, BuildError, Cloud, Event, ImageConfig, Outcome, RetryPolicy};
-use gcp_emulator::{Emulator, Guest};
+use gcp_emulator::{Emulator, Guest, ResourceKind};
 use serde_json::Value;
 
 /// A builder with the required settings, for the emulator's project.
 macro_rules! config {
     () => {
-        config!(gce_image::Source::family("debian-12").in_project("debian-cloud"))
+        crate::support::config!(gce_image::Source::family("debian-12").in_project("debian-cloud"))
     };
     ($source:expr) => {
         gce_image::ImageConfig::builder()
@@ -20,7 +20,7 @@ macro_rules! config {
 }
 pub(crate) use config;
 
-/// Where a test's steps run, when it needs no image.
+/// The same for a build that makes no image.
 macro_rules! trial {
     () => {
         crate::support::config!().skip_create_image(true)
@@ -124,10 +124,11 @@ impl Run {
     }
 }
 
-/// The paths of all that exists in the emulator.
+/// The paths of all that exists in the emulator, apart from the cluster that it starts with.
 pub(crate) fn remains(emulator: &Emulator) -> Vec<String> {
-    emulator
-        .resources()
+    let mut resources = emulator.resources();
+    resources.retain(|resource| resource.kind() != ResourceKind::Cluster);
+    resources
         .iter()
         .map(|resource| resource.path().to_owned())
         .collect()
