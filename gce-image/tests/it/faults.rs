@@ -195,5 +195,9 @@ async fn a_vm_that_cannot_be_deleted_is_listed_beside_the_image() {
     emulator.inject(refusal.always()).unwrap();
     let run = run(&emulator, plain_build()).await;
 
-    insta::assert_snapshot!(run.outcome().to_string().replace(&run.id, "ID"), @"");
+    insta::assert_snapshot!(run.outcome().to_string().replace(&run.id, "ID"), @r"
+    projects/demo-project/global/images/web-1
+    projects/demo-project/zones/us-central1-a/instances/gce-image-ID may be left behind: deleting VM gce-image-ID: No. (403 forbidden)
+    projects/demo-project/zones/us-central1-a/disks/gce-image-ID may be left behind: deleting disk gce-image-ID: The disk resource 'projects/demo-project/zones/us-central1-a/disks/gce-image-ID' is already being used by 'projects/demo-project/zones/us-central1-a/instances/gce-image-ID' (400 resourceInUseByAnotherResource)
+    ");
 }
