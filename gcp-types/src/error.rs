@@ -142,8 +142,16 @@ impl Error {
         self
     }
 
+    /// Turns a failure to get a token into the failure of a request that was never sent.
+    ///
+    /// Its kind and status must not pass for the resource's: a vault's "not found" would read as
+    /// "the VM is gone".
     #[cfg(feature = "cloud")]
-    pub(crate) fn with_known_outcome(mut self) -> Self {
+    pub(crate) fn into_token_failure(mut self) -> Self {
+        if !matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::RateLimit) {
+            self.0.kind = ErrorKind::Unauthenticated;
+        }
+        self.0.http_status = None;
         self.0.outcome_is_unknown = false;
         self
     }

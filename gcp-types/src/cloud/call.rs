@@ -119,10 +119,7 @@ impl<'a> Call<'a> {
             .within_limits(self.cloud.access_token())
             .await
             .flatten()
-            .map_err(|error| Failure {
-                error: error.with_known_outcome(),
-                token: None,
-            })?;
+            .map_err(|error| Failure { error, token: None })?;
         let answer = match self.within_limits(request()).await {
             Ok(answer) => answer.map_err(from_client_error),
             Err(interrupted) => Err(interrupted.with_unknown_outcome()),

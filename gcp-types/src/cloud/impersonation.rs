@@ -80,15 +80,6 @@ impl TokenSource for Impersonation {
                 )),
             }
         });
-        answer.map_err(|error| {
-            // A 404 or 409 here is about the identity, not about the resource being called.
-            let error = match error.kind() {
-                ErrorKind::NotFound | ErrorKind::Conflict => {
-                    Error::new(ErrorKind::Unauthenticated, error.message())
-                }
-                _ => error,
-            };
-            error.context(format!("impersonating {}", self.account))
-        })
+        answer.map_err(|error| error.context(format!("impersonating {}", self.account)))
     }
 }

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::google_auth::GoogleTokens;
-use crate::{InvalidValue, ProjectId, Result, Secret};
+use crate::{Error, InvalidValue, ProjectId, Result, Secret};
 
 pub(super) const QUOTA_PROJECT_HEADER: &str = "x-goog-user-project";
 
@@ -23,7 +23,8 @@ pub trait TokenSource: Send + Sync + 'static {
     /// Fetches a new token.
     ///
     /// The [`Cloud`](super::Cloud) keeps it until shortly before its end or until Google refuses
-    /// it, and never asks twice at once. An error of kind `Unavailable` or `RateLimit` is retried.
+    /// it, and never asks twice at once. An error of kind `Unavailable` or `RateLimit` is retried;
+    /// any other reaches the caller as `Unauthenticated`.
     async fn token(&self) -> Result<Token>;
 }
 
@@ -130,11 +131,12 @@ impl Authorizer {
     }
 
     pub(super) async fn grant(&self) -> Result<Grant> {
-        let (token, own_project) = match &self.supply {
-            Supply::Fixed(token) => (token.clone(), None),
-            Supply::Google(tokens) => tokens.token().await?,
-            Supply::Cached(tokens) => (tokens.token().await?, None),
+        let fetched = match &self.supply {
+            Supply::Fixed(token) => Ok((token.clone(), None)),
+            Supply::Google(tokens) => tokens.token().await,
+            Supply::Cached(tokens) => tokens.token().await.map(|token| (token, None)),
         };
+        let (token, own_project) = fetched.map_err(Error::into_token_failure)?;
         Ok(Grant {
             token,
             quota_project: self.quota_project.clone().or(own_project),

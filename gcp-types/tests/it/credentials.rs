@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use gcp_types::{Cloud, Credentials, ErrorKind};
+use gcp_types::{Cloud, Credentials, Error, ErrorKind, Result, Token, TokenSource};
 use serde_json::{Value, json};
 use wiremock::matchers::path;
 use wiremock::{Mock, MockServer, ResponseTemplate};
@@ -250,4 +250,36 @@ async fn a_token_is_fetched_once_for_all_and_renewed_before_its_end() {
     assert_eq!(token().await, "t1");
     tokio::time::advance(Duration::from_secs(2 * 60)).await;
     assert_eq!(token().await, "t2");
+}
+
+#[tokio::test]
+async fn a_token_sources_failure_is_not_mistaken_for_the_resources_answer() {
+    struct Failing(ErrorKind);
+
+    #[gcp_types::async_trait]
+    impl TokenSource for Failing {
+        async fn token(&self) -> Result<Token> {
+            Err(Error::new(self.0, "the vault says no")
+                .with_http_status(404)
+                .with_unknown_outcome())
+        }
+    }
+
+    for kind in [
+        ErrorKind::NotFound,
+        ErrorKind::InvalidInput,
+        ErrorKind::Permission,
+    ] {
+        let cloud = cloud_at(NOWHERE, Credentials::token_source(Failing(kind))).await;
+        let error = read_image(&cloud).await.unwrap_err();
+        assert_eq!(error.message(), "reading image web: the vault says no");
+        assert_eq!(
+            (
+                error.kind(),
+                error.http_status(),
+                error.outcome_is_unknown()
+            ),
+            (ErrorKind::Unauthenticated, None, false)
+        );
+    }
 }
