@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod interop;
+mod emulator;
 mod quickstart;
 
 /// The example's program, which `cargo test` builds unless it is given `--test`.
