@@ -11,6 +11,8 @@ import json
 from importlib import import_module, resources
 from typing import Any
 
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+
 ROOTS = [
     "CancelOperationRequest",
     "CompleteNodePoolUpgradeRequest",
@@ -54,18 +56,19 @@ SCALARS = {
 Json = dict[str, Any]
 
 
-def describe_kind(item: Json, proto: Any) -> Json | str:
+def describe_kind(item: Json, proto: FieldDescriptor | None) -> Json | str:
     if "$ref" in item:
         return {"message": item["$ref"]}
     if "enum" in item:
-        numbers = {value.name: value.number for value in proto.enum_type.values} if proto else {}
+        values = proto.enum_type.values if proto and proto.enum_type else []
+        numbers = {value.name: value.number for value in values}
         # Protobuf requires the first value to be zero. Other numbers cannot be inferred.
         numbers.setdefault(item["enum"][0], 0)
         return {"enum": {name: numbers.get(name) for name in item["enum"]}}
     return SCALARS[item["type"], item.get("format")]
 
 
-def describe_field(field: Json, proto: Any) -> Json:
+def describe_field(field: Json, proto: FieldDescriptor | None) -> Json:
     item = field.get("items") or field.get("additionalProperties") or field
     row: Json = {"kind": describe_kind(item, proto)}
     if item is not field:
@@ -77,7 +80,9 @@ def describe_field(field: Json, proto: Any) -> Json:
     return row
 
 
-def add_message(table: dict[str, Json], schemas: Json, name: str, descriptor: Any) -> None:
+def add_message(
+    table: dict[str, Json], schemas: Json, name: str, descriptor: Descriptor | None
+) -> None:
     if name in table:
         return
     table[name] = {}
@@ -88,7 +93,7 @@ def add_message(table: dict[str, Json], schemas: Json, name: str, descriptor: An
         proto = protos.get(key)
         table[name][key] = describe_field(field, proto)
         if inner := field.get("items", field).get("$ref"):
-            add_message(table, schemas, inner, proto and proto.message_type)
+            add_message(table, schemas, inner, proto.message_type if proto else None)
 
 
 def render_message(name: str, fields: Json) -> str:

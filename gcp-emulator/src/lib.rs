@@ -27,6 +27,7 @@ mod fault;
 mod gke;
 mod guest;
 mod inspect;
+mod json;
 mod server;
 mod world;
 

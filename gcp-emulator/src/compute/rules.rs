@@ -11,6 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::errors::{invalid, not_ready, required, stale_fingerprint};
+pub(super) use crate::json::{items, text};
 use crate::server::{ApiError, Call};
 
 static NAME: Pattern = LazyLock::new(|| Regex::new("^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$").ok());
@@ -23,16 +24,6 @@ pub(super) fn fits(pattern: &Pattern, text: &str) -> bool {
         && pattern
             .as_ref()
             .is_some_and(|pattern| pattern.is_match(text))
-}
-
-/// The text of a JSON string; empty for anything else.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The items of a JSON list; none for anything else.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A 64-bit integer, which travels as a string.

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
+pub(super) use crate::json::{items, text};
 
 /// An int32, or an int64 in its string form.
 pub(super) fn integer(value: &Value) -> i64 {
@@ -19,10 +17,6 @@ pub(super) fn seconds(duration: &Value) -> f64 {
         .trim_end_matches('s')
         .parse()
         .unwrap_or_default()
-}
-
-pub(super) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(super) fn entries(object: &Value) -> impl Iterator<Item = (&str, &Value)> {

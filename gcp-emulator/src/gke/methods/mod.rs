@@ -31,7 +31,7 @@ type Handler = fn(&Call, &mut World) -> Reply;
 /// Name, route below the location, the request's message if it has a body, the answer's, handler.
 #[rustfmt::skip]
 const METHODS: [(&str, &str, Option<&str>, &str, Handler); 16] = [
-    ("container.getServerConfig", "GET /serverConfig", None, "ServerConfig", clusters::server_config),
+    ("container.locations.getServerConfig", "GET /serverConfig", None, "ServerConfig", clusters::server_config),
     ("container.clusters.list", "GET /clusters", None, "ListClustersResponse", clusters::list),
     ("container.clusters.get", "GET /clusters/{cluster}", None, "Cluster", clusters::get),
     ("container.operations.list", "GET /operations", None, "ListOperationsResponse", operations::list),

@@ -2,47 +2,17 @@
 
 mod recordings;
 
-use std::process::Stdio;
+use std::process::Command;
 
 use gcp_emulator::{BusyMessage, Fault};
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
 
 use super::{CLUSTER, Gke, LOCATION, POOL, POOLS};
+use crate::peers::{check_discovery, gcloud};
 
-/// The standard output of a program that must succeed.
-async fn run(command: &mut Command, input: &[u8]) -> String {
-    let piped = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = piped.spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input).await.unwrap();
-    let output = child.wait_with_output().await.unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}");
-    stdout
-}
-
-async fn gcloud_node_pools(gke: &Gke, arguments: &str) -> String {
-    let mut command = Command::new("gcloud");
-    command
-        .args(["container", "node-pools"])
-        .args(arguments.split(' '))
-        .args([
-            "--project=demo-project",
-            "--cluster=demo",
-            "--location=us-central1-a",
-            "--format=json",
-        ])
-        .env("CLOUDSDK_AUTH_ACCESS_TOKEN", "any")
-        .env(
-            "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER",
-            format!("{}/", gke.emulator.endpoint()),
-        );
-    run(&mut command, b"").await
+async fn gcloud_node_pools(gke: &Gke, arguments: &str) -> Value {
+    let line = format!("container node-pools {arguments} --cluster=demo --location=us-central1-a");
+    gcloud(&gke.emulator, &line).await
 }
 
 #[tokio::test]
@@ -55,7 +25,7 @@ async fn gcloud_creates_updates_describes_and_deletes_a_pool() {
     )
     .await;
     gcloud_node_pools(&gke, "update web --node-labels=team=shop").await;
-    let pool: Value = serde_json::from_str(&gcloud_node_pools(&gke, "describe web").await).unwrap();
+    let pool = gcloud_node_pools(&gke, "describe web").await;
     assert_eq!(pool, gke.pool().await);
     assert_eq!(pool["config"]["machineType"], "e2-standard-4");
     assert_eq!(pool["config"]["labels"], json!({"team": "shop"}));
@@ -113,12 +83,8 @@ async fn every_method_keeps_to_the_discovery_document() {
     gke.wait(&completed).await;
     gke.wait(&gke.api.delete(POOL).await.ok()).await;
 
-    let exchanges = serde_json::to_vec(&gke.emulator.requests()).unwrap();
-    run(
-        Command::new("python3").args(["../scripts/check_discovery.py", "container", "v1"]),
-        &exchanges,
-    )
-    .await;
+    let requests = json!(gke.emulator.requests());
+    check_discovery("container", &requests).await.unwrap();
 }
 
 /// Google keeps adding fields and enum values, so only what the table has is compared.
@@ -135,11 +101,20 @@ fn assert_within(table: &Value, published: &Value, at: &str) {
     }
 }
 
-#[tokio::test]
+#[test]
 #[ignore = "needs google-cloud-container: run scripts/interop"]
-async fn the_field_table_agrees_with_googles_packages() {
-    let published = run(Command::new("python3").arg("../scripts/gke_schema.py"), b"").await;
-    let table = std::fs::read_to_string("src/gke/schema.json").unwrap();
-    let [table, published] = [table, published].map(|text| serde_json::from_str(&text).unwrap());
+fn the_field_table_agrees_with_googles_packages() {
+    let script = Command::new("python3")
+        .arg("../scripts/gke_schema.py")
+        .output()
+        .unwrap();
+    assert!(
+        script.status.success(),
+        "{}",
+        String::from_utf8_lossy(&script.stderr)
+    );
+    let table = std::fs::read("src/gke/schema.json").unwrap();
+    let [table, published] =
+        [table, script.stdout].map(|json| serde_json::from_slice(&json).unwrap());
     assert_within(&table, &published, "");
 }
