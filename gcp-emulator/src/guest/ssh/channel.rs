@@ -48,7 +48,12 @@ pub(super) async fn serve(
             Err(_) => return,
         };
         let exit = match process {
-            Ok(process) => attend(process, queued_input, queued_signals, &outgoing).await,
+            Ok(mut process) => {
+                // A task of its own, so that a signal sent just before a close still arrives.
+                let forward = forward_signals(queued_signals, process.signals.take());
+                server.tasks.spawn(forward);
+                attend(process, queued_input, &outgoing).await
+            }
             Err(error) => {
                 let complaint = format!("cannot start the command: {error}\n");
                 send_output(complaint.as_bytes(), outgoing.make_writer_ext(Some(STDERR))).await;
@@ -90,14 +95,10 @@ async fn receive(
 async fn attend(
     process: Process,
     input: mpsc::UnboundedReceiver<Input>,
-    signals: mpsc::UnboundedReceiver<Sig>,
     outgoing: &ChannelWriteHalf<Msg>,
 ) -> Exit {
     let inward = async {
-        let _ = tokio::join!(
-            feed(input, process.stdin),
-            forward_signals(signals, process.signals),
-        );
+        let _ = feed(input, process.stdin).await;
         std::future::pending().await
     };
     let outward = async {
