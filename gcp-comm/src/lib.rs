@@ -1,4 +1,43 @@
 //! Run commands and move files on virtual machines over SSH.
+//!
+//! A [`Connector`] such as `Ssh` reaches a [`Target`] through a [`Dialer`], and opens a
+//! [`Communicator`]. You can implement each of the three traits.
+//!
+//! ```
+//! # #[cfg(not(feature = "ssh"))] fn main() {}
+//! # #[cfg(feature = "ssh")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> gcp_comm::Result<()> {
+//! use gcp_comm::{Command, CommunicatorExt, ConnectorExt, Patience};
+//! use gcp_comm::{HostKeys, KeyKind, Login, PrivateKey, Ssh, Target};
+//! # mod vm { include!("../tests/it/support/vm.rs"); }
+//! # let emulator = gcp_emulator::Emulator::start().await?;
+//! # let port = emulator.ssh_port();
+//! # let create_vm = async |ssh_keys: &str| vm::create(&emulator, ssh_keys).await;
+//!
+//! let key = PrivateKey::generate(KeyKind::default()).await?;
+//! let address = create_vm(&format!("admin:{}", key.public_key())).await;
+//!
+//! let target = Target::new(address, Login::key("admin", key))
+//!     .host_keys(HostKeys::trust_on_first_use());
+//! let ssh = Ssh::builder().port(port).build();
+//! let guest = ssh.connect_when_ready(&target, &Patience::default()).await?;
+//!
+//! guest.upload(&mut "hello".as_bytes(), "/tmp/my note", 0o644).await?;
+//! guest.run(&Command::new("test").args(["-s", "/tmp/my note"])).await?;
+//!
+//! let mut note = Vec::new();
+//! guest.download("/tmp/my note", &mut note).await?;
+//! assert_eq!(note, b"hello");
+//! guest.close().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Features
+//!
+//! - `ssh` (default): the SSH connector, with keys, host key checks and SFTP. Without it the
+//!   crate holds the traits, commands and the TCP dialer.
 
 mod command;
 mod communicator;

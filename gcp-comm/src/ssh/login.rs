@@ -48,13 +48,23 @@ async fn offer_key(
     user: &str,
     key: &PrivateKey,
 ) -> Result<AuthResult, russh::Error> {
-    // Without a hash RSA signs with SHA-1, which current servers refuse.
-    let hash = if key.0.key_data().is_rsa() {
-        let announced = handle.best_supported_rsa_hash().await?.flatten();
-        announced.or(Some(HashAlg::Sha256))
-    } else {
-        None
-    };
-    let key = PrivateKeyWithHashAlg::new(key.0.clone(), hash);
-    handle.authenticate_publickey(user, key).await
+    // The hash matters only to RSA, which without one signs with SHA-1.
+    let signed_with = |hash| PrivateKeyWithHashAlg::new(key.0.clone(), Some(hash));
+    let answer = handle
+        .authenticate_publickey(user, signed_with(HashAlg::Sha512))
+        .await?;
+    let is_refusal = matches!(
+        answer,
+        AuthResult::Failure {
+            partial_success: false,
+            ..
+        }
+    );
+    if !(is_refusal && key.0.key_data().is_rsa()) {
+        return Ok(answer);
+    }
+    // OpenSSH announces both hashes even when it is set to take only one, so we have to try.
+    handle
+        .authenticate_publickey(user, signed_with(HashAlg::Sha256))
+        .await
 }

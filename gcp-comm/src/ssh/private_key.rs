@@ -56,8 +56,11 @@ impl PrivateKey {
     /// Parses a key without a passphrase, in OpenSSH's, PEM (PKCS #1, PKCS #8, SEC 1) or
     /// PuTTY's form.
     pub fn from_text(text: &str) -> Result<Self> {
-        let lines = text.trim_start_matches('\u{feff}').trim().lines();
-        let tidy = Secret::new(lines.map(str::trim_start).collect::<Vec<_>>().join("\n"));
+        let body = text.trim_start_matches('\u{feff}').trim();
+        // In PuTTY's form a space at the end of a line counts.
+        let is_putty = body.starts_with("PuTTY");
+        let trim = if is_putty { str::trim_start } else { str::trim };
+        let tidy = Secret::new(body.lines().map(trim).collect::<Vec<_>>().join("\n"));
         match keys::decode_secret_key(tidy.expose(), None) {
             Ok(key) => Ok(Self(Arc::new(key))),
             Err(cause) => Err(unusable(text, cause)),

@@ -32,7 +32,12 @@ impl Session {
     }
 
     pub(super) async fn open_channel(&self) -> Result<Channel<Msg>> {
-        match self.handle.channel_open_session().await {
+        let mut answer = self.handle.channel_open_session().await;
+        // OpenSSH counts a channel that has just closed until it has answered what came with it.
+        if matches!(answer, Err(russh::Error::ChannelOpenFailure(_))) {
+            answer = self.handle.channel_open_session().await;
+        }
+        match answer {
             Ok(channel) => Ok(channel),
             Err(cause @ russh::Error::ChannelOpenFailure(_)) => {
                 let message = format!("{} refused to open another channel", self.address);

@@ -1,0 +1,63 @@
+//! Making, reading and showing keys.
+
+use gcp_comm::{ErrorKind, KeyKind, Login, PrivateKey, PublicKey, Target};
+
+use crate::support::{assert_fails, new_key};
+
+#[tokio::test]
+async fn a_temporary_key_is_p256_and_its_public_line_has_two_words() {
+    let key = PrivateKey::generate(KeyKind::default())
+        .await
+        .unwrap()
+        .public_key();
+    let line = key.to_string();
+    assert_eq!(line.split(' ').count(), 2);
+    assert!(line.starts_with("ecdsa-sha2-nistp256 AAAA"));
+    assert_eq!(
+        format!(" {line} me@home\r\n").parse::<PublicKey>().unwrap(),
+        key
+    );
+}
+
+#[tokio::test]
+async fn a_key_file_reads_the_same_however_it_was_saved() {
+    let key = new_key().await;
+    let text = key.to_openssh().unwrap().expose().to_owned();
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let indented = format!("\n  {}", text.replace('\n', " \n  "));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for bytes in [utf16, windows.into_bytes(), indented.into_bytes()] {
+        std::fs::write(&file, bytes).unwrap();
+        let read = PrivateKey::from_file(&file).await.unwrap();
+        assert_eq!(read.public_key(), key.public_key());
+    }
+}
+
+#[tokio::test]
+async fn what_is_not_a_private_key_is_called_by_its_name() {
+    let key = new_key().await;
+    let text = key.to_openssh().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (content, words) in [
+        ("", "not an SSH private key"),
+        (&text.expose()[..150], "not an SSH private key"),
+        (&key.public_key().to_string(), "this is a public key"),
+    ] {
+        std::fs::write(&file, content).unwrap();
+        let result = PrivateKey::from_file(&file).await;
+        let error = assert_fails(result, ErrorKind::InvalidInput, words);
+        assert!(error.message().contains(file.path().to_str().unwrap()));
+    }
+    let result = PrivateKey::generate(KeyKind::Rsa { bits: 512 }).await;
+    assert_fails(result, ErrorKind::InvalidInput, "512 bits");
+}
+
+#[tokio::test]
+async fn a_private_key_shows_only_its_fingerprint() {
+    let key = new_key().await;
+    let shown = format!("PrivateKey(ssh-ed25519 {})", key.public_key().fingerprint());
+    let mistake = key.to_openssh().unwrap().expose().parse::<PublicKey>();
+    assert!(!format!("{mistake:?}").contains("PRIVATE"));
+    assert!(format!("{:?}", Target::new("web", Login::key("me", key))).contains(&shown));
+}

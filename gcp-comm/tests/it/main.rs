@@ -1,0 +1,11 @@
+//! Tests of the public API. Those in `cases` run against every server that we have.
+
+#![cfg(feature = "ssh")]
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod cases;
+mod emulator;
+mod interop;
+mod keys;
+mod own_implementations;
+mod support;
