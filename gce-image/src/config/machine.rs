@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use gcp_types::{
-    DiagnosticCode, Diagnostics, Input, InvalidValue, Labels, ResourceName, ServiceAccountEmail,
-    Validate,
+    DiagnosticCode, Diagnostics, Input, InvalidValue, Labels, ResourceName, Secret,
+    ServiceAccountEmail, Validate,
 };
 use serde_json::Value;
 
@@ -23,10 +23,11 @@ pub struct Machine {
     #[builder(into, default = "e2-standard-2")]
     pub(crate) machine_type: Input<ResourceName>,
     /// Metadata keys and values. Lines in `ssh-keys` are kept beside the build's own.
+    // Values such as startup scripts often hold secrets, so `Debug` shows none.
     #[builder(default, with = |pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>| {
-        pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+        pairs.into_iter().map(|(key, value)| (key.into(), Secret::new(value))).collect()
     })]
-    pub(crate) metadata: BTreeMap<String, String>,
+    pub(crate) metadata: BTreeMap<String, Secret>,
     /// Labels of the VM and its boot disk.
     #[builder(into, default)]
     pub(crate) labels: Labels,
@@ -64,8 +65,9 @@ impl Machine {
         };
         let mut total = 0;
         for (key, value) in &self.metadata {
-            check_size(key, value.len(), MAX_METADATA_VALUE_BYTES);
-            total += key.len() + value.len();
+            let bytes = value.expose().len();
+            check_size(key, bytes, MAX_METADATA_VALUE_BYTES);
+            total += key.len() + bytes;
         }
         check_size("", total, MAX_METADATA_BYTES);
 
@@ -107,7 +109,14 @@ impl Validate for Machine {
         problems.within("metadata", |problems| self.check_metadata(problems));
         problems.within("labels", |problems| labels::check(&self.labels, problems));
         self.check_identity(problems);
-        let reserved = ["disks", "labels", "metadata", "name", "networkInterfaces"];
+        let reserved = [
+            "deletionProtection",
+            "disks",
+            "labels",
+            "metadata",
+            "name",
+            "networkInterfaces",
+        ];
         problems.within("overlay", |problems| {
             self.overlay.check(Shape::Instance, &reserved, problems);
         });

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use gcp_types::Diagnostics;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::google::Shape;
 
@@ -35,8 +35,11 @@ impl Overlay {
                 "the build relies on this field, so no overlay may change it",
             );
         }
-        if let Err(error) = shape.check(self.over(Value::Null)) {
-            problems.invalid("", error);
+        let fields = self.over(Value::Null);
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            if let Err(error) = shape.check(json!({name: value})) {
+                problems.invalid(name, error);
+            }
         }
     }
 }
@@ -87,8 +90,6 @@ fn touches(patch: &Value, path: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -42,7 +42,8 @@ impl UndoLog {
 #[derive(Debug, PartialEq, Eq)]
 enum Removal {
     Deleted,
-    NothingOfOurs,
+    Absent,
+    Unlabelled,
 }
 
 impl Job {
@@ -63,8 +64,12 @@ impl Job {
                         doubt = None;
                         None
                     }
+                    Ok(Removal::Unlabelled) if undo.insert.has_succeeded() => Some(Error::new(
+                        ErrorKind::Conflict,
+                        "it has lost this build's label, so it was not deleted",
+                    )),
                     // While the insert may still be at work, absence proves nothing.
-                    Ok(Removal::NothingOfOurs) => doubt.clone(),
+                    Ok(Removal::Absent | Removal::Unlabelled) => doubt.clone(),
                     Err(error) => Some(error),
                 };
                 if let Some(cause) = cause {
@@ -108,43 +113,37 @@ impl Job {
         let policy = self.compute.cloud().retry();
         let mut wait = Wait::new(format!("{resource} to be deleted"), limit)
             .pauses(policy.first_pause(), policy.longest_pause());
-        let may_pass = |error: &Error, wait: &Wait| match error.kind() {
+        let may_pass = |error: &Error| match error.kind() {
             ErrorKind::Busy => !is_held,
             // After a 404, the next look tells whether the resource or its operation is gone.
-            ErrorKind::NotFound | ErrorKind::Unavailable | ErrorKind::RateLimit => {
-                wait.elapsed() < policy.deadline()
-            }
+            ErrorKind::NotFound | ErrorKind::Unavailable | ErrorKind::RateLimit => true,
             _ => false,
         };
 
-        let mut removal = Removal::NothingOfOurs;
-        while wait.run(self.is_ours(resource)).await?? {
-            if removal == Removal::NothingOfOurs {
+        let mut has_begun = false;
+        loop {
+            match wait.run(self.compute.labels(resource)).await?? {
+                Some(labels) if labels.get(BUILD_LABEL) == Some(self.id.as_str()) => {}
+                _ if has_begun => return Ok(Removal::Deleted),
+                None => return Ok(Removal::Absent),
+                Some(_) => {
+                    self.warn(format!(
+                        "{resource} does not carry this build's label, so it stays"
+                    ));
+                    return Ok(Removal::Unlabelled);
+                }
+            }
+            if !std::mem::replace(&mut has_begun, true) {
                 self.events.send(Event::Deleting {
                     resource: resource.clone(),
                 });
-                removal = Removal::Deleted;
             }
             let mut delete = Mutation::delete(resource);
             match self.compute.carry_out(&mut delete, limit).await {
-                Ok(()) => break,
-                Err(error) if may_pass(&error, &wait) => wait.pause().await.map_err(|_| error)?,
+                Ok(()) => return Ok(Removal::Deleted),
+                Err(error) if may_pass(&error) => wait.pause().await.map_err(|_| error)?,
                 Err(error) => return Err(error),
             }
         }
-        Ok(removal)
-    }
-
-    async fn is_ours(&self, resource: &Resource) -> Result<bool> {
-        let Some(labels) = self.compute.labels(resource).await? else {
-            return Ok(false);
-        };
-        let is_ours = labels.get(BUILD_LABEL) == Some(self.id.as_str());
-        if !is_ours {
-            self.warn(format!(
-                "{resource} does not carry this build's label, so it stays"
-            ));
-        }
-        Ok(is_ours)
     }
 }

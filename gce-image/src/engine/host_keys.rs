@@ -141,6 +141,10 @@ impl State {
                 self.silence = Some(error.message().to_owned());
                 self.is_ruled_out = true;
             }
+            // This kind has the connection tried again.
+            Err(error) if matches!(error.kind(), ErrorKind::Busy | ErrorKind::RateLimit) => {
+                return Err(Error::new(ErrorKind::Unavailable, error.message()));
+            }
             Err(error) => return Err(error),
         }
         Ok(())
@@ -226,8 +230,16 @@ mod tests {
 
     #[test]
     fn an_outage_is_not_taken_for_silence() {
-        let outage = Error::new(ErrorKind::Unavailable, "503");
-        assert!(State::new().learn(Err(outage)).is_err());
+        for kind in [
+            ErrorKind::Unavailable,
+            ErrorKind::Busy,
+            ErrorKind::RateLimit,
+        ] {
+            let error = State::new()
+                .learn(Err(Error::new(kind, "later")))
+                .unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Unavailable);
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -49,7 +49,7 @@ async fn run(
     events: EventSender<Event>,
     cancel: CancelHandle,
 ) -> Result<Outcome, BuildError> {
-    let job = Job {
+    let mut job = Job {
         names: Names::new(&config, &id)?,
         compute: Compute::new(&cloud).await?,
         id,
@@ -69,6 +69,8 @@ async fn run(
         job.events.send(Event::failed(error));
     }
 
+    // An outage that ends the build must not also leave its VM running.
+    job.compute.keep_trying_for(job.config.timeouts.clean_up());
     let leftovers = job.clean_up(undo).await;
     match baked {
         Ok((source, image)) => Ok(Outcome::new(&job.id, source, image, leftovers)),

@@ -1,5 +1,7 @@
 //! The bodies of a build's inserts, as pure functions of its config.
 
+use std::collections::BTreeMap;
+
 use gcp_comm::PublicKey;
 use gcp_types::{Input, Labels, ResourceName};
 use serde_json::{Value, json};
@@ -77,7 +79,10 @@ fn network_interface(config: &ImageConfig) -> Value {
 }
 
 fn metadata(config: &ImageConfig, key: &PublicKey) -> Vec<Value> {
-    let mut items = config.machine.metadata.clone();
+    let given = config.machine.metadata.iter();
+    let mut items: BTreeMap<_, _> = given
+        .map(|(key, value)| (key.clone(), value.expose().to_owned()))
+        .collect();
     // The first lets the guest publish its host keys. The second keeps the accounts of all who
     // have a key in the project out of the image.
     for setting in ["enable-guest-attributes", "block-project-ssh-keys"] {

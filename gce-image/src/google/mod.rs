@@ -4,8 +4,10 @@ mod lookups;
 mod mutation;
 mod shape;
 
+use std::time::Duration;
+
 use gcp_types::internal::client;
-use gcp_types::{Cloud, ErrorKind, Result, Service, Zone};
+use gcp_types::{Cloud, ErrorKind, Result, RetryPolicy, Service, Zone};
 use google_cloud_compute_v1::client::{
     Disks, GlobalOperations, Images, Instances, ZoneOperations, Zones,
 };
@@ -47,6 +49,17 @@ impl Compute {
             global_operations,
             zone_operations,
         })
+    }
+
+    /// Retries passing failures for `deadline`, whatever the cloud's policy says.
+    pub(crate) fn keep_trying_for(&mut self, deadline: Duration) {
+        let policy = self.cloud.retry();
+        let patient = RetryPolicy::builder()
+            .first_pause(policy.first_pause())
+            .longest_pause(policy.longest_pause())
+            .attempt_timeout(policy.attempt_timeout())
+            .deadline(deadline);
+        self.cloud = self.cloud.with_retry(patient.build());
     }
 
     pub(crate) fn cloud(&self) -> &Cloud {

@@ -24,6 +24,7 @@ pub(crate) struct Mutation {
     change: Change,
     request_id: String,
     progress: Progress,
+    has_succeeded: bool,
 }
 
 #[derive(Debug)]
@@ -69,6 +70,7 @@ impl Mutation {
             change,
             request_id: Uuid::new_v4().to_string(),
             progress: Progress::NoEffect,
+            has_succeeded: false,
         }
     }
 
@@ -78,6 +80,10 @@ impl Mutation {
 
     pub(crate) fn progress(&self) -> &Progress {
         &self.progress
+    }
+
+    pub(crate) fn has_succeeded(&self) -> bool {
+        self.has_succeeded
     }
 
     fn action(&self) -> String {
@@ -123,7 +129,9 @@ impl Compute {
             }
         };
         mutation.progress = Progress::Ended;
-        failure_of(&operation).map_or(Ok(()), |error| Err(error.context(mutation.action())))
+        let failure = failure_of(&operation);
+        mutation.has_succeeded = failure.is_none();
+        failure.map_or(Ok(()), |error| Err(error.context(mutation.action())))
     }
 
     async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {

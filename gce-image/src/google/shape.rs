@@ -27,7 +27,12 @@ impl Shape {
 /// The models keep fields that they do not know, so nothing is lost on the way.
 pub(super) fn to_model<T: DeserializeOwned>(json: Value) -> Result<T> {
     serde_json::from_value(json).map_err(|cause| {
-        let message = format!("a field does not fit Compute Engine's API: {cause}");
+        // The start of serde's text quotes the value, which may be an encryption key.
+        let cause = cause.to_string();
+        let message = match cause.rsplit_once(", expected ") {
+            Some((_, expected)) => format!("Compute Engine's API expects {expected}"),
+            None => "the value does not fit Compute Engine's API".to_owned(),
+        };
         Error::new(ErrorKind::InvalidInput, message)
     })
 }

@@ -143,6 +143,12 @@ impl Provisioner for File {
         if self.remote.is_empty() || self.remote.contains('\0') {
             problems.invalid("remote", format!("{:?} is not a path", self.remote));
         }
+        if self.remote == "~" || self.remote.starts_with("~/") {
+            problems.invalid(
+                "remote",
+                "~ is not expanded; a relative path starts at the user's home",
+            );
+        }
         match &self.transfer {
             Transfer::Upload(local) => {
                 if let Err(cause) = std::fs::metadata(local) {

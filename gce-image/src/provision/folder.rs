@@ -44,11 +44,21 @@ pub(super) async fn upload(
         .values()
         .flatten()
         .map(String::as_str);
-    run_on_all(guest, ["mkdir", "-p"], folders.chain([remote]).collect()).await?;
+    run_on_all(
+        guest,
+        Command::new("mkdir").args(["-p", "--"]),
+        folders.chain([remote]).collect(),
+    )
+    .await?;
     // Before the files, so that those in a private folder are never open to others.
     for (mode, folders) in &listing.folders_by_mode {
         let folders = folders.iter().map(String::as_str).collect();
-        run_on_all(guest, ["chmod", &format!("{mode:o}")], folders).await?;
+        run_on_all(
+            guest,
+            Command::new("chmod").args(["--", &format!("{mode:o}")]),
+            folders,
+        )
+        .await?;
     }
     for (local, remote) in &listing.files {
         guest.upload_file(local, remote).await?;
@@ -56,16 +66,11 @@ pub(super) async fn upload(
     Ok(())
 }
 
-async fn run_on_all(
-    guest: &dyn Communicator,
-    [program, option]: [&str; 2],
-    paths: Vec<&str>,
-) -> Result<()> {
+async fn run_on_all(guest: &dyn Communicator, command: Command, paths: Vec<&str>) -> Result<()> {
     for paths in paths.chunks(PATHS_PER_COMMAND) {
-        let command = Command::new(program)
-            .args([option, "--"])
-            .args(paths.iter().copied());
-        guest.run(&command).await?;
+        guest
+            .run(&command.clone().args(paths.iter().copied()))
+            .await?;
     }
     Ok(())
 }

@@ -12,6 +12,8 @@ use super::{Provisioner, StepContext, unreadable};
 ///
 /// A script's `#!` line picks its interpreter. Its standard input is empty. Byte order marks and
 /// CRLF line ends are removed on the way.
+///
+/// A step lasts until its output ends, so redirect that of a program that it leaves running.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Shell {

@@ -61,7 +61,7 @@ fn every_problem_is_reported_at_once_with_its_place() {
       machine.scopes: a VM with no service account has no scopes
       machine.scopes[0]: "a,b" is not a valid scope: expected one URL, or one name such as cloud-platform
       machine.overlay.name: the build relies on this field, so no overlay may change it
-      machine.overlay: a field does not fit Compute Engine's API: invalid type: string "perhaps", expected a boolean
+      machine.overlay.canIpForward: Compute Engine's API expects a boolean
       boot_disk.size_gb: a disk has between 4 and 65536 GB, not 0
       boot_disk.disk_type: "pd ssd" is not a valid disk type: it has ' '; use lower-case letters, digits and hyphens
       boot_disk.overlay.autoDelete: the build relies on this field, so no overlay may change it
@@ -125,3 +125,29 @@ const _: fn(Build) = |build| {
     is_shareable::<(ImageConfig, Event, Outcome, BuildError)>();
     is_send(build.finish());
 };
+
+#[test]
+fn what_would_defeat_clean_up_or_mislead_is_refused_without_showing_values() {
+    let overlay = json!({"deletionProtection": true, "instanceEncryptionKey": "MARKER"});
+    let machine = Machine::builder()
+        .overlay(overlay)
+        .metadata([("token", "MARKER")])
+        .build();
+    assert!(!format!("{machine:?}").contains("MARKER"));
+
+    let config = config!()
+        .machine(machine)
+        .provision(File::content("", "~/motd"));
+    let problems = config.build().unwrap_err();
+
+    let paths: Vec<_> = problems.iter().map(|problem| problem.path()).collect();
+    assert_eq!(
+        paths,
+        [
+            "machine.overlay.deletionProtection",
+            "machine.overlay.instanceEncryptionKey",
+            "provision[0].remote"
+        ]
+    );
+    assert!(!problems.to_string().contains("MARKER"));
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gce_image::{Build, ErrorKind, ImageConfig, Shell};
+use gce_image::{Build, ErrorKind, ImageConfig, Shell, Timeouts};
 use gcp_emulator::{Emulator, Fault, Guest};
 
 use crate::support::{IMAGE_PATH, Run, config, hasty, recorder, remains, run};
@@ -16,7 +16,12 @@ struct Call {
 }
 
 fn plain_build() -> ImageConfig {
+    plain_build_cleaning_up_for(Duration::from_secs(60))
+}
+
+fn plain_build_cleaning_up_for(limit: Duration) -> ImageConfig {
     config!()
+        .timeouts(Timeouts::builder().clean_up(limit).build())
         .image_name("web-1")
         .provision(Shell::inline(["true"]))
         .build()
@@ -65,10 +70,11 @@ async fn build_with(call: &Call, fault: Fault, caller: Caller) -> Run {
     let emulator = emulator().await;
     let fault = emulator.inject(fault.nth(call.nth)).unwrap();
     let deadline = match caller {
-        Caller::Impatient => Duration::from_millis(20),
+        Caller::Impatient => Duration::from_millis(100),
         Caller::Patient | Caller::Cancelling => Duration::from_secs(60),
     };
-    let build = Build::start(&emulator.cloud().with_retry(hasty(deadline)), plain_build());
+    let config = plain_build_cleaning_up_for(deadline);
+    let build = Build::start(&emulator.cloud().with_retry(hasty(deadline)), config);
     if let Caller::Cancelling = caller {
         fault.struck().await;
         build.cancel_handle().cancel();
@@ -200,4 +206,17 @@ async fn a_vm_that_cannot_be_deleted_is_listed_beside_the_image() {
     projects/demo-project/zones/us-central1-a/instances/gce-image-ID may be left behind: deleting VM gce-image-ID: No. (403 forbidden)
     projects/demo-project/zones/us-central1-a/disks/gce-image-ID may be left behind: deleting disk gce-image-ID: The disk resource 'projects/demo-project/zones/us-central1-a/disks/gce-image-ID' is already being used by 'projects/demo-project/zones/us-central1-a/instances/gce-image-ID' (400 resourceInUseByAnotherResource)
     ");
+}
+
+#[tokio::test]
+async fn clean_up_outlasts_an_outage_that_the_retry_policy_would_not() {
+    let emulator = recorder().await;
+    let outage = Fault::refuse("compute.instances.delete", 503, "backendError");
+    let outage = emulator.inject(outage.times(5)).unwrap();
+    let without_retries = emulator.cloud().with_retry(hasty(Duration::ZERO));
+
+    let run = Run::of(Build::start(&without_retries, plain_build())).await;
+
+    assert_eq!((run.outcome().leftovers(), outage.strikes()), (&[][..], 5));
+    assert_eq!(remains(&emulator), [IMAGE_PATH]);
 }

@@ -7,7 +7,10 @@ use gce_image::{
     Build, Error, ErrorKind, Event, Provisioner, Result, Secret, StepContext, Timeouts, async_trait,
 };
 use gcp_emulator::{Emulator, Fault};
+use gcp_types::Service;
+use gcp_types::internal::send_json;
 use serde_json::json;
+use wiremock::http::Method;
 
 use crate::support::{
     IMAGE_PATH, Run, assert_nothing_remains, cloud, config, recorder, remains, run,
@@ -162,4 +165,38 @@ fn starting_outside_a_runtime_is_an_error_and_no_panic() {
         run.error_text(),
         "the build was started outside a tokio runtime"
     );
+}
+
+#[tokio::test]
+async fn what_has_lost_its_label_stays_and_is_listed() {
+    let emulator = recorder().await;
+    let cloud = cloud(&emulator);
+    let held = emulator
+        .inject(Fault::stall("compute.images.get").nth(2))
+        .unwrap();
+    let build = Build::start(&cloud, config!().image_name("web-1").build().unwrap());
+    held.struck().await;
+    let image = emulator
+        .resources()
+        .into_iter()
+        .find(|found| found.path() == IMAGE_PATH);
+    let no_labels = json!({"labelFingerprint": image.unwrap().json()["labelFingerprint"]});
+    let path = format!("/compute/v1/{IMAGE_PATH}/setLabels");
+    send_json(
+        &cloud,
+        Service::Compute,
+        Method::POST,
+        &path,
+        Some(&no_labels),
+    )
+    .await
+    .unwrap();
+    build.cancel_handle().cancel();
+    let run = Run::of(build).await;
+
+    assert_eq!(remains(&emulator), [IMAGE_PATH]);
+    let [leftover] = run.error().leftovers() else {
+        panic!("{:?}", run.result)
+    };
+    assert_eq!(leftover.resource().path(), IMAGE_PATH);
 }
