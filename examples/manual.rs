@@ -4,12 +4,16 @@
 mod pages {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/communicators.md")]
+    mod communicators {}
     #[doc = include_str!("../docs/credentials.md")]
     mod credentials {}
     #[doc = include_str!("../docs/emulator.md")]
     mod emulator {}
     #[doc = include_str!("../docs/guests.md")]
     mod guests {}
+    #[doc = include_str!("../docs/images.md")]
+    mod images {}
     #[doc = include_str!("../docs/node-pools.md")]
     mod node_pools {}
 }

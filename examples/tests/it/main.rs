@@ -1,8 +1,8 @@
 //! Runs the examples as a user would.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod interop;
 mod emulator;
+mod interop;
 mod quickstart;
 
 /// The example's program, which `cargo test` builds unless it is given `--test`.
