@@ -19,6 +19,8 @@ pub enum ErrorKind {
     InvalidInput,
     /// The resource does not exist.
     NotFound,
+    /// Something that the resource needs does not exist, such as a node pool's cluster.
+    MissingDependency,
     /// The name is taken, or the resource changed since it was read.
     Conflict,
     /// The credentials or the login were not accepted.

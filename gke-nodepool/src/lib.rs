@@ -41,6 +41,7 @@
 //! ```
 
 mod apply;
+mod concurrent;
 mod format;
 mod google;
 mod id;
@@ -49,6 +50,7 @@ mod observe;
 mod plan;
 mod pools;
 mod spec;
+mod survey;
 
 pub use gcp_types::{
     CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,
@@ -57,7 +59,7 @@ pub use gcp_types::{
 };
 
 pub use apply::{Action, PoolEvent, Running};
-pub use id::{PoolId, PoolName};
+pub use id::{ClusterId, PoolId, PoolName};
 pub use observe::{
     ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,
     ObservedManagement, ObservedPool, ObservedTaint, ObservedUpgradeSettings, PoolStatus,

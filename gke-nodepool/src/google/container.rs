@@ -11,8 +11,6 @@ use serde_json::Value;
 use super::{Google, Operation};
 use crate::{ApiCall, PoolId, json};
 
-const API_VERSION: &str = "v1";
-
 impl Google {
     pub(crate) async fn get_pool(&self, id: &PoolId) -> Result<Value> {
         let action = format!("reading node pool {id}");
@@ -21,18 +19,6 @@ impl Google {
             return Err(unexpected("a node pool").context(action));
         }
         Ok(pool)
-    }
-
-    /// GKE answers 404 alike for a missing pool and a missing cluster. This tells them apart.
-    pub(crate) async fn require_cluster(&self, id: &PoolId) -> Result<()> {
-        let cluster = id.cluster_path();
-        let action = format!("looking for cluster {cluster}");
-        match self.read(&action, &format!("{cluster}/nodePools")).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(error.with_advice("check the cluster's name, and its zone or region"))
-            }
-            answer => answer.map(drop),
-        }
     }
 
     /// Sends a write. It has no request id, so it is sent again only after a plain refusal.
@@ -79,7 +65,7 @@ impl Google {
             .max_by(|a, b| (!a.is_done(), a.start()).cmp(&(!b.is_done(), b.start()))))
     }
 
-    async fn read(&self, action: &str, path: &str) -> Result<Value> {
+    pub(super) async fn read(&self, action: &str, path: &str) -> Result<Value> {
         self.send(Call::new(&self.cloud, action), Method::GET, path, None)
             .await
     }
@@ -91,13 +77,13 @@ impl Google {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Value> {
-        let path = format!("/{API_VERSION}/{path}");
+        let path = format!("/{}/{path}", self.api_version);
         call.send(|| send_json(&self.cloud, Service::Container, method.clone(), &path, body))
             .await
     }
 }
 
-fn unexpected(what: &str) -> Error {
+pub(super) fn unexpected(what: &str) -> Error {
     Error::new(ErrorKind::Other, format!("the answer is not {what}"))
         .with_advice("check that the endpoint is GKE's")
 }

@@ -1,5 +1,6 @@
 //! The calls to Google. No other module knows a URL or a generated client.
 
+mod clusters;
 mod compute;
 mod container;
 mod operation;
@@ -9,15 +10,19 @@ use std::sync::Arc;
 
 use gcp_types::Cloud;
 
+pub(crate) use compute::{Group, Hardware, Place};
 pub(crate) use operation::Operation;
 use polling::PollBudget;
 pub(crate) use polling::poll_pause;
+
+use crate::NodePoolSpec;
 
 /// GKE and Compute Engine, as far as node pools need them.
 #[derive(Clone, Debug)]
 pub(crate) struct Google {
     cloud: Cloud,
     polls: Arc<PollBudget>,
+    api_version: &'static str,
 }
 
 impl Google {
@@ -25,6 +30,23 @@ impl Google {
         Self {
             cloud: cloud.clone(),
             polls: Arc::default(),
+            api_version: "v1",
+        }
+    }
+
+    /// A handle whose calls to GKE go to v1beta1.
+    pub(crate) fn beta(&self) -> Self {
+        Self {
+            api_version: "v1beta1",
+            ..self.clone()
+        }
+    }
+
+    /// A handle for the version of GKE's API that has all the spec's fields.
+    pub(crate) fn for_spec(&self, spec: &NodePoolSpec) -> Self {
+        match spec.needs_beta() {
+            true => self.beta(),
+            false => self.clone(),
         }
     }
 

@@ -4,6 +4,8 @@
 
 mod parts;
 mod read;
+mod roster;
+mod sizes;
 mod view;
 
 use std::collections::BTreeMap;
@@ -17,7 +19,9 @@ pub use parts::{
     ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,
     ObservedManagement, ObservedTaint, ObservedUpgradeSettings,
 };
-pub(crate) use read::{find, get};
+pub(crate) use read::{find, find_for, get, list};
+pub(crate) use roster::Roster;
+pub(crate) use sizes::ListedSizes;
 use view::accessors;
 
 use crate::PoolId;

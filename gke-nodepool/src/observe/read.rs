@@ -1,20 +1,15 @@
-//! Reads a pool from GKE, and its size from Compute Engine.
+//! Reads pools from GKE, and their sizes from Compute Engine.
 
-use std::collections::BTreeMap;
+use gcp_types::{ErrorKind, Result};
 
-use futures_util::future::try_join_all;
-use gcp_types::{ErrorKind, Result, Zone};
-
+use super::sizes::with_counts;
+use super::{ListedSizes, Roster};
 use crate::google::Google;
-use crate::{ObservedPool, PoolId};
+use crate::{ClusterId, NodePoolSpec, ObservedPool, PoolId};
 
 pub(crate) async fn get(google: &Google, id: &PoolId) -> Result<ObservedPool> {
-    let mut pool = ObservedPool::from_json(id.clone(), google.get_pool(id).await?);
-    pool.node_counts = match node_counts(google, &pool).await {
-        Err(error) if error.kind() == ErrorKind::Permission => None,
-        counts => Some(counts?),
-    };
-    Ok(pool)
+    let pool = ObservedPool::from_json(id.clone(), google.get_pool(id).await?);
+    with_counts(google, pool).await
 }
 
 /// Like [`get`], with `None` for a pool or a cluster that does not exist.
@@ -25,15 +20,28 @@ pub(crate) async fn find(google: &Google, id: &PoolId) -> Result<Option<Observed
     }
 }
 
-async fn node_counts(google: &Google, pool: &ObservedPool) -> Result<BTreeMap<Zone, u32>> {
-    let reads = pool
-        .instance_group_urls()
-        .into_iter()
-        .map(|url| google.group_size(url));
-    let mut counts = BTreeMap::<Zone, u32>::new();
-    for (zone, size) in try_join_all(reads).await?.into_iter().flatten() {
-        let count = counts.entry(zone).or_default();
-        *count = count.saturating_add(size);
+/// The spec's pool, by name or by mark. A missing cluster is an error.
+pub(crate) async fn find_for(google: &Google, spec: &NodePoolSpec) -> Result<Option<ObservedPool>> {
+    let google = &google.for_spec(spec);
+    if spec.name_prefix().is_none()
+        && let Some(pool) = find(google, spec.id()).await?
+    {
+        return Ok(Some(pool));
     }
-    Ok(counts)
+    // The list also tells a missing cluster from a missing pool.
+    let roster = Roster::read(google, spec.id().cluster_id()).await?;
+    match roster.pool_of(spec)? {
+        Some(pool) => with_counts(google, pool.clone()).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+pub(crate) async fn list(google: &Google, cluster: &ClusterId) -> Result<Vec<ObservedPool>> {
+    let listed = google.list_pools(cluster).await?.into_iter();
+    let mut pools: Vec<_> = listed
+        .map(|(id, pool)| ObservedPool::from_json(id, pool))
+        .collect();
+    pools.sort_unstable_by(|a, b| a.id().cmp(b.id()));
+    let sizes = ListedSizes::read(google, pools.iter().collect()).await;
+    pools.into_iter().map(|pool| sizes.add_to(pool)).collect()
 }

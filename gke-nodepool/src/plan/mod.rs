@@ -30,6 +30,7 @@ use crate::{NodePoolSpec, PoolId};
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     format_version: FormatVersion,
+    pool: PoolId,
     spec: NodePoolSpec,
     etag: Option<String>,
     steps: Vec<Step>,
@@ -37,9 +38,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The pool that it is for.
+    /// The pool that it is for. With a name prefix, that is the pool found, or else the one to make.
     pub fn pool(&self) -> &PoolId {
-        self.spec.id()
+        &self.pool
     }
 
     /// The spec that it was made from.
@@ -69,6 +70,11 @@ impl Plan {
     /// Differences that are left alone on purpose, and trouble with the pool.
     pub fn notices(&self) -> &[Notice] {
         &self.notices
+    }
+
+    pub(crate) fn add_notice(&mut self, field: &str, message: String) {
+        let field = field.to_owned();
+        self.notices.push(Notice { field, message });
     }
 
     /// Whether both were made from the same pool in the same state, and say the same.

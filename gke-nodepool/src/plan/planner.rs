@@ -27,6 +27,7 @@ pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
     };
     Ok(Plan {
         format_version: FormatVersion,
+        pool: pool.map_or(spec.id(), ObservedPool::id).clone(),
         spec: spec.clone(),
         etag: pool.and_then(ObservedPool::etag).map(str::to_owned),
         steps,
@@ -36,7 +37,7 @@ pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
 
 fn creation(spec: &NodePoolSpec) -> Step {
     let declared = spec.as_json();
-    let mut pool = declared.clone();
+    let mut pool = spec.as_new_pool();
     if let Some(management) = declared.get("management") {
         // Both are on by default, but GKE reads a key that this block lacks as off.
         let defaults = json!({"autoRepair": true, "autoUpgrade": true});
@@ -57,7 +58,7 @@ fn creation(spec: &NodePoolSpec) -> Step {
 }
 
 fn updates(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<(Vec<Step>, Vec<Notice>)> {
-    if pool.id() != spec.id() {
+    if !spec.describes(pool) {
         let message = format!("the observed pool is another one, {}", pool.id());
         return Err(Error::new(ErrorKind::InvalidInput, message));
     }

@@ -6,6 +6,7 @@
 mod accelerator;
 mod autoscaling;
 mod kubernetes;
+mod name;
 mod node_config;
 mod raw;
 mod scopes;
@@ -45,6 +46,7 @@ const NOT_IN_THE_API: &[&str] = &[
     "project",
     "location",
     "cluster",
+    "namePrefix",
     "nodeCount",
     "raw",
 ];
@@ -70,7 +72,7 @@ struct Checked {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[builder(
     builder_type(name = NodePoolSpecBuilder, vis = "pub", doc {
-        /// Builds a [`NodePoolSpec`]. Project, location, cluster and name are required.
+        /// Builds a [`NodePoolSpec`]. Project, location, cluster and a name or its prefix are required.
     }),
     finish_fn(name = unchecked, vis = ""),
     derive(Clone, Debug),
@@ -87,9 +89,10 @@ struct Fields {
     /// The cluster's name.
     #[builder(into)]
     cluster: Input<ResourceName>,
-    /// The pool's name.
-    #[builder(into)]
-    name: Input<PoolName>,
+    #[builder(required, setters(name = exact_name, vis = ""))]
+    name: Option<Input<PoolName>>,
+    #[builder(setters(name = prefix, vis = ""))]
+    name_prefix: Option<Input<name::NamePrefix>>,
     /// The number of nodes in each zone. It is kept up whenever autoscaling is off.
     node_count: Option<u32>,
     /// The number of nodes in each zone of a new pool. An existing pool is not resized to it.
@@ -166,7 +169,7 @@ impl Fields {
                 self.project.get()?.clone(),
                 self.location.get()?.clone(),
                 self.cluster.get()?.clone(),
-                self.name.get()?.clone(),
+                self.pool_name()?,
             );
             Some(NodePoolSpec(Arc::new(Checked {
                 id,
@@ -179,6 +182,7 @@ impl Fields {
     fn lower(&self) -> Option<Value> {
         let stored = serde_json::to_value(self).ok()?;
         let mut api = json::without(&stored, |key| NOT_IN_THE_API.contains(&key));
+        json::put(&mut api, "name", self.pool_name()?.as_str().into());
         if let Some(count) = self.node_count {
             json::put(&mut api, "initialNodeCount", count.into());
         }
@@ -222,7 +226,7 @@ impl Validate for Fields {
         problems.check("project", &self.project);
         problems.check("location", &self.location);
         problems.check("cluster", &self.cluster);
-        problems.check("name", &self.name);
+        self.check_name(problems);
         self.check_size(problems);
         if let Some(zones) = &self.locations {
             problems.within("locations", |problems| self.check_zones(zones, problems));

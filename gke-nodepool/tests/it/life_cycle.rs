@@ -91,9 +91,9 @@ async fn a_missing_cluster_is_not_a_pool_to_create() {
         .plan(&spec(json!({"cluster": "typo"})))
         .await
         .unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::NotFound);
+    assert_eq!(error.kind(), ErrorKind::MissingDependency);
     assert!(
-        error.to_string().starts_with("looking for cluster"),
+        error.to_string().contains("clusters/typo does not exist"),
         "{error}"
     );
     assert_eq!(

@@ -1,0 +1,55 @@
+//! A cluster's pools from one list call, indexed for finding a spec's.
+
+use std::collections::HashMap;
+
+use gcp_types::{Error, ErrorKind, Result};
+
+use crate::google::Google;
+use crate::{ClusterId, NodePoolSpec, ObservedPool, PoolName};
+
+/// The pools of a cluster, without their node counts.
+#[derive(Debug, Default)]
+pub(crate) struct Roster {
+    by_name: HashMap<PoolName, ObservedPool>,
+    by_mark: HashMap<String, Vec<PoolName>>,
+}
+
+impl Roster {
+    pub(crate) async fn read(google: &Google, cluster: &ClusterId) -> Result<Self> {
+        let mut roster = Self::default();
+        for (id, pool) in google.list_pools(cluster).await? {
+            let name = id.name().clone();
+            let pool = ObservedPool::from_json(id, pool);
+            if let Some(prefix) = pool.name_prefix() {
+                let marked = roster.by_mark.entry(prefix.to_owned()).or_default();
+                marked.push(name.clone());
+            }
+            roster.by_name.insert(name, pool);
+        }
+        Ok(roster)
+    }
+
+    /// The pool with the spec's mark, or else the one with its name.
+    pub(crate) fn pool_of(&self, spec: &NodePoolSpec) -> Result<Option<&ObservedPool>> {
+        let marked = spec
+            .name_prefix()
+            .and_then(|prefix| self.by_mark.get_key_value(prefix));
+        let name = match marked.map(|(prefix, names)| (prefix, names.as_slice())) {
+            None => spec.id().name(),
+            Some((_, [name])) => name,
+            Some((prefix, names)) => return Err(ambiguous(spec.id().cluster_id(), prefix, names)),
+        };
+        Ok(self.by_name.get(name))
+    }
+}
+
+fn ambiguous(cluster: &ClusterId, prefix: &str, names: &[PoolName]) -> Error {
+    let mut names: Vec<&str> = names.iter().map(PoolName::as_str).collect();
+    names.sort_unstable();
+    let message = format!(
+        "several pools of {cluster} have the mark of namePrefix {prefix:?}: {}",
+        names.join(", ")
+    );
+    Error::new(ErrorKind::Conflict, message)
+        .with_advice("delete all but one, or give the spec the name of one in place of the prefix")
+}
