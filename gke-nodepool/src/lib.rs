@@ -53,9 +53,10 @@ mod spec;
 mod survey;
 
 pub use gcp_types::{
-    CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,
-    Input, InvalidValue, Labels, Location, ProjectId, Region, ResourceName, Result, RetryPolicy,
-    Service, ServiceAccountEmail, Severity, Token, TokenSource, Zone, async_trait,
+    AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics,
+    Error, ErrorKind, GoDuration, Input, InvalidValue, KmsKeyName, Labels, Location, NodeAffinity,
+    ProjectId, Region, ResourceName, Result, RetryPolicy, Service, ServiceAccountEmail, Severity,
+    Token, TokenSource, Zone, async_trait,
 };
 
 pub use apply::{Action, PoolEvent, Running};
@@ -67,7 +68,17 @@ pub use observe::{
 pub use plan::{Allow, ApiCall, Change, Impact, Notice, Plan, Step, plan};
 pub use pools::NodePools;
 pub use spec::{
-    Autoscaling, GpuDriverVersion, LocationPolicy, Management, ManagementBuilder, NodeAccelerator,
-    NodeConfig, NodeConfigBuilder, NodePoolSpec, NodePoolSpecBuilder, Taint, TaintEffect,
-    UpgradeSettings, UpgradeStrategy,
+    AdvancedMachineFeatures, AdvancedMachineFeaturesBuilder, Autoscaling, BandwidthTier, BatchSize,
+    BestEffortProvisioning, BlueGreenSettings, BlueGreenSettingsBuilder, CertificateAuthority,
+    CgroupMode, ClientCertificate, ConfidentialInstanceType, ConfidentialNodes, ContainerdConfig,
+    ContainerdConfigBuilder, CpuManagerPolicy, EphemeralStorage, EphemeralStorageBuilder,
+    GpuDriverVersion, GpuSharingStrategy, HostCapability, KubeletConfig, KubeletConfigBuilder,
+    LinuxNodeConfig, LinuxNodeConfigBuilder, LocationPolicy, LoggingVariant, MaintenanceInterval,
+    Management, ManagementBuilder, NetworkConfig, NetworkConfigBuilder, NodeAccelerator,
+    NodeConfig, NodeConfigBuilder, NodeDrainConfig, NodeDrainConfigBuilder, NodeNetwork,
+    NodePoolSpec, NodePoolSpecBuilder, PlacementPolicy, PlacementPolicyBuilder, PlacementType,
+    PodNetwork, PodRange, PrivateRegistryAccess, ProvisioningModel, Registry, RegistryHost,
+    RegistryHostBuilder, ReservationAffinity, ReservationType, SandboxType, SecretVersionName,
+    ShieldedInstanceConfig, ShieldedInstanceConfigBuilder, Swap, SwapSize, Taint, TaintEffect,
+    UpgradeSettings, UpgradeStrategy, WindowsOsVersion, WorkloadMetadata,
 };

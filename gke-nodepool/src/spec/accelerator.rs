@@ -1,11 +1,20 @@
 //! GPUs.
 
-use gcp_types::internal::open_enum;
-use gcp_types::{Accelerator, Diagnostics, Input, ResourceName, Validate};
+use gcp_types::{Accelerator, Diagnostics, Input, InvalidValue, ResourceName, Validate};
 use serde::{Deserialize, Serialize};
-use serde_with::{As, DisplayFromStr, PickFirst, Same};
 
-open_enum! {
+use super::checks::{INT32_MAX, check_range};
+use super::wire::{Int64, words, wrapper};
+
+words! {
+    /// How containers share a GPU.
+    pub enum GpuSharingStrategy {
+        /// They take turns.
+        TimeSharing = "TIME_SHARING",
+        /// They run at once, through NVIDIA's Multi-Process Service.
+        Mps = "MPS",
+    }
+
     /// Which GPU driver GKE installs.
     pub enum GpuDriverVersion {
         /// None: you install it yourself.
@@ -23,15 +32,20 @@ open_enum! {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NodeAccelerator {
     accelerator_type: Input<ResourceName>,
-    #[serde(with = "As::<PickFirst<(DisplayFromStr, Same)>>")]
-    accelerator_count: u32,
+    accelerator_count: Int64,
     gpu_driver_installation_config: Option<DriverInstallation>,
+    gpu_partition_size: Option<String>,
+    gpu_sharing_config: Option<Sharing>,
 }
 
+wrapper!(DriverInstallation { "gpuDriverVersion": GpuDriverVersion });
+
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct DriverInstallation {
-    gpu_driver_version: GpuDriverVersion,
+struct Sharing {
+    gpu_sharing_strategy: Option<GpuSharingStrategy>,
+    max_shared_clients_per_gpu: Option<Int64>,
 }
 
 impl NodeAccelerator {
@@ -42,16 +56,34 @@ impl NodeAccelerator {
             accelerator_type: Accelerator::new(text, count)
                 .type_name()
                 .map_or_else(|| text.into(), Input::from),
-            accelerator_count: count,
+            accelerator_count: Int64(count),
             gpu_driver_installation_config: None,
+            gpu_partition_size: None,
+            gpu_sharing_config: None,
         }
     }
 
     /// Chooses the driver.
     #[must_use]
     pub fn driver(mut self, version: impl Into<GpuDriverVersion>) -> Self {
-        let gpu_driver_version = version.into();
-        self.gpu_driver_installation_config = Some(DriverInstallation { gpu_driver_version });
+        self.gpu_driver_installation_config = Some(DriverInstallation::new(version));
+        self
+    }
+
+    /// Splits each card into multi-instance GPUs of one size, such as `1g.5gb`.
+    #[must_use]
+    pub fn partition_size(mut self, size: impl Into<String>) -> Self {
+        self.gpu_partition_size = Some(size.into());
+        self
+    }
+
+    /// Lets up to `max_clients` containers share each GPU.
+    #[must_use]
+    pub fn shared(mut self, strategy: impl Into<GpuSharingStrategy>, max_clients: u32) -> Self {
+        self.gpu_sharing_config = Some(Sharing {
+            gpu_sharing_strategy: Some(strategy.into()),
+            max_shared_clients_per_gpu: Some(Int64(max_clients)),
+        });
         self
     }
 
@@ -63,16 +95,43 @@ impl NodeAccelerator {
 impl Validate for NodeAccelerator {
     fn validate(&self, problems: &mut Diagnostics) {
         problems.check("acceleratorType", &self.accelerator_type);
-        if self.accelerator_count == 0 {
+        if self.accelerator_count.0 == 0 {
             problems.invalid("acceleratorCount", "it is 0; for no cards, drop the entry");
         }
-        if let Some(driver) = &self.gpu_driver_installation_config {
-            super::check_word(
-                "gpuDriverInstallationConfig.gpuDriverVersion",
-                driver.gpu_driver_version.as_str(),
-                GpuDriverVersion::KNOWN,
-                problems,
+        problems.check(
+            "gpuDriverInstallationConfig",
+            &self.gpu_driver_installation_config,
+        );
+        if let Some(size) = self
+            .gpu_partition_size
+            .as_deref()
+            .filter(|size| !is_partition_size(size))
+        {
+            let rule = "expected a form such as 1g.5gb";
+            problems.invalid(
+                "gpuPartitionSize",
+                InvalidValue::new("partition size", size, rule),
             );
         }
+        problems.check("gpuSharingConfig", &self.gpu_sharing_config);
     }
+}
+
+impl Validate for Sharing {
+    fn validate(&self, problems: &mut Diagnostics) {
+        problems.check("gpuSharingStrategy", &self.gpu_sharing_strategy);
+        let clients = self.max_shared_clients_per_gpu;
+        check_range("maxSharedClientsPerGpu", clients, 1..=INT32_MAX, problems);
+    }
+}
+
+/// NVIDIA's profiles may have a suffix, as in `1g.10gb+me`. The empty size means whole cards.
+fn is_partition_size(size: &str) -> bool {
+    let is_count = |(count, _): &(&str, &str)| count.parse::<u32>().is_ok();
+    let memory = size.split_once("g.").filter(is_count);
+    size.is_empty()
+        || memory
+            .and_then(|(_, rest)| rest.split_once("gb"))
+            .filter(is_count)
+            .is_some()
 }

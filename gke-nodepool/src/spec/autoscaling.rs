@@ -1,10 +1,14 @@
 //! The cluster autoscaler's limits.
 
-use gcp_types::internal::open_enum;
-use gcp_types::{DiagnosticCode, Diagnostics, Validate};
+use gcp_types::{Diagnostics, Validate};
 use serde::{Deserialize, Serialize};
 
-open_enum! {
+use super::checks::{INT32_MAX, check_range, missing, warn};
+use super::wire::words;
+
+const NO_MAXIMUM: &str = "it is not set, so this suits only a pool that has a maximum already";
+
+words! {
     /// Where the autoscaler adds nodes.
     pub enum LocationPolicy {
         /// Evenly over the zones.
@@ -19,24 +23,26 @@ open_enum! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Autoscaling {
-    enabled: bool,
+    enabled: Option<bool>,
     min_node_count: Option<u32>,
     max_node_count: Option<u32>,
     total_min_node_count: Option<u32>,
     total_max_node_count: Option<u32>,
     location_policy: Option<LocationPolicy>,
+    autoprovisioned: Option<bool>,
 }
 
 impl Autoscaling {
     /// Turns autoscaling off. The pool keeps its size, unless the spec has a node count.
     pub fn off() -> Self {
         Self {
-            enabled: false,
+            enabled: Some(false),
             min_node_count: None,
             max_node_count: None,
             total_min_node_count: None,
             total_max_node_count: None,
             location_policy: None,
+            autoprovisioned: None,
         }
     }
 
@@ -45,7 +51,7 @@ impl Autoscaling {
         match (min, max) {
             (0, 0) => Self::off(),
             _ => Self {
-                enabled: true,
+                enabled: Some(true),
                 min_node_count: Some(min),
                 max_node_count: Some(max),
                 ..Self::off()
@@ -58,7 +64,7 @@ impl Autoscaling {
         match (min, max) {
             (0, 0) => Self::off(),
             _ => Self {
-                enabled: true,
+                enabled: Some(true),
                 total_min_node_count: Some(min),
                 total_max_node_count: Some(max),
                 ..Self::off()
@@ -72,56 +78,81 @@ impl Autoscaling {
         self.location_policy = Some(policy.into());
         self
     }
-}
 
-impl Validate for Autoscaling {
-    fn validate(&self, problems: &mut Diagnostics) {
-        if !self.enabled {
-            if *self != Self::off() {
-                problems.invalid(
-                    "",
-                    "it is off, so it takes no limits and no location policy",
-                );
-            }
-            return;
-        }
-        let per_zone = (self.min_node_count, self.max_node_count);
-        let total = (self.total_min_node_count, self.total_max_node_count);
-        match (per_zone, total) {
-            (limits, (None, None)) => check_limits("maxNodeCount", limits, problems),
-            ((None, None), limits) => check_limits("totalMaxNodeCount", limits, problems),
-            _ => problems.invalid("", "limits per zone and in total exclude each other"),
-        }
-        super::check_nodes_per_zone("maxNodeCount", self.max_node_count, problems);
-        if let Some(policy) = &self.location_policy {
-            super::check_word(
+    /// Whether node auto-provisioning may delete the pool once it is empty.
+    #[must_use]
+    pub fn autoprovisioned(mut self, autoprovisioned: bool) -> Self {
+        self.autoprovisioned = Some(autoprovisioned);
+        self
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.enabled == Some(true)
+    }
+
+    /// The maximum per zone, and in total.
+    pub(super) fn maximums(&self) -> (Option<u32>, Option<u32>) {
+        (self.max_node_count, self.total_max_node_count)
+    }
+
+    /// Without limits, the block may still adjust the autoscaling that a pool has.
+    fn check_without_limits(&self, problems: &mut Diagnostics) {
+        let has_options = self.location_policy.is_some() || self.autoprovisioned.is_some();
+        let has_maximum = self.maximums() != (None, None);
+        if self.is_on() && (has_maximum || !has_options) {
+            missing(
+                "maxNodeCount",
+                "autoscaling needs a maximum above 0",
+                problems,
+            );
+        } else if self.is_on() {
+            warn("maxNodeCount", NO_MAXIMUM, problems);
+        } else if self.enabled == Some(false) && self.location_policy.is_some() {
+            warn(
                 "locationPolicy",
-                policy.as_str(),
-                LocationPolicy::KNOWN,
+                "it has no effect while autoscaling is off",
                 problems,
             );
         }
     }
 }
 
-fn check_limits(path: &str, (min, max): (Option<u32>, Option<u32>), problems: &mut Diagnostics) {
-    let (min, max) = (min.unwrap_or(0), max.unwrap_or(0));
-    if max < min {
-        problems.invalid(
-            path,
-            format!("the maximum, {max}, is below the minimum, {min}"),
-        );
-    } else if max == 0 {
-        problems.error(
-            path,
-            DiagnosticCode::MissingValue,
-            "autoscaling needs a maximum above 0",
-        );
-    } else if i32::try_from(max).is_err() {
-        problems.error(
-            path,
-            DiagnosticCode::Limit,
-            format!("{max} is more than the API can hold"),
-        );
+impl Validate for Autoscaling {
+    fn validate(&self, problems: &mut Diagnostics) {
+        let per_zone = [self.min_node_count, self.max_node_count];
+        let total = [self.total_min_node_count, self.total_max_node_count];
+        // To the API, a limit of 0 is no limit.
+        let is_used = |limits: [Option<u32>; 2]| limits.iter().any(|limit| *limit > Some(0));
+        match (is_used(per_zone), is_used(total)) {
+            (false, false) => self.check_without_limits(problems),
+            _ if self.enabled == Some(false) => {
+                problems.invalid("", "it is off, so it takes no limits")
+            }
+            (true, false) => check_limits(["minNodeCount", "maxNodeCount"], per_zone, problems),
+            (false, true) => {
+                check_limits(["totalMinNodeCount", "totalMaxNodeCount"], total, problems)
+            }
+            (true, true) => problems.invalid("", "limits per zone and in total exclude each other"),
+        }
+        problems.check("locationPolicy", &self.location_policy);
+    }
+}
+
+fn check_limits(
+    [min_path, max_path]: [&str; 2],
+    [min, max]: [Option<u32>; 2],
+    problems: &mut Diagnostics,
+) {
+    check_range(min_path, min, 0..=INT32_MAX, problems);
+    check_range(max_path, max, 0..=INT32_MAX, problems);
+    match (min, max) {
+        (_, None) => warn(max_path, NO_MAXIMUM, problems),
+        (Some(min), Some(max)) if max < min => {
+            problems.invalid(
+                max_path,
+                format!("the maximum, {max}, is below the minimum, {min}"),
+            );
+        }
+        _ => {}
     }
 }

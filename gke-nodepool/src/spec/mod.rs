@@ -5,40 +5,76 @@
 
 mod accelerator;
 mod autoscaling;
+mod capacity;
+mod checks;
+mod containerd;
+mod kubelet;
 mod kubernetes;
+mod linux;
+mod machine;
+mod metadata;
 mod name;
+mod network;
 mod node_config;
 mod raw;
 mod scopes;
+mod size;
+mod software;
+mod sysctls;
 mod taint;
+mod upgrade;
 mod upkeep;
 mod version;
+mod wire;
 
-use std::collections::HashSet;
-use std::fmt::Display;
-use std::hash::Hash;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use gcp_types::{
-    DiagnosticCode, Diagnostics, Input, Location, ProjectId, ResourceName, Validate, Zone,
+    Diagnostic, DiagnosticCode, Diagnostics, Input, Location, ProjectId, ResourceName, Severity,
+    Validate, Zone,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
-pub use accelerator::{GpuDriverVersion, NodeAccelerator};
+pub use accelerator::{GpuDriverVersion, GpuSharingStrategy, NodeAccelerator};
 pub use autoscaling::{Autoscaling, LocationPolicy};
+pub use capacity::{
+    BestEffortProvisioning, MaintenanceInterval, PlacementPolicy, PlacementPolicyBuilder,
+    PlacementType, ProvisioningModel, ReservationAffinity, ReservationType,
+};
+pub use containerd::{
+    CertificateAuthority, ClientCertificate, ContainerdConfig, ContainerdConfigBuilder,
+    HostCapability, PrivateRegistryAccess, Registry, RegistryHost, RegistryHostBuilder,
+    SecretVersionName,
+};
+pub use kubelet::{CpuManagerPolicy, KubeletConfig, KubeletConfigBuilder};
 pub(crate) use kubernetes::SANDBOX_KEY;
+pub use linux::{CgroupMode, LinuxNodeConfig, LinuxNodeConfigBuilder, Swap, SwapSize};
+pub use machine::{
+    AdvancedMachineFeatures, AdvancedMachineFeaturesBuilder, ConfidentialInstanceType,
+    ConfidentialNodes, EphemeralStorage, EphemeralStorageBuilder, ShieldedInstanceConfig,
+    ShieldedInstanceConfigBuilder,
+};
+pub use network::{
+    BandwidthTier, NetworkConfig, NetworkConfigBuilder, NodeNetwork, PodNetwork, PodRange,
+};
 pub use node_config::{NodeConfig, NodeConfigBuilder};
 pub(crate) use scopes::SCOPE_PREFIX;
+pub use software::{LoggingVariant, SandboxType, WindowsOsVersion, WorkloadMetadata};
 pub use taint::{Taint, TaintEffect};
-pub use upkeep::{Management, ManagementBuilder, UpgradeSettings, UpgradeStrategy};
+pub use upgrade::{
+    BatchSize, BlueGreenSettings, BlueGreenSettingsBuilder, UpgradeSettings, UpgradeStrategy,
+};
+pub use upkeep::{Management, ManagementBuilder, NodeDrainConfig, NodeDrainConfigBuilder};
 pub(crate) use version::{is_version_alias, version_numbers};
 
+use self::checks::check_unique;
+use self::network::PodLimit;
+use self::wire::{Int64, Switch};
 use crate::format::FormatVersion;
 use crate::{PoolId, PoolName, json};
-
-/// GKE's limit for TPU pools. It allows other pools half as many, and tells them apart itself.
-const MAX_NODES_PER_ZONE: u32 = 2_000;
 
 /// The members of [`Fields`] that the API's `NodePool` lacks.
 const NOT_IN_THE_API: &[&str] = &[
@@ -57,14 +93,15 @@ const NOT_IN_THE_API: &[&str] = &[
 /// `false`, zero and an empty list or map are values like any other, and are enforced.
 ///
 /// It serialises with a `formatVersion`, and deserialises through the builder's validation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct NodePoolSpec(Arc<Checked>);
 
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 struct Checked {
     id: PoolId,
     fields: Fields,
     api: Value,
+    warnings: Diagnostics,
 }
 
 #[serde_with::skip_serializing_none]
@@ -111,7 +148,22 @@ struct Fields {
     /// Whether GKE repairs and upgrades nodes by itself.
     management: Option<Management>,
     /// How nodes are replaced in a rollout.
+    #[builder(into)]
     upgrade_settings: Option<UpgradeSettings>,
+    /// How pods are moved off a node that is about to be deleted.
+    node_drain_config: Option<NodeDrainConfig>,
+    /// The most pods that a node runs, from 8 to 512. The cluster must be VPC-native.
+    #[builder(name = max_pods_per_node, with = |pods: u32| PodLimit::new(Int64(pods)))]
+    max_pods_constraint: Option<PodLimit>,
+    /// Where the pool's networking differs from the cluster's.
+    network_config: Option<NetworkConfig>,
+    /// Where the nodes stand in relation to each other.
+    placement_policy: Option<PlacementPolicy>,
+    /// Whether nodes come only through the autoscaler's queue of provisioning requests.
+    #[builder(with = |enabled: bool| Switch::new(enabled))]
+    queued_provisioning: Option<Switch>,
+    /// Whether creating the pool succeeds although some of its machines are out of stock.
+    best_effort_provisioning: Option<BestEffortProvisioning>,
     /// What each node is.
     config: Option<NodeConfig>,
     /// Further fields of the API's `NodePool`, as a JSON object with the API's camelCase names.
@@ -140,6 +192,26 @@ impl NodePoolSpec {
     pub fn as_json(&self) -> &Value {
         &self.0.api
     }
+
+    /// What is allowed but may be a mistake, such as a kernel parameter that GKE does not list.
+    pub fn warnings(&self) -> &Diagnostics {
+        &self.0.warnings
+    }
+
+    /// Reads and checks the stored form. A value of the wrong shape hides the other problems.
+    pub(crate) fn from_stored(stored: Value) -> Result<Self, Diagnostics> {
+        let fields: Fields = serde_path_to_error::deserialize(stored).map_err(|error| {
+            let (path, message) = (error.path().to_string(), error.inner().to_string());
+            // Serde tells its errors apart only in words.
+            let code = match &message {
+                text if text.starts_with("unknown field") => DiagnosticCode::UnknownField,
+                text if text.starts_with("missing field") => DiagnosticCode::MissingValue,
+                _ => DiagnosticCode::InvalidValue,
+            };
+            Diagnostic::new(Severity::Error, code, path.trim_start_matches('.'), message)
+        })?;
+        fields.into_spec()
+    }
 }
 
 impl<S: node_pool_spec_builder::IsComplete> NodePoolSpecBuilder<S> {
@@ -164,6 +236,7 @@ impl Fields {
                 raw::lay_over(api.as_mut(), overlay, problems)
             });
         }
+        let warnings = problems.clone();
         problems.finish(|| {
             let id = PoolId::new(
                 self.project.get()?.clone(),
@@ -175,6 +248,7 @@ impl Fields {
                 id,
                 api: api?,
                 fields: self,
+                warnings,
             })))
         })
     }
@@ -189,14 +263,17 @@ impl Fields {
         Some(api)
     }
 
-    fn check_size(&self, problems: &mut Diagnostics) {
-        check_nodes_per_zone("nodeCount", self.node_count, problems);
-        check_nodes_per_zone("initialNodeCount", self.initial_node_count, problems);
-        if self.node_count.is_some() && self.initial_node_count.is_some() {
-            problems.invalid(
-                "initialNodeCount",
-                "nodeCount also sizes a new pool; set only one",
-            );
+    fn check_surroundings(&self, problems: &mut Diagnostics) {
+        let region = self.location.get().map(Location::region);
+        if let Some(network) = &self.network_config {
+            problems.within("networkConfig", |problems| {
+                network.check(region.as_ref(), problems)
+            });
+        }
+        if let Some(policy) = &self.placement_policy {
+            problems.within("placementPolicy", |problems| {
+                policy.check(self.project.get(), region.as_ref(), problems)
+            });
         }
     }
 
@@ -236,7 +313,18 @@ impl Validate for Fields {
         }
         problems.check("autoscaling", &self.autoscaling);
         problems.check("upgradeSettings", &self.upgrade_settings);
+        problems.check("nodeDrainConfig", &self.node_drain_config);
+        problems.check("maxPodsConstraint", &self.max_pods_constraint);
+        problems.check("bestEffortProvisioning", &self.best_effort_provisioning);
+        self.check_surroundings(problems);
         problems.check("config", &self.config);
+    }
+}
+
+// The API's form is left out: it repeats the fields, and shows registries' tokens.
+impl fmt::Debug for NodePoolSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("NodePoolSpec").field(&self.0.fields).finish()
     }
 }
 
@@ -248,9 +336,7 @@ impl Serialize for NodePoolSpec {
 
 impl<'de> Deserialize<'de> for NodePoolSpec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Fields::deserialize(deserializer)?
-            .into_spec()
-            .map_err(de::Error::custom)
+        Self::from_stored(Value::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 
@@ -258,36 +344,11 @@ fn collect<T>(items: impl IntoIterator<Item = impl Into<T>>) -> Vec<T> {
     items.into_iter().map(Into::into).collect()
 }
 
-fn check_nodes_per_zone(path: &str, count: Option<u32>, problems: &mut Diagnostics) {
-    if let Some(count) = count.filter(|count| *count > MAX_NODES_PER_ZONE) {
-        let message = format!(
-            "{count} nodes in a zone are too many; GKE allows 1000, or {MAX_NODES_PER_ZONE} with TPUs"
-        );
-        problems.error(path, DiagnosticCode::Limit, message);
-    }
-}
-
-/// Reports each list item whose key an earlier one has. An invalid item has no key.
-fn check_unique<K: Display + Eq + Hash>(
-    keys: impl Iterator<Item = Option<K>>,
-    problems: &mut Diagnostics,
-) {
-    let mut seen = HashSet::new();
-    for (index, key) in keys.enumerate() {
-        if let Some(twin) = key.and_then(|key| seen.replace(key)) {
-            problems.invalid(&format!("[{index}]"), format!("{twin} is listed twice"));
-        }
-    }
-}
-
-/// Google adds words to its enums, so any word that is spelt like one passes.
-fn check_word(path: &str, word: &str, known: &[&str], problems: &mut Diagnostics) {
-    let is_allowed = |c: char| matches!(c, 'A'..='Z' | '0'..='9' | '_');
-    if word.is_empty() || !word.chars().all(is_allowed) {
-        let known = known.join(", ");
-        problems.invalid(
-            path,
-            format!("{word:?} is not one of the API's words, such as {known}"),
-        );
-    }
+fn text_map(
+    pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+) -> BTreeMap<String, String> {
+    pairs
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
 }

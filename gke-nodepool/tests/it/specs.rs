@@ -1,7 +1,7 @@
 use gke_nodepool::{
     Action, Autoscaling, GpuDriverVersion, LocationPolicy, Management, NodeAccelerator, NodeConfig,
-    NodePoolSpec, NodePools, ObservedPool, Plan, PoolEvent, PoolId, Running, Taint, TaintEffect,
-    UpgradeSettings,
+    NodePoolSpec, NodePools, ObservedPool, Plan, PoolEvent, PoolId, ProvisioningModel, Running,
+    Taint, TaintEffect, UpgradeSettings,
 };
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub(crate) fn every_field() -> NodePoolSpec {
         .resource_labels([("team", "ml")])
         .service_account("nodes@demo-project.iam.gserviceaccount.com")
         .oauth_scopes(["storage-ro"])
-        .spot(true)
+        .provisioning_model(ProvisioningModel::Spot)
         .accelerators([NodeAccelerator::new(card, 1).driver(GpuDriverVersion::Latest)]);
     web!()
         .node_count(1)
@@ -72,12 +72,12 @@ fn every_field_lowers_to_the_apis_names_and_types() {
 #[test]
 fn unset_false_and_empty_stay_apart_also_in_storage() {
     let unset = web!().build().unwrap();
-    let config = NodeConfig::builder().spot(false).taints([]).build();
+    let config = NodeConfig::builder().gvnic(false).taints([]).build();
     let declared = web!().config(config).build().unwrap();
     assert_eq!(*unset.as_json(), json!({"name": "web"}));
     assert_eq!(
         declared.as_json()["config"],
-        json!({"spot": false, "taints": []})
+        json!({"gvnic": {"enabled": false}, "taints": []})
     );
     for spec in [unset, declared, every_field()] {
         let stored = serde_json::to_string(&spec).unwrap();
