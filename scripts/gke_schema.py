@@ -25,20 +25,27 @@ ROOTS = [
     "SetNodePoolAutoscalingRequest",
     "SetNodePoolManagementRequest",
     "SetNodePoolSizeRequest",
+    "UpdateClusterRequest",
     "UpdateNodePoolRequest",
 ]
 
 # A whole cluster would triple the table. These are the fields that the emulator gives meaning to.
-CLUSTER_FIELDS = {
-    "currentMasterVersion",
-    "currentNodeCount",
-    "defaultMaxPodsConstraint",
-    "locations",
-    "nodePools",
-    "releaseChannel",
-    "status",
-    "workloadIdentityConfig",
+EMULATED_FIELDS = {
+    "Cluster": {
+        "currentMasterVersion",
+        "currentNodeCount",
+        "defaultMaxPodsConstraint",
+        "locations",
+        "nodePools",
+        "releaseChannel",
+        "status",
+        "workloadIdentityConfig",
+    },
+    "ClusterUpdate": {"desiredImageType", "desiredNodePoolAutoscaling", "desiredNodePoolId"},
 }
+
+# What the emulator has of v1beta1 beyond v1.
+BETA_FIELDS = [("NodeConfig", "hostMaintenancePolicy")]
 
 SCALARS = {
     ("any", None): "any",
@@ -88,7 +95,7 @@ def add_message(
     table[name] = {}
     protos = {field.json_name: field for field in descriptor.fields} if descriptor else {}
     for key, field in schemas[name]["properties"].items():
-        if name == "Cluster" and key not in CLUSTER_FIELDS:
+        if name in EMULATED_FIELDS and key not in EMULATED_FIELDS[name]:
             continue
         proto = protos.get(key)
         table[name][key] = describe_field(field, proto)
@@ -101,13 +108,27 @@ def render_message(name: str, fields: Json) -> str:
     return f'  "{name}": {{{rows}\n  }}'
 
 
-def main() -> None:
+def read_schemas(version: str) -> Json:
     documents = resources.files("googleapiclient") / "discovery_cache" / "documents"
-    schemas = json.loads((documents / "container.v1.json").read_text())["schemas"]
-    messages = import_module("google.cloud.container_v1")
+    schemas: Json = json.loads((documents / f"container.{version}.json").read_text())["schemas"]
+    return schemas
+
+
+def descriptor_of(version: str, message: str) -> Descriptor:
+    messages = import_module(f"google.cloud.container_{version}")
+    descriptor: Descriptor = getattr(messages, message).pb().DESCRIPTOR
+    return descriptor
+
+
+def main() -> None:
     table: dict[str, Json] = {}
+    stable, beta = read_schemas("v1"), read_schemas("v1beta1")
     for root in ROOTS:
-        add_message(table, schemas, root, getattr(messages, root).pb().DESCRIPTOR)
+        add_message(table, stable, root, descriptor_of("v1", root))
+    for message, key in BETA_FIELDS:
+        inner = beta[message]["properties"][key]["$ref"]
+        table[message][key] = {"kind": {"message": inner}, "beta": True}
+        add_message(table, beta, inner, descriptor_of("v1beta1", inner))
     print("{\n" + ",\n".join(render_message(*item) for item in sorted(table.items())) + "\n}")
 
 

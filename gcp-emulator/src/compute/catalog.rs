@@ -1,4 +1,4 @@
-//! What is the same in every project: zones, machine types and disk types.
+//! What is the same in every project: zones, and the types of machines, accelerators and disks.
 
 /// Regions, each with the letters of its zones.
 const REGIONS: &[(&str, &str)] = &[
@@ -83,6 +83,34 @@ const NAMED_MACHINES: &[(&str, u64, u64)] = &[
     ("g1-small", 1, 1740),
 ];
 
+pub(super) const ACCELERATOR_TYPES: [&str; 9] = [
+    "nvidia-a100-80gb",
+    "nvidia-h100-80gb",
+    "nvidia-l4",
+    "nvidia-tesla-a100",
+    "nvidia-tesla-k80",
+    "nvidia-tesla-p100",
+    "nvidia-tesla-p4",
+    "nvidia-tesla-t4",
+    "nvidia-tesla-v100",
+];
+
+/// The machine and accelerator types that not every zone has, by the start of their names.
+const SCARCE_TYPES: [(&str, &[&str]); 3] = [
+    ("a3-", &H100_ZONES),
+    ("nvidia-h100-", &H100_ZONES),
+    (
+        "t2a-",
+        &[
+            "europe-west4-a",
+            "us-central1-a",
+            "us-central1-b",
+            "us-central1-f",
+        ],
+    ),
+];
+const H100_ZONES: [&str; 3] = ["europe-west4-b", "us-central1-a", "us-east4-a"];
+
 const CUSTOM_PREFIXES: [&str; 5] = [
     "custom-",
     "e2-custom-",
@@ -123,8 +151,18 @@ pub(crate) fn is_zone(zone: &str) -> bool {
     zones_of(region_of(zone)).iter().any(|known| known == zone)
 }
 
-pub(crate) fn has_machine_type(name: &str) -> bool {
-    MachineType::named(name).is_some()
+pub(crate) fn has_machine_type(zone: &str, name: &str) -> bool {
+    MachineType::in_zone(zone, name).is_some()
+}
+
+pub(crate) fn has_accelerator_type(zone: &str, name: &str) -> bool {
+    ACCELERATOR_TYPES.contains(&name) && is_offered(zone, name)
+}
+
+pub(super) fn is_offered(zone: &str, type_name: &str) -> bool {
+    SCARCE_TYPES
+        .iter()
+        .all(|(start, zones)| !type_name.starts_with(start) || zones.contains(&zone))
 }
 
 #[derive(Debug)]
@@ -151,8 +189,10 @@ impl MachineType {
         })
     }
 
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Self::custom(name).or_else(|| Self::predefined().find(|known| known.name == name))
+    pub(super) fn in_zone(zone: &str, name: &str) -> Option<Self> {
+        let known =
+            Self::custom(name).or_else(|| Self::predefined().find(|known| known.name == name));
+        known.filter(|_| is_offered(zone, name))
     }
 
     fn custom(name: &str) -> Option<Self> {

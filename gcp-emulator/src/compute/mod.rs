@@ -48,7 +48,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use uuid::Uuid;
 
-pub(crate) use self::catalog::{has_machine_type, is_zone, zones_of};
+pub(crate) use self::catalog::{has_accelerator_type, has_machine_type, is_zone, zones_of};
 use self::store::Store;
 use crate::guest::ActivityLog;
 use crate::server::{ApiError, Routes};

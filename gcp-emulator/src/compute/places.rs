@@ -1,4 +1,4 @@
-//! Zones and the machine types in them.
+//! Zones and the machine and accelerator types in them.
 
 use serde_json::{Value, json};
 
@@ -30,6 +30,16 @@ pub(super) fn register(routes: &mut Routes) {
         zonal!("GET", "machineTypes"),
         list_machine_types,
     );
+    routes.add(
+        "compute.acceleratorTypes.get",
+        zonal!("GET", "acceleratorTypes/{name}"),
+        get_accelerator_type,
+    );
+    routes.add(
+        "compute.acceleratorTypes.list",
+        zonal!("GET", "acceleratorTypes"),
+        list_accelerator_types,
+    );
 }
 
 async fn get_zone(call: Call) -> Reply {
@@ -58,14 +68,16 @@ async fn get_machine_type(call: Call) -> Reply {
     call.accept_query(&[])?;
     let scope = Scope::of(&call, &call.shared.world().compute)?;
     let name = call.path("name");
-    let machine =
-        MachineType::named(name).ok_or_else(|| not_found(&scope.path("machineTypes", name)))?;
+    let machine = MachineType::in_zone(call.path("zone"), name)
+        .ok_or_else(|| not_found(&scope.path("machineTypes", name)))?;
     Ok(machine_type_json(&scope, &machine))
 }
 
 async fn list_machine_types(call: Call) -> Reply {
     let scope = Scope::of(&call, &call.shared.world().compute)?;
-    let machines = MachineType::predefined().map(|machine| machine_type_json(&scope, &machine));
+    let machines = MachineType::predefined()
+        .filter(|machine| catalog::is_offered(call.path("zone"), &machine.name))
+        .map(|machine| machine_type_json(&scope, &machine));
     let fields = [
         "architecture",
         "guestCpus",
@@ -79,6 +91,40 @@ async fn list_machine_types(call: Call) -> Reply {
         &scope.collection("machineTypes"),
         &fields,
         machines,
+    )
+}
+
+async fn get_accelerator_type(call: Call) -> Reply {
+    call.accept_query(&[])?;
+    let scope = Scope::of(&call, &call.shared.world().compute)?;
+    let name = call.path("name");
+    if !catalog::has_accelerator_type(call.path("zone"), name) {
+        return Err(not_found(&scope.path("acceleratorTypes", name)));
+    }
+    Ok(accelerator_type_json(&scope, name))
+}
+
+async fn list_accelerator_types(call: Call) -> Reply {
+    let scope = Scope::of(&call, &call.shared.world().compute)?;
+    let types = catalog::ACCELERATOR_TYPES
+        .into_iter()
+        .filter(|name| catalog::is_offered(call.path("zone"), name))
+        .map(|name| accelerator_type_json(&scope, name));
+    listing::list(
+        &call,
+        "acceleratorTypeList",
+        &scope.collection("acceleratorTypes"),
+        &["zone"],
+        types,
+    )
+}
+
+fn accelerator_type_json(scope: &Scope, name: &str) -> Value {
+    let fields = json!({"description": name, "zone": link(&scope.root())});
+    provided_by_google(
+        "acceleratorType",
+        &scope.path("acceleratorTypes", name),
+        fields,
     )
 }
 

@@ -68,6 +68,9 @@ pub(super) fn check_pool(pool: &Value, cluster: &Cluster) -> Check {
         "Workload_metadata_config.mode GKE_METADATA requires Workload Identity on the cluster.",
     )?;
     check_machine(config)?;
+    items(&pool["locations"])
+        .iter()
+        .try_for_each(|zone| check_offer(text(zone), config))?;
     check_taints(&config["taints"])?;
     check_resource_labels(&config["resourceLabels"])?;
     check_metadata(&config["metadata"])?;
@@ -179,13 +182,26 @@ fn check_upgrade_settings(settings: &Value) -> Check {
     )
 }
 
-fn check_machine(config: &Value) -> Check {
-    let [machine, image, disk] =
-        ["machineType", "imageType", "diskType"].map(|key| text(&config[key]));
+fn check_offer(zone: &str, config: &Value) -> Check {
+    let machine = text(&config["machineType"]);
     require(
-        compute::has_machine_type(machine),
-        format_args!("Invalid machine type \"{machine}\"."),
+        compute::has_machine_type(zone, machine),
+        format_args!("Invalid machine type \"{machine}\" in zone {zone}."),
     )?;
+    items(&config["accelerators"]).iter().try_for_each(|gpu| {
+        let name = text(&gpu["acceleratorType"])
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        require(
+            compute::has_accelerator_type(zone, name),
+            format_args!("Accelerator type \"{name}\" does not exist in zone {zone}."),
+        )
+    })
+}
+
+fn check_machine(config: &Value) -> Check {
+    let [image, disk] = ["imageType", "diskType"].map(|key| text(&config[key]));
     require(
         IMAGE_TYPES.contains(&image),
         format_args!("Image type \"{image}\" is unsupported."),

@@ -1,4 +1,4 @@
-//! GKE v1: clusters to read, and node pools with their operations.
+//! GKE v1 and v1beta1: clusters to read, and node pools with their operations.
 
 mod cluster;
 mod defaults;

@@ -23,6 +23,26 @@ struct Field {
     #[serde(default)]
     presence: bool,
     oneof: Option<String>,
+    /// Only v1beta1 has the field.
+    #[serde(default)]
+    beta: bool,
+}
+
+/// Both versions show the same pools, and v1beta1 more of each.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum ApiVersion {
+    #[default]
+    V1,
+    V1Beta1,
+}
+
+impl ApiVersion {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::V1 => "v1",
+            Self::V1Beta1 => "v1beta1",
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -51,8 +71,16 @@ enum Shape {
 pub(super) type ExtraFields = BTreeSet<(String, String)>;
 
 /// Checks a request and brings it into the stored form.
-pub(super) fn read(message: &str, body: &Value, extra: &ExtraFields) -> Result<Value, ApiError> {
-    let mut reader = Reader::default();
+pub(super) fn read(
+    version: ApiVersion,
+    message: &str,
+    body: &Value,
+    extra: &ExtraFields,
+) -> Result<Value, ApiError> {
+    let mut reader = Reader {
+        version,
+        ..Reader::default()
+    };
     let value = reader.message(message, body, "")?;
     match reader
         .unknown
@@ -60,6 +88,15 @@ pub(super) fn read(message: &str, body: &Value, extra: &ExtraFields) -> Result<V
         .find(|(field, _)| !extra.contains(field))
     {
         None => Ok(value),
+        // The table has only a part of these, so the field may well exist at Google.
+        Some(((message, key), _))
+            if version == ApiVersion::V1Beta1 || message == "ClusterUpdate" =>
+        {
+            Err(ApiError::unimplemented(format!(
+                "the field {message}.{key} of {}",
+                version.name()
+            )))
+        }
         Some(((_, key), at)) => Err(invalid(format!(
             "Invalid JSON payload received. Unknown name \"{key}\" at '{at}': Cannot find field."
         ))),
@@ -73,6 +110,7 @@ pub(super) fn read_seed(
     extra: &mut ExtraFields,
 ) -> Result<Value, ApiError> {
     let mut reader = Reader {
+        version: ApiVersion::V1Beta1,
         takes_any_enum: true,
         ..Reader::default()
     };
@@ -83,6 +121,7 @@ pub(super) fn read_seed(
 
 #[derive(Default)]
 struct Reader {
+    version: ApiVersion,
     takes_any_enum: bool,
     /// Each unknown field, and where it stood.
     unknown: BTreeMap<(String, String), String>,
@@ -95,7 +134,7 @@ impl Reader {
         let mut oneofs = BTreeSet::new();
         for (written, value) in given {
             let key = camel_case(written);
-            let Some(field) = field(message, &key) else {
+            let Some(field) = field(message, &key).filter(|field| field.is_in(self.version)) else {
                 self.unknown
                     .insert((message.to_owned(), written.clone()), at.to_owned());
                 fields.insert(written.clone(), value.clone());
@@ -167,6 +206,10 @@ impl Reader {
 }
 
 impl Field {
+    fn is_in(&self, version: ApiVersion) -> bool {
+        !self.beta || version == ApiVersion::V1Beta1
+    }
+
     fn is_zero(&self, value: &Value) -> bool {
         match (&self.kind, value) {
             (_, Value::Array(items)) => items.is_empty(),
@@ -178,9 +221,24 @@ impl Field {
     }
 }
 
-/// Rewrites an answer's enums as numbers, for `$alt=json;enum-encoding=int`.
-pub(super) fn number_enums(message: &str, value: &mut Value) {
-    for (key, value) in value.as_object_mut().into_iter().flatten() {
+/// The form in which a caller wants an answer.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub(super) version: ApiVersion,
+    /// `$alt=json;enum-encoding=int`
+    pub(super) numbers_enums: bool,
+}
+
+/// Brings an answer from the stored form into `form`.
+pub(super) fn write(form: Form, message: &str, value: &mut Value) {
+    let Some(fields) = value.as_object_mut() else {
+        return;
+    };
+    fields.retain(|key, _| field(message, key).is_none_or(|field| field.is_in(form.version)));
+    for (key, value) in fields {
+        if let ("selfLink" | "targetLink", Value::String(link)) = (key.as_str(), &mut *value) {
+            *link = link.replacen("/v1/", &format!("/{}/", form.version.name()), 1);
+        }
         let Some(field) = field(message, key) else {
             continue;
         };
@@ -190,8 +248,8 @@ pub(super) fn number_enums(message: &str, value: &mut Value) {
         };
         for value in values {
             match &field.kind {
-                Kind::Message(inner) => number_enums(inner, value),
-                Kind::Enum(_) => {
+                Kind::Message(inner) => write(form, inner, value),
+                Kind::Enum(_) if form.numbers_enums => {
                     if let Some(number) = enum_number(message, key, text(value)) {
                         *value = number.into();
                     }

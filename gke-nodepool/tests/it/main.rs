@@ -4,6 +4,7 @@
 
 mod faults;
 mod life_cycle;
+mod opentofu;
 mod planning;
 mod printing;
 mod specs;

@@ -58,7 +58,7 @@ fn machine_type(scope: &Scope, url: &str) -> Result<MachineType, ApiError> {
     let field = "resource.machineType";
     let path = scope.resolve_here(field, url, "machineTypes")?;
     let name = last_segment(&path);
-    MachineType::named(name).ok_or_else(|| {
+    MachineType::in_zone(last_segment(&scope.root()), name).ok_or_else(|| {
         invalid(
             field,
             url,

@@ -12,6 +12,7 @@ use super::cluster::Cluster;
 use super::errors::require;
 use super::json::set;
 use super::path::ClusterPath;
+use super::schema::{ApiVersion, Form};
 use super::{State, schema};
 use crate::compute;
 use crate::server::{ApiError, Call, Reply, Routes};
@@ -30,10 +31,11 @@ type Handler = fn(&Call, &mut World) -> Reply;
 
 /// Name, route below the location, the request's message if it has a body, the answer's, handler.
 #[rustfmt::skip]
-const METHODS: [(&str, &str, Option<&str>, &str, Handler); 16] = [
+const METHODS: [(&str, &str, Option<&str>, &str, Handler); 17] = [
     ("container.locations.getServerConfig", "GET /serverConfig", None, "ServerConfig", clusters::server_config),
     ("container.clusters.list", "GET /clusters", None, "ListClustersResponse", clusters::list),
     ("container.clusters.get", "GET /clusters/{cluster}", None, "Cluster", clusters::get),
+    ("container.clusters.update", "PUT /clusters/{cluster}", Some("UpdateClusterRequest"), "Operation", pools::update_through_cluster),
     ("container.operations.list", "GET /operations", None, "ListOperationsResponse", operations::list),
     ("container.operations.get", "GET /operations/{operation}", None, "Operation", operations::get),
     ("container.operations.cancel", "POST /operations/{operation}:cancel", Some("CancelOperationRequest"), "Empty", operations::cancel),
@@ -52,24 +54,36 @@ const METHODS: [(&str, &str, Option<&str>, &str, Handler); 16] = [
 pub(crate) fn register(routes: &mut Routes) {
     for (name, route, request, answer, handler) in METHODS {
         let starts_operation = answer == "Operation" && !route.starts_with("GET");
-        let route = route.replace(' ', " /v1/projects/{project}/locations/{location}");
-        let serve = move |call| ready(serve(call, request, answer, handler));
-        if starts_operation {
-            routes.add_operation(name, &route, serve);
-        } else {
-            routes.add(name, &route, serve);
+        for version in [ApiVersion::V1, ApiVersion::V1Beta1] {
+            let start = format!(
+                " /{}/projects/{{project}}/locations/{{location}}",
+                version.name()
+            );
+            let route = route.replace(' ', &start);
+            let serve = move |call| ready(serve(call, version, request, answer, handler));
+            if starts_operation {
+                routes.add_operation(name, &route, serve);
+            } else {
+                routes.add(name, &route, serve);
+            }
         }
     }
 }
 
-fn serve(mut call: Call, request: Option<&str>, answer: &str, handler: Handler) -> Reply {
+fn serve(
+    mut call: Call,
+    version: ApiVersion,
+    request: Option<&str>,
+    answer: &str,
+    handler: Handler,
+) -> Reply {
     let shared = call.shared.clone();
     let mut world = shared.world();
     if let Some(request) = request {
         call.accept_query(&[])?;
         // The path fills this field, so the discovery document leaves it out of one request.
         set(&mut call.body, "name", Value::Null);
-        call.body = schema::read(request, &call.body, &world.gke.extra_fields)?;
+        call.body = schema::read(version, request, &call.body, &world.gke.extra_fields)?;
     } else {
         call.accept_query(&LEGACY_PARAMETERS)?;
     }
@@ -81,9 +95,15 @@ fn serve(mut call: Call, request: Option<&str>, answer: &str, handler: Handler) 
 
     let mut reply = handler(&call, &mut world)?;
     let format = call.query("$alt").or(call.query("alt"));
-    if format.is_some_and(|format| format.contains("enum-encoding=int")) {
-        schema::number_enums(answer, &mut reply);
-    }
+    let numbers_enums = format.is_some_and(|format| format.contains("enum-encoding=int"));
+    schema::write(
+        Form {
+            version,
+            numbers_enums,
+        },
+        answer,
+        &mut reply,
+    );
     Ok(reply)
 }
 

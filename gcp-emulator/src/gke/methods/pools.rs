@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::cluster_path;
-use crate::gke::errors::{failed_precondition, require};
+use crate::gke::errors::{failed_precondition, invalid, require};
 use crate::gke::json::{integer, set, text};
 use crate::gke::operation::{Ending, Operation, SOAKING, Work};
 use crate::gke::pool::{OUTPUT_ONLY, Pool};
@@ -60,18 +60,45 @@ pub(super) fn create(call: &Call, world: &mut World) -> Reply {
 }
 
 pub(super) fn update(call: &Call, world: &mut World) -> Reply {
-    let name = call.path("pool");
+    update_pool(call, world, call.path("pool"), &call.body)
+}
+
+/// The older way to a pool's autoscaling and image type, which Terraform takes.
+pub(super) fn update_through_cluster(call: &Call, world: &mut World) -> Reply {
+    let update = &call.body["update"];
+    let name = text(&update["desiredNodePoolId"]);
+    require(
+        !name.is_empty(),
+        "The field desired_node_pool_id must be specified.",
+    )?;
+    match (
+        &update["desiredNodePoolAutoscaling"],
+        &update["desiredImageType"],
+    ) {
+        (autoscaling @ Value::Object(_), Value::Null) => replace_field(
+            call,
+            world,
+            name,
+            ("autoscaling", autoscaling),
+            "UPDATE_CLUSTER",
+        ),
+        (Value::Null, image_type @ Value::String(_)) => {
+            update_pool(call, world, name, &json!({"imageType": image_type}))
+        }
+        _ => Err(invalid(
+            "Exactly one change must be specified in a cluster update.",
+        )),
+    }
+}
+
+fn update_pool(call: &Call, world: &mut World, name: &str, request: &Value) -> Reply {
     let cluster = world.gke.cluster(&cluster_path(call))?;
     let mut wanted = cluster.pool(name)?.resource.clone();
-    let work = update::apply(&call.body, &mut wanted, cluster)?;
+    let work = update::apply(request, &mut wanted, cluster)?;
     defaults::complete(&mut wanted, cluster);
     limits::check_pool(&wanted, cluster)?;
     cluster.admit(name)?;
-    if let Some(etag) = call
-        .body
-        .get("etag")
-        .filter(|etag| **etag != wanted["etag"])
-    {
+    if let Some(etag) = request.get("etag").filter(|etag| **etag != wanted["etag"]) {
         let message =
             format!("Etag {etag} does not match the current etag of node pool \"{name}\".");
         return Err(ApiError::new(409, "aborted", message).status("ABORTED"));
@@ -80,24 +107,39 @@ pub(super) fn update(call: &Call, world: &mut World) -> Reply {
 }
 
 pub(super) fn set_autoscaling(call: &Call, world: &mut World) -> Reply {
-    replace_field(call, world, "autoscaling", "UPDATE_CLUSTER")
+    let field = ("autoscaling", &call.body["autoscaling"]);
+    replace_field(call, world, call.path("pool"), field, "UPDATE_CLUSTER")
 }
 
 pub(super) fn set_management(call: &Call, world: &mut World) -> Reply {
-    replace_field(call, world, "management", "SET_NODE_POOL_MANAGEMENT")
+    let field = ("management", &call.body["management"]);
+    replace_field(
+        call,
+        world,
+        call.path("pool"),
+        field,
+        "SET_NODE_POOL_MANAGEMENT",
+    )
 }
 
-fn replace_field(call: &Call, world: &mut World, key: &str, kind: &str) -> Reply {
+fn replace_field(
+    call: &Call,
+    world: &mut World,
+    name: &str,
+    (key, value): (&str, &Value),
+    kind: &str,
+) -> Reply {
     let cluster = world.gke.cluster(&cluster_path(call))?;
-    let mut wanted = cluster.pool(call.path("pool"))?.resource.clone();
+    let mut wanted = cluster.pool(name)?.resource.clone();
     require(
-        call.body[key].is_object(),
+        value.is_object(),
         format_args!("The field {key} must be specified."),
     )?;
-    wanted[key] = call.body[key].clone();
+    wanted[key] = value.clone();
     defaults::complete(&mut wanted, cluster);
     limits::check_pool(&wanted, cluster)?;
-    start(call, world, kind, Work::Change(wanted))
+    cluster.admit(name)?;
+    launch(call, world, name, kind, Work::Change(wanted))
 }
 
 pub(super) fn set_size(call: &Call, world: &mut World) -> Reply {

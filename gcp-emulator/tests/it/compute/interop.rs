@@ -63,6 +63,8 @@ async fn tour(compute: &Compute) {
         relative(&global),
         relative(&groups["items"][0]),
         &format!("{ZONE}/operations"),
+        &format!("{ZONE}/acceleratorTypes"),
+        &format!("{ZONE}/acceleratorTypes/nvidia-l4"),
         &format!("{ZONE}/machineTypes"),
         &format!("{ZONE}/machineTypes/e2-small"),
         &format!("{IMAGES}/family/f"),

@@ -1,6 +1,6 @@
 use gcp_emulator::ResourceKind;
 use gcp_types::ErrorKind;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{CLUSTER, Gke, LOCATION, POOL};
 
@@ -139,5 +139,72 @@ async fn bad_seeds_are_refused() {
     ];
     for (result, kind) in refusals {
         assert_eq!(result.unwrap_err().kind(), kind);
+    }
+}
+
+#[tokio::test]
+async fn a_cluster_update_changes_one_thing_of_one_pool() {
+    let gke = Gke::with_pool(json!({})).await;
+    let update = async |update: Value| {
+        let request = Some(json!({"update": update}));
+        gke.api
+            .try_send(reqwest::Method::PUT, CLUSTER, request)
+            .await
+            .unwrap()
+    };
+    let limits = json!({"enabled": true, "maxNodeCount": 4});
+
+    let scaled =
+        update(json!({"desiredNodePoolId": "web", "desiredNodePoolAutoscaling": limits})).await;
+    assert_eq!(
+        gke.pool_after(scaled).await["autoscaling"]["maxNodeCount"],
+        4
+    );
+    let reimaged =
+        update(json!({"desiredNodePoolId": "web", "desiredImageType": "UBUNTU_CONTAINERD"})).await;
+    assert_eq!(
+        gke.pool_after(reimaged).await["config"]["imageType"],
+        "UBUNTU_CONTAINERD"
+    );
+
+    assert_eq!(
+        update(json!({"desiredNodePoolId": "web"})).await.status,
+        400
+    );
+    assert_eq!(
+        update(json!({"desiredMasterVersion": "1.34"})).await.status,
+        501
+    );
+}
+
+#[tokio::test]
+async fn a_type_that_a_zone_lacks_is_missing_in_compute_and_refused_by_gke() {
+    let gke = Gke::start().await;
+    let compute = crate::api::Api::new(&gke.emulator, "/compute/v1/projects/demo-project/zones/");
+    let gpu = json!({"acceleratorType": "nvidia-h100-80gb", "acceleratorCount": 1});
+    let cases = [
+        (
+            "machineTypes/t2a-standard-4",
+            json!({"machineType": "t2a-standard-4"}),
+        ),
+        (
+            "acceleratorTypes/nvidia-h100-80gb",
+            json!({"machineType": "n1-standard-4", "accelerators": [gpu]}),
+        ),
+    ];
+    for (path, config) in cases {
+        let (collection, name) = path.split_once('/').unwrap();
+        for (zone, is_offered) in [("us-central1-a", true), ("us-central1-c", false)] {
+            assert_eq!(
+                compute.get(&format!("{zone}/{path}")).await.status == 200,
+                is_offered
+            );
+            let listed = compute.get(&format!("{zone}/{collection}")).await.ok();
+            assert_eq!(listed.to_string().contains(name), is_offered);
+        }
+        let pool = json!({"locations": ["us-central1-a", "us-central1-c"], "config": config});
+        gke.create(pool)
+            .await
+            .assert_refused(400, "badRequest", "in zone us-central1-c");
     }
 }

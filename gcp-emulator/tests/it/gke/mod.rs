@@ -5,6 +5,7 @@ mod interop;
 mod operations;
 mod pools;
 mod strictness;
+mod versions;
 
 use gcp_emulator::Emulator;
 use reqwest::Method;
