@@ -70,7 +70,7 @@ mod interop {
             let nodes = NodeConfig::builder()
                 .machine_type(self.machine_type)
                 .disk_size_gb(50)
-                .spot(true)
+                .provisioning_model(gke_nodepool::ProvisioningModel::Spot)
                 .oauth_scopes(["cloud-platform"])
                 .labels([("team", self.team)])
                 .resource_labels([("owner", "platform")])
