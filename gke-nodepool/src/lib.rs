@@ -59,7 +59,10 @@ pub use gcp_types::{
     Token, TokenSource, Zone, async_trait,
 };
 
-pub use apply::{Action, PoolEvent, Running};
+pub use apply::{
+    Action, Applied, ApplyError, BlueGreenPhase, InProgress, Outcome, PoolEvent, Running,
+    StepReport,
+};
 pub use id::{ClusterId, PoolId, PoolName};
 pub use observe::{
     ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,

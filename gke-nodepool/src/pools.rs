@@ -3,16 +3,14 @@
 use gcp_types::{Cloud, Error, ErrorKind, Input, Result};
 
 use crate::google::Google;
-use crate::{
-    Action, Allow, ClusterId, NodePoolSpec, ObservedPool, Plan, PoolId, apply, observe, survey,
-};
+use crate::{ClusterId, NodePoolSpec, ObservedPool, Plan, PoolId, observe, survey};
 
 /// Reads and changes the node pools of any project that a [`Cloud`] can reach.
 ///
 /// Clones are cheap, and share one budget for polling GKE's operations.
 #[derive(Clone, Debug)]
 pub struct NodePools {
-    google: Google,
+    pub(crate) google: Google,
 }
 
 impl NodePools {
@@ -83,30 +81,9 @@ impl NodePools {
     pub async fn plan_all(&self, specs: &[NodePoolSpec]) -> Vec<Result<Plan>> {
         survey::plan_all(&self.google, specs).await
     }
-
-    /// Carries out a plan, step by step, and returns the pool as it then is.
-    ///
-    /// Await the result, or see [`Action`] for events, cancellation and the time limit. It waits
-    /// while the cluster is busy. Finished steps stay after a failure, and a new plan holds the rest.
-    ///
-    /// # Errors
-    ///
-    /// Before any write: [`ErrorKind::ConsentRequired`] if the plan does more than `allow` permits,
-    /// [`ErrorKind::Unsupported`] if it needs a new pool, and [`ErrorKind::Conflict`] if the pool
-    /// has changed since the plan was made. After that, the failure of the step that it names.
-    pub fn apply(&self, plan: Plan, allow: Allow) -> Action<ObservedPool> {
-        apply::apply(self.google.clone(), plan, allow)
-    }
-
-    /// Deletes a pool with all its nodes, and tells whether there was one.
-    ///
-    /// GKE does not respect disruption budgets in a deletion unless the pool is set to.
-    pub fn delete(&self, pool: impl Into<Input<PoolId>>) -> Action<bool> {
-        apply::delete(self.google.clone(), pool_id(pool))
-    }
 }
 
-fn pool_id(pool: impl Into<Input<PoolId>>) -> Result<PoolId> {
+pub(crate) fn pool_id(pool: impl Into<Input<PoolId>>) -> Result<PoolId> {
     let parsed = pool.into().into_result();
     parsed.map_err(|invalid| Error::new(ErrorKind::InvalidInput, invalid.to_string()))
 }

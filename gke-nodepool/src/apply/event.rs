@@ -2,14 +2,35 @@
 
 use std::fmt;
 
+use gcp_types::internal::open_enum;
 use serde::{Deserialize, Serialize};
+
+open_enum! {
+    /// How far a blue-green upgrade is. The old nodes are blue, and the new ones green.
+    pub enum BlueGreenPhase {
+        /// GKE has taken the upgrade on.
+        UpdateStarted = "UPDATE_STARTED",
+        /// The new nodes are being made.
+        CreatingGreenPool = "CREATING_GREEN_POOL",
+        /// The old nodes are being closed to new pods.
+        CordoningBluePool = "CORDONING_BLUE_POOL",
+        /// Pods are being moved off the old nodes.
+        DrainingBluePool = "DRAINING_BLUE_POOL",
+        /// The pods run on the new nodes, and the old ones are kept for a rollback.
+        Soaking = "NODE_POOL_SOAKING",
+        /// The old nodes are being deleted. The upgrade can no longer be cancelled.
+        DeletingBluePool = "DELETING_BLUE_POOL",
+        /// The upgrade is being undone.
+        RollbackStarted = "ROLLBACK_STARTED",
+    }
+}
 
 /// Something that happened while a pool was being changed. It prints as one line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum PoolEvent {
-    /// A step is about to be sent.
+    /// A step is about to be sent, or to be taken up again after `attach`.
     #[non_exhaustive]
     StepStarted {
         /// Its place in the plan, from 1.
@@ -45,6 +66,12 @@ pub enum PoolEvent {
         /// The nodes that it has to deal with.
         total: u64,
     },
+    /// A blue-green upgrade is in another phase. One that is shorter than a poll is missed.
+    #[non_exhaustive]
+    PhaseReached {
+        /// The phase that it is now in.
+        phase: BlueGreenPhase,
+    },
     /// A step has succeeded.
     #[non_exhaustive]
     StepFinished {
@@ -70,6 +97,7 @@ impl fmt::Display for PoolEvent {
             Self::ReplyLost { cause } => write!(f, "{cause}; checking whether it arrived"),
             Self::OperationStarted { operation } => write!(f, "GKE is running {operation}"),
             Self::NodesDone { done, total } => write!(f, "{done} of {total} nodes done"),
+            Self::PhaseReached { phase } => write!(f, "blue-green phase {phase}"),
             Self::StepFinished { number, total } => write!(f, "step {number} of {total} is done"),
         }
     }

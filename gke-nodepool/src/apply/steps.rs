@@ -7,42 +7,112 @@ use gcp_types::{Error, ErrorKind, Result};
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::{PoolEvent, Session};
+use super::action::Controls;
+use super::session::{Look, Session};
+use super::{Applied, ApplyError, InProgress, PoolEvent, StepReport};
+use crate::google::Google;
 use crate::{Allow, ApiCall, ObservedPool, Plan, PoolStatus, Step, json};
 
-pub(super) async fn run(session: &mut Session, plan: &Plan, allow: Allow) -> Result<ObservedPool> {
-    let steps = permitted_steps(plan, allow)?;
-    let mut pool = session.observe().await?;
-    require_unchanged(plan, pool.as_ref())?;
-    let total = steps.len();
-    for (number, (step, call)) in (1..).zip(steps) {
-        session.emit(PoolEvent::StepStarted {
-            number,
-            total,
-            summary: step.to_string(),
-        });
-        let request = |pool: Option<&ObservedPool>, may_have_arrived: bool| {
-            if number == 1 && !may_have_arrived {
-                require_unchanged(plan, pool)?;
-            }
-            request_for(plan, step, pool)
-        };
-        let span = tracing::info_span!("node pool step", pool = %plan.pool(), number, %call);
-        session
-            .write(call, pool, request)
-            .instrument(span)
-            .await
-            .map_err(|error| error.context(format!("step {number} of {total}, {step}")))?;
-        session.emit(PoolEvent::StepFinished { number, total });
-        pool = session
-            .observe()
-            .await
-            .map_err(|error| error.context(format!("after step {number} of {total}")))?;
+/// Carries a plan on from where `from` says that it is.
+pub(super) async fn run(
+    google: &Google,
+    from: InProgress,
+    controls: Controls,
+) -> Result<Applied, ApplyError> {
+    let InProgress {
+        plan,
+        allow,
+        steps_done,
+        pending,
+        ..
+    } = from;
+    let limit = controls.limit.clone();
+    let mut session = Session::new(google.for_spec(plan.spec()), plan.pool().clone(), controls);
+    session.pending = pending;
+    let mut run = Run {
+        session,
+        plan,
+        allow,
+        done: steps_done,
+        is_in_step: false,
+    };
+    match limit.run(run.remaining_steps()).await {
+        Ok(Ok(pool)) => Ok(Applied::new(pool, StepReport::new(&run.plan, run.done))),
+        Ok(Err(error)) if run.session.pending.is_nothing() => Err(run.failed(error)),
+        Ok(Err(error)) | Err(error) => Err(run.interrupted(error)),
     }
-    pool.ok_or_else(changed_since)
 }
 
-fn permitted_steps(plan: &Plan, allow: Allow) -> Result<Vec<(&Step, ApiCall)>> {
+struct Run {
+    session: Session,
+    plan: Plan,
+    allow: Allow,
+    done: usize,
+    is_in_step: bool,
+}
+
+impl Run {
+    async fn remaining_steps(&mut self) -> Result<ObservedPool> {
+        let (session, plan) = (&mut self.session, &self.plan);
+        let steps = permitted_steps(plan, self.allow)?;
+        let mut pool = session.observe().await?;
+        let is_untouched = self.done == 0 && session.pending.is_nothing();
+        if is_untouched {
+            require_unchanged(plan, pool.as_ref())?;
+        }
+        let total = steps.len();
+        for (number, (step, call)) in (1..).zip(steps).skip(self.done) {
+            self.is_in_step = true;
+            session.emit(PoolEvent::StepStarted {
+                number,
+                total,
+                summary: step.to_string(),
+            });
+            let request = |look: Look<'_>| {
+                if number == 1 && !look.may_have_arrived {
+                    require_unchanged(plan, look.pool)?;
+                }
+                request_for(plan, step, look.pool)
+            };
+            let span = tracing::info_span!("node pool step", pool = %plan.pool(), number, %call);
+            session.write(call, pool, request).instrument(span).await?;
+            (self.done, self.is_in_step) = (number, false);
+            session.emit(PoolEvent::StepFinished { number, total });
+            pool = session.observe().await?;
+        }
+        pool.ok_or_else(changed_since)
+    }
+
+    /// Nothing of ours is running at GKE, and going on would not help.
+    fn failed(self, error: Error) -> ApplyError {
+        let steps = StepReport::new(&self.plan, self.done);
+        let steps = if self.is_in_step {
+            steps.with_next_failed()
+        } else {
+            steps
+        };
+        ApplyError::new(self.placed(error), steps, None)
+    }
+
+    /// We have stopped waiting, or have lost sight of GKE.
+    fn interrupted(self, error: Error) -> ApplyError {
+        let error = self.session.pending.explain(self.placed(error));
+        let handle = InProgress::new(self.plan, self.allow).at(self.done, self.session.pending);
+        ApplyError::new(error, handle.steps(), Some(handle))
+    }
+
+    fn placed(&self, error: Error) -> Error {
+        let (done, total) = (self.done, self.plan.steps().len());
+        let error = match self.plan.steps().get(done).filter(|_| self.is_in_step) {
+            Some(step) => error.context(format!("step {} of {total}, {step}", done + 1)),
+            None if done > 0 => error.context(format!("after step {done} of {total}")),
+            None => error,
+        };
+        error.context(format!("applying the plan for {}", self.plan.pool()))
+    }
+}
+
+pub(super) fn permitted_steps(plan: &Plan, allow: Allow) -> Result<Vec<(&Step, ApiCall)>> {
     let refused = plan
         .steps()
         .iter()

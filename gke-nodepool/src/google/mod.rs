@@ -5,15 +5,17 @@ mod compute;
 mod container;
 mod operation;
 mod polling;
+mod writes;
 
 use std::sync::Arc;
 
 use gcp_types::Cloud;
 
 pub(crate) use compute::{Group, Hardware, Place};
-pub(crate) use operation::Operation;
+pub(crate) use operation::{Operation, OperationName};
 use polling::PollBudget;
 pub(crate) use polling::poll_pause;
+pub(crate) use writes::Signal;
 
 use crate::NodePoolSpec;
 

@@ -1,57 +1,77 @@
 //! GKE's operations, in which `DONE` also covers failed and cancelled.
 
-use gcp_types::internal::{api_error, classify};
+use gcp_types::internal::{api_error, checked_string, classify};
 use gcp_types::{Error, ErrorKind};
 use google_cloud_gax::error::rpc::Code;
 use serde_json::Value;
 
 use crate::{PoolId, json};
 
+checked_string! {
+    /// An operation's id, which is safe as one segment of a URL.
+    pub(crate) struct OperationName("operation name", check_name);
+}
+
 #[derive(Clone, Debug)]
-pub(crate) struct Operation(Value);
+pub(crate) struct Operation {
+    name: OperationName,
+    resource: Value,
+}
 
 impl Operation {
-    /// Takes only what has a status, and a name that is safe in a URL.
-    pub(super) fn from_json(answer: Value) -> Option<Self> {
-        let operation = Self(answer);
-        let name = operation.name();
-        let is_valid = !name.is_empty() && name.chars().all(is_name_character);
-        (is_valid && operation.0["status"].is_string()).then_some(operation)
+    /// Takes only what has a name and a status.
+    pub(super) fn from_json(resource: Value) -> Option<Self> {
+        let name = json::text(&resource["name"]).parse().ok()?;
+        resource["status"]
+            .is_string()
+            .then_some(Self { name, resource })
     }
 
     /// The operation that a "busy" refusal names as being in the way.
-    pub(crate) fn named_in(refusal: &Error) -> Option<&str> {
+    pub(crate) fn named_in(refusal: &Error) -> Option<OperationName> {
         let mut words = refusal.message().split(|c| !is_name_character(c));
-        words.find(|word| word.starts_with("operation-"))
+        words
+            .find(|word| word.starts_with("operation-"))?
+            .parse()
+            .ok()
     }
 
-    pub(crate) fn name(&self) -> &str {
-        json::text(&self.0["name"])
+    pub(crate) fn name(&self) -> &OperationName {
+        &self.name
+    }
+
+    /// GKE gives this type to every `update` and `rollback`.
+    pub(crate) fn is_upgrade(&self) -> bool {
+        self.resource["operationType"] == "UPGRADE_NODES"
+    }
+
+    pub(crate) fn is_aborting(&self) -> bool {
+        self.resource["status"] == "ABORTING"
     }
 
     pub(crate) fn is_done(&self) -> bool {
-        self.0["status"] == "DONE"
+        self.resource["status"] == "DONE"
     }
 
     /// The start time, in a form that sorts whatever the number of decimals.
     pub(super) fn start(&self) -> &str {
-        json::text(&self.0["startTime"]).trim_end_matches('Z')
+        json::text(&self.resource["startTime"]).trim_end_matches('Z')
     }
 
     /// The link has the project's number and may say `zones`, so only its end can be compared.
-    pub(super) fn is_aimed_at(&self, id: &PoolId) -> bool {
+    pub(crate) fn is_aimed_at(&self, id: &PoolId) -> bool {
         let end = format!(
             "/{}/clusters/{}/nodePools/{}",
             id.location(),
             id.cluster(),
             id.name()
         );
-        json::text(&self.0["targetLink"]).ends_with(&end)
+        json::text(&self.resource["targetLink"]).ends_with(&end)
     }
 
     /// The nodes done and the nodes in all, if the operation counts any.
     pub(crate) fn node_progress(&self) -> Option<(u64, u64)> {
-        let metrics = json::items(json::at(&self.0, "progress.metrics"));
+        let metrics = json::items(json::at(&self.resource, "progress.metrics"));
         let metric = |name: &str| {
             json::count(&metrics.iter().find(|metric| metric["name"] == name)?["intValue"])
         };
@@ -60,17 +80,17 @@ impl Operation {
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.is_done() && !(self.0["error"].is_null() && self.message().is_empty())
+        self.is_done() && !(self.resource["error"].is_null() && self.message().is_empty())
     }
 
     fn message(&self) -> &str {
-        let current = json::at(&self.0, "error.message").as_str();
-        current.unwrap_or_else(|| json::text(&self.0["statusMessage"]))
+        let current = json::at(&self.resource, "error.message").as_str();
+        current.unwrap_or_else(|| json::text(&self.resource["statusMessage"]))
     }
 
     /// Why it failed. The pool's own conditions often say more than the operation does.
     pub(crate) fn failure(&self, pool: &Value) -> Error {
-        let conditions = [&self.0["nodepoolConditions"], &pool["conditions"]]
+        let conditions = [&self.resource["nodepoolConditions"], &pool["conditions"]]
             .map(json::items)
             .concat();
         let mut message = self.message().to_owned();
@@ -82,7 +102,7 @@ impl Operation {
                 message = format!("{message} {detail}");
             }
         }
-        let code = json::count(json::at(&self.0, "error.code"))
+        let code = json::count(json::at(&self.resource, "error.code"))
             .and_then(|code| i32::try_from(code).ok())
             .map_or(Code::Unknown, Code::from);
         let reason = conditions
@@ -92,7 +112,12 @@ impl Operation {
             .unwrap_or(code.name());
         let error = api_error(None, reason, &message);
         let error = match (error.kind(), code) {
-            (ErrorKind::Other, Code::Cancelled) => with_kind(ErrorKind::Cancelled, &error, reason),
+            // `ErrorKind::Cancelled` is kept for the caller's own cancel handle.
+            (ErrorKind::Other | ErrorKind::Cancelled | ErrorKind::Conflict, Code::Cancelled | Code::Aborted) => {
+                with_kind(ErrorKind::Conflict, &error, reason).with_advice(
+                    "it was stopped at GKE, so nodes may be part old and part new; roll an upgrade back to undo it",
+                )
+            }
             (ErrorKind::Other, Code::ResourceExhausted) => {
                 with_kind(ErrorKind::Quota, &error, reason)
             }
@@ -104,6 +129,13 @@ impl Operation {
 
 fn with_kind(kind: ErrorKind, error: &Error, reason: &str) -> Error {
     Error::new(kind, error.message()).with_reason(reason)
+}
+
+fn check_name(name: &str) -> Result<(), &'static str> {
+    match !name.is_empty() && name.chars().all(is_name_character) {
+        true => Ok(()),
+        false => Err("expected letters, digits, hyphens and underscores"),
+    }
 }
 
 fn is_name_character(c: char) -> bool {

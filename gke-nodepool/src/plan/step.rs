@@ -24,6 +24,8 @@ pub enum ApiCall {
     SetSize,
     /// Removes the pool.
     Delete,
+    /// Undoes an upgrade that was cancelled or has failed.
+    Rollback,
 }
 
 /// Prints the method's name, such as `setSize`.
@@ -36,6 +38,7 @@ impl fmt::Display for ApiCall {
             Self::SetManagement => "setManagement",
             Self::SetSize => "setSize",
             Self::Delete => "delete",
+            Self::Rollback => "rollback",
         })
     }
 }

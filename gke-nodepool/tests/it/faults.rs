@@ -1,18 +1,21 @@
 use std::time::Duration;
 
 use gcp_emulator::{BusyMessage, Fault};
-use gke_nodepool::{Allow, CancelHandle, ErrorKind, PoolEvent, PoolStatus, Running};
+use gke_nodepool::{Allow, ApplyError, CancelHandle, ErrorKind, PoolEvent, PoolStatus, Running};
 use serde_json::{Value, json};
 
 use crate::support::{CLUSTER, Gke, POOL, spec, with_events};
 
-const UPDATE: &str = "container.nodePools.update";
+pub(crate) const UPDATE: &str = "container.nodePools.update";
 
-fn three_updates() -> Value {
+pub(crate) fn three_updates() -> Value {
     json!({"config": {"labels": {"a": "b"}, "tags": ["a"], "machineType": "e2-standard-4"}})
 }
 
-async fn until<T>(running: &mut Running<T>, is_it: impl Fn(&PoolEvent) -> bool) -> PoolEvent {
+pub(crate) async fn until<T>(
+    running: &mut Running<T, ApplyError>,
+    is_it: impl Fn(&PoolEvent) -> bool,
+) -> PoolEvent {
     loop {
         let event = running
             .next_event()
@@ -28,7 +31,7 @@ fn is_waiting(event: &PoolEvent) -> bool {
     matches!(event, PoolEvent::Waiting { .. })
 }
 
-fn is_started(event: &PoolEvent) -> bool {
+pub(crate) fn is_started(event: &PoolEvent) -> bool {
     matches!(event, PoolEvent::OperationStarted { .. })
 }
 
@@ -181,7 +184,7 @@ async fn a_failed_step_stops_the_run_and_the_next_plan_holds_the_rest() {
             .await
             .unwrap_err();
         assert_eq!(
-            (error.kind(), error.outcome_is_unknown()),
+            (error.kind(), error.error().outcome_is_unknown()),
             (kind, false),
             "{error}"
         );
@@ -237,7 +240,7 @@ async fn cancelling_names_the_operation_that_goes_on_and_sends_no_more() {
     cancel.cancel();
     let error = running.finish().await.unwrap_err();
     assert_eq!(
-        (error.kind(), error.outcome_is_unknown()),
+        (error.kind(), error.error().outcome_is_unknown()),
         (ErrorKind::Cancelled, true)
     );
     assert!(

@@ -1,6 +1,7 @@
 use gcp_emulator::Emulator;
 use gke_nodepool::{
-    Action, Allow, NodePoolSpec, NodePools, ObservedPool, Plan, PoolEvent, Result, RetryPolicy,
+    Action, Allow, Error, NodePoolSpec, NodePools, ObservedPool, Plan, PoolEvent, Result,
+    RetryPolicy,
 };
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -84,9 +85,9 @@ pub(crate) fn quick_retries() -> RetryPolicy {
         .build()
 }
 
-pub(crate) async fn with_events<T: Send + 'static>(
-    action: Action<T>,
-) -> (Result<T>, Vec<PoolEvent>) {
+pub(crate) async fn with_events<T: Send + 'static, E: From<Error> + Send + 'static>(
+    action: Action<T, E>,
+) -> (Result<T, E>, Vec<PoolEvent>) {
     let mut running = action.start();
     let mut events = Vec::new();
     while let Some(event) = running.next_event().await {
@@ -127,7 +128,7 @@ impl Gke {
         let pool = self.pools.apply(plan, Allow::RecreateNodes).await.unwrap();
         let again = self.pools.plan(spec).await.unwrap();
         assert!(again.is_empty(), "{again}");
-        pool
+        pool.into_pool()
     }
 
     /// The last word of each write's method, in order.

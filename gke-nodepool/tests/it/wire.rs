@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use gke_nodepool::{
-    Allow, Cloud, Credentials, ErrorKind, NodePools, ObservedPool, PoolEvent, Result, Token,
-    TokenSource, async_trait,
+    Allow, Applied, Cloud, Credentials, ErrorKind, NodePools, ObservedPool, PoolEvent, Result,
+    Token, TokenSource, async_trait,
 };
 use google_cloud_container_v1::model;
 use serde_json::{Value, json};
@@ -64,7 +64,8 @@ impl Script {
     /// Applies what `want` asks of the pool that [`pool`] answers with for `have`.
     async fn apply(&self, want: Value, have: Value) -> (Result<ObservedPool>, Vec<PoolEvent>) {
         let plan = gke_nodepool::plan(&spec(want), Some(&live(have))).unwrap();
-        with_events(self.pools.apply(plan, Allow::RecreateNodes)).await
+        let (outcome, events) = with_events(self.pools.apply(plan, Allow::RecreateNodes)).await;
+        (outcome.map(Applied::into_pool).map_err(Into::into), events)
     }
 
     async fn add_tag(&self) -> Result<ObservedPool> {
@@ -417,7 +418,7 @@ async fn an_operation_that_is_done_with_an_error_is_an_error() {
         ),
         (
             json!({"error": {"code": 1, "message": "why"}}),
-            ErrorKind::Cancelled,
+            ErrorKind::Conflict,
         ),
         (json!({"statusMessage": "why"}), ErrorKind::Other),
         (
