@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use gcp_emulator::{BusyMessage, Fault};
-use gke_nodepool::{Allow, ApplyError, CancelHandle, ErrorKind, PoolEvent, PoolStatus, Running};
+use gke_nodepool::{
+    Allow, ApplyError, CancelHandle, Error, ErrorKind, PoolEvent, PoolStatus, Running, StepReport,
+};
 use serde_json::{Value, json};
 
 use crate::support::{CLUSTER, Gke, POOL, spec, with_events};
@@ -27,7 +29,7 @@ pub(crate) async fn until<T>(
     }
 }
 
-fn is_waiting(event: &PoolEvent) -> bool {
+pub(crate) fn is_waiting(event: &PoolEvent) -> bool {
     matches!(event, PoolEvent::Waiting { .. })
 }
 
@@ -35,6 +37,7 @@ pub(crate) fn is_started(event: &PoolEvent) -> bool {
     matches!(event, PoolEvent::OperationStarted { .. })
 }
 
+// https://github.com/hashicorp/terraform-provider-google/issues/3650
 #[tokio::test]
 async fn a_busy_cluster_is_waited_out_in_both_of_its_forms() {
     for form in [
@@ -100,6 +103,7 @@ async fn a_later_step_that_has_become_worse_is_not_sent() {
     assert_eq!(gke.writes(), ["update"]);
 }
 
+// https://github.com/hashicorp/terraform-provider-google/issues/15579
 #[tokio::test]
 async fn more_pools_than_the_cluster_takes_at_once_are_all_created() {
     let gke = Gke::start().await;
@@ -129,6 +133,11 @@ async fn more_pools_than_the_cluster_takes_at_once_are_all_created() {
             .iter()
             .all(|pool| pool.status() == Some(PoolStatus::Running))
     );
+    let requests = gke.emulator.requests();
+    let accepted = requests
+        .iter()
+        .filter(|request| request.verb() == "POST" && request.status() == Some(200));
+    assert_eq!(accepted.count(), 12);
 }
 
 #[tokio::test]
@@ -163,6 +172,7 @@ async fn a_write_whose_reply_is_lost_is_not_sent_again() {
     assert_eq!(gke.emulator.node_pool(POOL), None);
 }
 
+// https://github.com/hashicorp/terraform-provider-google/pull/23842
 #[tokio::test]
 async fn a_failed_step_stops_the_run_and_the_next_plan_holds_the_rest() {
     let faults = [
@@ -192,15 +202,63 @@ async fn a_failed_step_stops_the_run_and_the_next_plan_holds_the_rest() {
             error.to_string().contains("step 2 of 3, update tags"),
             "{error}"
         );
+        let steps = error.steps();
+        let list = "done: update labels (keeps nodes)\nfailed: update tags (keeps nodes)\nnot started: update machineType (recreates 2 nodes)";
+        assert_eq!(
+            (steps.to_string().as_str(), error.in_progress()),
+            (list, None)
+        );
+        assert_eq!(json!(steps)["failed"]["changes"][0]["field"], "config.tags");
+        assert_eq!(
+            serde_json::from_value::<StepReport>(json!(steps)).unwrap(),
+            *steps
+        );
+        assert!(Error::from(error).to_string().contains(list));
         let rest = gke.plan(three_updates()).await;
         let fields: Vec<_> = rest.steps().iter().flat_map(|step| step.fields()).collect();
         assert_eq!(fields, ["config.tags", "config.machineType"]);
     }
 }
 
+// https://github.com/GoogleCloudPlatform/k8s-config-connector/issues/321
+#[tokio::test]
+async fn a_lack_of_quota_is_not_a_lack_of_permission_and_a_broken_pool_says_why() {
+    let gke = Gke::start().await;
+    let why = "Insufficient regional quota to satisfy request: resource \"CPUS\"";
+    let refusal = Fault::refuse("container.nodePools.create", 403, "forbidden");
+    gke.emulator.inject(refusal.message(why)).unwrap();
+    let outcome = gke
+        .pools
+        .apply(gke.plan(json!({})).await, Allow::KeepNodes)
+        .await;
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Quota);
+
+    let broken = json!({"status": "RUNNING_WITH_ERROR", "conditions": [{"message": why}]});
+    gke.emulator.put_node_pool(POOL, broken).unwrap();
+    let plan = gke.plan(json!({})).await;
+    assert!(plan.is_empty());
+    assert_eq!(
+        plan.notices()[0].message(),
+        format!("the pool is RUNNING_WITH_ERROR; {why}")
+    );
+}
+
+// https://github.com/hashicorp/terraform-provider-google/issues/6287
 #[tokio::test]
 async fn a_stockout_leaves_a_pool_that_can_be_read_planned_and_deleted() {
+    survive_a_stockout(Gke::start().await).await;
+}
+
+#[tokio::test]
+async fn a_stockout_is_reported_also_when_the_creates_reply_is_lost() {
     let gke = Gke::start().await;
+    gke.emulator
+        .inject(Fault::lose_reply("container.nodePools.create"))
+        .unwrap();
+    survive_a_stockout(gke).await;
+}
+
+async fn survive_a_stockout(gke: Gke) {
     gke.emulator
         .inject(Fault::stockout("container.nodePools.create"))
         .unwrap();
@@ -222,7 +280,9 @@ async fn a_stockout_leaves_a_pool_that_can_be_read_planned_and_deleted() {
         plan.is_empty() && plan.to_string().contains("the pool is ERROR"),
         "{plan}"
     );
+    gke.pools.apply(plan, Allow::KeepNodes).await.unwrap();
     assert!(gke.pools.delete(POOL).await.unwrap());
+    assert_eq!(gke.writes(), ["create", "delete"]);
 }
 
 #[tokio::test]

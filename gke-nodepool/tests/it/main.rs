@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod faults;
+mod handles;
 mod life_cycle;
 mod opentofu;
 mod planning;
 mod printing;
 mod specs;
+mod steering;
 mod support;
 mod wire;

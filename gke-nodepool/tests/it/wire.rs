@@ -291,6 +291,7 @@ async fn a_write_refused_with_429_or_for_an_expired_token_is_sent_again() {
     );
 }
 
+// https://github.com/hashicorp/terraform-provider-google/issues/10366
 #[tokio::test]
 async fn a_refusal_that_will_not_pass_ends_the_run_at_once() {
     let cases = [
@@ -473,6 +474,39 @@ async fn node_progress_is_reported_when_it_moves() {
         [
             "1 of 2 nodes done",
             "2 of 2 nodes done",
+            "step 1 of 1 is done"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn each_blue_green_phase_is_reported_once_even_an_unknown_one() {
+    let blue_green = |phase: Value| json!({"upgradeSettings": {"strategy": "BLUE_GREEN"}, "updateInfo": {"blueGreenInfo": {"phase": phase}}});
+    let phase = |word: &str| pool(blue_green(json!(word)));
+    let mut upgrade = operation("RUNNING", Value::Null);
+    upgrade["operationType"] = json!("UPGRADE_NODES");
+    let running = || ok(upgrade.clone());
+    let script = Script::start().await;
+    let pools = [
+        pool(blue_green(Value::Null)),
+        phase("DRAINING_BLUE_POOL"),
+        refusal(403, "PERMISSION_DENIED"),
+        phase("DRAINING_BLUE_POOL"),
+        phase("INVENTED"),
+    ];
+    script.on("GET", POOL, pools).await;
+    script.on("PUT", POOL, [running()]).await;
+    let polls = [running(), running(), running(), running(), done()];
+    script
+        .on("GET", &format!("{OPERATIONS}/operation-1"), polls)
+        .await;
+    let (_, events) = script.apply(tagged(), blue_green(Value::Null)).await;
+    let lines: Vec<_> = events.iter().map(ToString::to_string).collect();
+    assert_eq!(
+        lines[2..],
+        [
+            "blue-green phase DRAINING_BLUE_POOL",
+            "blue-green phase INVENTED",
             "step 1 of 1 is done"
         ]
     );
