@@ -113,6 +113,11 @@ impl Session {
             self.pending.unanswered = unanswered > 0 && is_busy(&error);
             match (call, error.kind()) {
                 (ApiCall::Delete, ErrorKind::NotFound) => return Ok(()),
+                (ApiCall::Create, ErrorKind::NotFound) => {
+                    // This fails with the better error if it is the cluster that is missing.
+                    self.google.list_pools(self.id.cluster_id()).await?;
+                    return Err(error);
+                }
                 _ if is_busy(&error) => self.wait_out(&error, &mut backoff).await?,
                 _ => return Err(error),
             }

@@ -11,7 +11,7 @@ use super::action::Controls;
 use super::session::{Look, Session};
 use super::{Applied, ApplyError, InProgress, PoolEvent, StepReport};
 use crate::google::Google;
-use crate::{Allow, ApiCall, ObservedPool, Plan, PoolStatus, Step, json};
+use crate::{Allow, ApiCall, ObservedPool, Plan, PoolStatus, Step, json, observe};
 
 /// Carries a plan on from where `from` says that it is.
 pub(super) async fn run(
@@ -59,6 +59,15 @@ impl Run {
         let is_untouched = self.done == 0 && session.pending.is_nothing();
         if is_untouched {
             require_unchanged(plan, pool.as_ref())?;
+            // A pool with the spec's mark may have appeared under another name.
+            if pool.is_none()
+                && plan.spec().name_prefix().is_some()
+                && observe::find_for(&session.google, plan.spec())
+                    .await?
+                    .is_some()
+            {
+                return Err(changed_since());
+            }
         }
         let total = steps.len();
         for (number, (step, call)) in (1..).zip(steps).skip(self.done) {

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use gcp_emulator::{BusyMessage, Fault};
 use gke_nodepool::{
-    Allow, ApplyError, CancelHandle, Error, ErrorKind, PoolEvent, PoolStatus, Running, StepReport,
+    Allow, ApplyError, CancelHandle, Error, ErrorKind, NodePoolSpec, PoolEvent, PoolStatus,
+    Running, StepReport,
 };
 use serde_json::{Value, json};
 
@@ -335,4 +336,30 @@ async fn the_time_limit_ends_the_wait() {
         .await
         .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Timeout);
+}
+
+#[tokio::test]
+async fn a_create_in_a_cluster_that_is_gone_names_the_cluster() {
+    let gke = Gke::start().await;
+    let plan = gke_nodepool::plan(&spec(json!({"cluster": "gone"})), None).unwrap();
+    let error = gke.pools.apply(plan, Allow::KeepNodes).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::MissingDependency, "{error}");
+}
+
+#[tokio::test]
+async fn no_second_pool_is_made_for_a_prefix_whose_pool_has_appeared_under_another_name() {
+    let gke = Gke::start().await;
+    let spec = NodePoolSpec::builder()
+        .project("demo-project")
+        .location("us-central1-a")
+        .cluster("demo")
+        .name_prefix("api-");
+    let plan = gke.pools.plan(&spec.build().unwrap()).await.unwrap();
+    let marked = plan.steps()[0].request()["nodePool"].clone();
+    gke.emulator
+        .put_node_pool(&format!("{CLUSTER}/nodePools/api-2"), marked)
+        .unwrap();
+    let error = gke.pools.apply(plan, Allow::KeepNodes).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Conflict, "{error}");
+    assert!(gke.writes().is_empty());
 }
