@@ -247,19 +247,7 @@ async fn a_lack_of_quota_is_not_a_lack_of_permission_and_a_broken_pool_says_why(
 // https://github.com/hashicorp/terraform-provider-google/issues/6287
 #[tokio::test]
 async fn a_stockout_leaves_a_pool_that_can_be_read_planned_and_deleted() {
-    survive_a_stockout(Gke::start().await).await;
-}
-
-#[tokio::test]
-async fn a_stockout_is_reported_also_when_the_creates_reply_is_lost() {
     let gke = Gke::start().await;
-    gke.emulator
-        .inject(Fault::lose_reply("container.nodePools.create"))
-        .unwrap();
-    survive_a_stockout(gke).await;
-}
-
-async fn survive_a_stockout(gke: Gke) {
     gke.emulator
         .inject(Fault::stockout("container.nodePools.create"))
         .unwrap();

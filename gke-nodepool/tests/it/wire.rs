@@ -511,3 +511,28 @@ async fn each_blue_green_phase_is_reported_once_even_an_unknown_one() {
         ]
     );
 }
+
+// https://github.com/hashicorp/terraform-provider-google/issues/10823
+#[tokio::test]
+async fn a_lost_create_that_met_a_stockout_fails_with_the_pools_condition() {
+    let script = Script::start().await;
+    let condition = json!({"code": "GCE_STOCKOUT", "message": "no room"});
+    let broken = pool(json!({"status": "ERROR", "conditions": [condition]}));
+    script
+        .on("GET", POOL, [refusal(404, "NOT_FOUND"), broken])
+        .await;
+    script
+        .on("POST", &format!("{CLUSTER}/nodePools"), [cut_off()])
+        .await;
+    let failed = json!({"operations": [operation("DONE", json!({"code": 8}))]});
+    script.on("GET", OPERATIONS, [ok(failed)]).await;
+    let plan = gke_nodepool::plan(&spec(json!({})), None).unwrap();
+    let error = script
+        .pools
+        .apply(plan, Allow::KeepNodes)
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Stockout);
+    assert!(error.to_string().contains("no room"), "{error}");
+    assert_eq!(script.bodies().await.len(), 1);
+}
