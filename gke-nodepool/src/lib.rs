@@ -46,6 +46,8 @@ mod format;
 mod google;
 mod id;
 mod json;
+#[cfg(feature = "manifest")]
+pub mod manifest;
 mod observe;
 mod plan;
 mod pools;

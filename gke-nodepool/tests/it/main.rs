@@ -5,6 +5,8 @@
 mod faults;
 mod handles;
 mod life_cycle;
+#[cfg(feature = "manifest")]
+mod loading;
 mod opentofu;
 mod planning;
 mod printing;
