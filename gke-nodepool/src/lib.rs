@@ -70,7 +70,7 @@ pub use observe::{
     ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,
     ObservedManagement, ObservedPool, ObservedTaint, ObservedUpgradeSettings, PoolStatus,
 };
-pub use plan::{Allow, ApiCall, Change, Impact, Notice, Plan, Step, plan};
+pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, Step, plan};
 pub use pools::NodePools;
 pub use spec::{
     AdvancedMachineFeatures, AdvancedMachineFeaturesBuilder, Autoscaling, BandwidthTier, BatchSize,

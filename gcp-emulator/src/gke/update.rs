@@ -41,7 +41,7 @@ enum Target {
 }
 
 /// Where Google does not say whether nodes survive a change, they are recreated.
-const KEYS: [(&str, Target, Nodes); 30] = [
+const KEYS: [(&str, Target, Nodes); 33] = [
     ("nodeVersion", Target::Version, Nodes::Recreated),
     ("imageType", Target::Config, Nodes::Recreated),
     ("locations", Target::Pool, Nodes::Kept),
@@ -75,6 +75,9 @@ const KEYS: [(&str, Target, Nodes); 30] = [
     ("storagePools", Target::Config, Nodes::Recreated),
     ("maxRunDuration", Target::Config, Nodes::Recreated),
     ("flexStart", Target::Config, Nodes::Recreated),
+    ("consolidationDelay", Target::Config, Nodes::Recreated),
+    ("taintConfig", Target::Config, Nodes::Recreated),
+    ("maintenancePolicy", Target::Pool, Nodes::Kept),
     ("nodeDrainConfig", Target::Pool, Nodes::Kept),
 ];
 

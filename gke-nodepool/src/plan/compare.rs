@@ -5,16 +5,19 @@ use std::collections::BTreeSet;
 use gcp_types::Error;
 use serde_json::Value;
 
+use super::machine;
 use super::matching::{declared_part, overlay, satisfies};
-use crate::spec::{SANDBOX_KEY, SCOPE_PREFIX, is_version_alias, version_numbers};
+use crate::spec::{MARK_PREFIX, SANDBOX_KEY, SCOPE_PREFIX, is_version_alias, version_numbers};
 use crate::{ObservedPool, json};
 
-/// The keys of the `NO_SCHEDULE` taints that GKE gives to special nodes.
-const GKE_TAINT_KEYS: &[&str] = &[
-    "nvidia.com/gpu",
-    "google.com/tpu",
-    "kubernetes.io/arch",
-    SANDBOX_KEY,
+/// The scopes of a pool that was created with none.
+const DEFAULT_SCOPES: &[&str] = &[
+    "devstorage.read_only",
+    "logging.write",
+    "monitoring",
+    "service.management.readonly",
+    "servicecontrol",
+    "trace.append",
 ];
 
 /// The scopes that GKE adds for the cluster's logging and monitoring.
@@ -22,6 +25,8 @@ const GKE_SCOPES: &[&str] = &["logging.write", "monitoring", "monitoring.write"]
 
 /// A field that the spec declares, and its surroundings.
 pub(super) struct Field<'a> {
+    /// The last key of its path.
+    pub(super) key: &'a str,
     pub(super) want: &'a Value,
     /// Null if the pool lacks it.
     pub(super) live: &'a Value,
@@ -71,16 +76,16 @@ impl Field<'_> {
 
 /// A plain value, or an object in which only the declared keys count.
 pub(super) fn declared(field: &Field<'_>) -> Verdict {
-    if satisfies(field.live, field.want) {
+    if satisfies(field.key, field.live, field.want) {
         return Verdict::Same;
     }
     field.differs(
-        declared_part(field.live, field.want),
-        overlay(field.live, field.want),
+        declared_part(field.key, field.live, field.want),
+        overlay(field.key, field.live, field.want),
     )
 }
 
-/// A field that only matters when the pool is created.
+/// A field that only matters when the pool is created, or that GKE moves by itself.
 pub(super) fn never(_: &Field<'_>) -> Verdict {
     Verdict::Same
 }
@@ -95,12 +100,47 @@ pub(super) fn int64(field: &Field<'_>) -> Verdict {
     }
 }
 
-pub(super) fn any_case(field: &Field<'_>) -> Verdict {
-    field.same_if(json::text(field.want).eq_ignore_ascii_case(json::text(field.live)))
+/// `diskType` and `diskSizeGb` have twins in here that must agree, so old ones are not repeated.
+pub(super) fn boot_disk(field: &Field<'_>) -> Verdict {
+    let is_stale = |key: &str| ["diskType", "sizeGb"].contains(&key) && field.want[key].is_null();
+    match declared(field) {
+        Verdict::Differs { old, send, .. } => field.differs(old, json::without(&send, is_stale)),
+        verdict => verdict,
+    }
 }
 
-pub(super) fn set(field: &Field<'_>) -> Verdict {
-    field.same_if(words(field.want) == words(field.live))
+/// The same disks can be asked for through the beta API's `ephemeralStorageConfig`, and Google
+/// does not say how v1 shows such a pool. So an answer with neither proves nothing.
+pub(super) fn ephemeral_storage(field: &Field<'_>) -> Verdict {
+    let config = &field.pool.as_json()["config"];
+    if !field.live.is_null() {
+        return declared(field);
+    }
+    let live = &config["ephemeralStorageConfig"];
+    let is_conclusive = !live.is_null()
+        || machine::takes_no_local_ssd(config)
+        || json::count(&field.want["dataCacheCount"]).is_some_and(|disks| disks > 0)
+        || json::text(&field.pool.as_json()["selfLink"]).contains("/v1beta1/");
+    match declared(&Field { live, ..*field }) {
+        Verdict::Differs { .. } if !is_conclusive => Verdict::Held(
+            "the pool shows no such disks; unless it was created with the beta API's \
+             ephemeralStorageConfig, it has none, and only a new pool can have them"
+                .to_owned(),
+        ),
+        verdict => verdict,
+    }
+}
+
+/// GKE ignores the block unless it creates the range, so a new pool would differ just the same.
+pub(super) fn pod_block(field: &Field<'_>) -> Verdict {
+    let creates_range = json::at(field.desired, "networkConfig.createPodRange") == true;
+    match declared(field) {
+        Verdict::Differs { .. } if !creates_range => Verdict::Held(format!(
+            "the pool has {}, and the spec's block counts only with createPodRange",
+            field.live
+        )),
+        verdict => verdict,
+    }
 }
 
 pub(super) fn words(list: &Value) -> BTreeSet<&str> {
@@ -109,17 +149,21 @@ pub(super) fn words(list: &Value) -> BTreeSet<&str> {
 
 pub(super) fn scopes(field: &Field<'_>) -> Verdict {
     let (want, live) = (words(field.want), words(field.live));
+    let added = if want.is_empty() {
+        DEFAULT_SCOPES
+    } else {
+        GKE_SCOPES
+    };
     let is_gkes = |scope: &&str| {
-        scope
-            .strip_prefix(SCOPE_PREFIX)
-            .is_some_and(|name| GKE_SCOPES.contains(&name))
+        let name = scope.strip_prefix(SCOPE_PREFIX);
+        name.is_some_and(|name| added.contains(&name) || GKE_SCOPES.contains(&name))
     };
     field.same_if(want.is_subset(&live) && live.difference(&want).all(is_gkes))
 }
 
-/// A map that the spec owns whole.
-pub(super) fn map(field: &Field<'_>) -> Verdict {
-    map_except(field, |_| false, field.want.clone())
+pub(super) fn metadata(field: &Field<'_>) -> Verdict {
+    let is_foreign = |key: &str| key.starts_with(MARK_PREFIX) || key == "disable-legacy-endpoints";
+    map_except(field, is_foreign, field.want.clone())
 }
 
 pub(super) fn labels(field: &Field<'_>) -> Verdict {
@@ -129,8 +173,10 @@ pub(super) fn labels(field: &Field<'_>) -> Verdict {
 /// Google's own labels feed billing reports, so an update keeps them.
 pub(super) fn resource_labels(field: &Field<'_>) -> Verdict {
     let is_googles = |key: &str| key.starts_with("goog-");
-    let googles = json::without(field.live, |key| !is_googles(key));
-    map_except(field, is_googles, overlay(&googles, field.want))
+    let googles = json::entries(field.live).filter(|(key, _)| is_googles(key));
+    let send = googles.chain(json::entries(field.want));
+    let send = send.map(|(key, value)| (key, value.clone())).collect();
+    map_except(field, is_googles, send)
 }
 
 fn map_except(field: &Field<'_>, is_foreign: impl Fn(&str) -> bool, send: Value) -> Verdict {
@@ -143,59 +189,21 @@ fn map_except(field: &Field<'_>, is_foreign: impl Fn(&str) -> bool, send: Value)
     field.differs(ours, send)
 }
 
-/// A set, in which GKE's own taints count only if the spec declares them.
-pub(super) fn taints(field: &Field<'_>) -> Verdict {
-    let want = json::items(field.want);
-    let (gkes, ours): (Vec<&Value>, Vec<&Value>) =
-        json::items(field.live).iter().partition(|taint| {
-            let is_declared = want.iter().any(|ours| is_same_taint(ours, taint));
-            let has_gkes_key = GKE_TAINT_KEYS.contains(&json::text(&taint["key"]));
-            has_gkes_key && taint["effect"] == "NO_SCHEDULE" && !is_declared
-        });
-    if ours.len() == want.len() && want.iter().all(|taint| has_taint(field.live, taint)) {
-        return Verdict::Same;
-    }
-    // An update replaces the list, and GKE does not promise to put its own taints back.
-    let kept = gkes.into_iter().filter(|taint| taint["key"] != SANDBOX_KEY);
-    field.differs(
-        ours.into_iter().cloned().collect(),
-        want.iter().chain(kept).cloned().collect(),
-    )
-}
-
-fn is_same_taint(a: &Value, b: &Value) -> bool {
-    a["key"] == b["key"] && a["effect"] == b["effect"]
-}
-
-pub(super) fn has_taint(list: &Value, taint: &Value) -> bool {
-    json::items(list).iter().any(|other| {
-        is_same_taint(other, taint) && json::text(&other["value"]) == json::text(&taint["value"])
-    })
-}
-
 /// A set by type, in whose items only the declared keys count.
 pub(super) fn accelerators(field: &Field<'_>) -> Verdict {
     let (want, live) = (json::items(field.want), json::items(field.live));
-    let type_name = |card: &Value| {
-        json::text(&card["acceleratorType"])
-            .rsplit('/')
-            .next()
-            .map(str::to_owned)
-    };
     let twin = |card: &Value| {
+        let key = "acceleratorType";
         live.iter()
-            .find(|other| type_name(other) == type_name(card))
+            .find(|other| satisfies(key, &other[key], &card[key]))
     };
-    let is_met = |card: &Value| {
-        let settings = json::without(card, |key| key == "acceleratorType");
-        twin(card).is_some_and(|twin| satisfies(twin, &settings))
-    };
+    let is_met = |card: &Value| twin(card).is_some_and(|twin| satisfies(field.key, twin, card));
     if want.len() == live.len() && want.iter().all(is_met) {
         return Verdict::Same;
     }
     let send = want
         .iter()
-        .map(|card| overlay(twin(card).unwrap_or(&Value::Null), card));
+        .map(|card| overlay(field.key, twin(card).unwrap_or(&Value::Null), card));
     field.differs(field.live.clone(), send.collect())
 }
 
@@ -205,11 +213,11 @@ pub(super) fn upgrade_settings(field: &Field<'_>) -> Verdict {
     if live["strategy"].is_null() {
         json::put(&mut live, "strategy", "SURGE".into());
     }
-    if satisfies(&live, field.want) {
+    if satisfies(field.key, &live, field.want) {
         return Verdict::Same;
     }
-    let merged = overlay(&live, field.want);
-    let send = json::without(&merged, |key| {
+    let merged = overlay(field.key, &live, field.want);
+    let mut send = json::without(&merged, |key| {
         let strategy = match key {
             "maxSurge" | "maxUnavailable" => "SURGE",
             "blueGreenSettings" => "BLUE_GREEN",
@@ -217,7 +225,17 @@ pub(super) fn upgrade_settings(field: &Field<'_>) -> Verdict {
         };
         merged["strategy"] != strategy && field.want.get(key).is_none()
     });
-    field.differs(declared_part(&live, field.want), send)
+    complete_surge(&mut send);
+    field.differs(declared_part(field.key, &live, field.want), send)
+}
+
+/// GKE reads a missing number as 0, and a surge must move at least one node. Its default is 1.
+pub(super) fn complete_surge(settings: &mut Value) {
+    let is_stuck = settings["maxSurge"].is_null()
+        && json::count(&settings["maxUnavailable"]).unwrap_or(0) == 0;
+    if settings["strategy"] == "SURGE" && is_stuck {
+        json::put(settings, "maxSurge", 1.into());
+    }
 }
 
 /// A prefix by whole numbers. Under auto-upgrade, a newer version is GKE's doing and stays.

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::matching::satisfies;
-use super::{ApiCall, Change, Impact, Notice, Plan, Step};
+use super::matching::{differences, key_of};
+use super::{ApiCall, Change, Impact, Notice, Peak, Plan, Step};
 use crate::json;
 
 impl fmt::Display for Plan {
@@ -28,6 +28,18 @@ impl fmt::Display for Plan {
                     _ => write!(f, "\n     ~ {change} (in the same step)")?,
                 }
             }
+            if let Some(peak) = step.peak.filter(|peak| *peak != Peak::default()) {
+                write!(f, "\n     needs up to {peak}")?;
+            }
+        }
+        let is_new = self
+            .steps
+            .iter()
+            .any(|step| step.call == Some(ApiCall::Create));
+        match self.peak {
+            Some(peak) if peak != Peak::default() => write!(f, "\n  peak: {peak}")?,
+            None if !is_new => f.write_str("\n  peak: unknown, as is the pool's size")?,
+            _ => {}
         }
         self.notices
             .iter()
@@ -46,21 +58,11 @@ impl fmt::Display for Step {
     }
 }
 
-/// `machineType e2-medium -> e2-standard-4`. Of a map, only the entries that differ are shown.
+/// `machineType e2-medium -> e2-standard-4`. Of an object, only the entries that differ are shown.
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (old, new) = (&self.old, &self.new);
-        let is_unchanged = |key: &str| match (old.get(key), new.get(key)) {
-            (Some(old), Some(new)) => satisfies(old, new),
-            // The API leaves out false and zero.
-            (None, Some(new)) => new == false || new == 0,
-            _ => false,
-        };
-        let side = |value: &Value| match old.is_object() && new.is_object() {
-            true => show(&json::without(value, is_unchanged)),
-            false => show(value),
-        };
-        write!(f, "{} {} -> {}", name(self), side(old), side(new))
+        let (old, new) = differences(key_of(&self.field), &self.old, &self.new);
+        write!(f, "{} {} -> {}", name(self), show(&old), show(&new))
     }
 }
 
@@ -88,7 +90,7 @@ fn consequence(step: &Step) -> String {
     }
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -101,13 +103,23 @@ fn show(value: &Value) -> String {
             items.iter().map(show).collect::<Vec<_>>().join(", ")
         ),
         Value::Object(_) => show_taint(value).unwrap_or_else(|| {
-            let entry = |(key, value)| format!("{}={}", quoted_if_odd(key), show(value));
+            let entry = |(key, value): (&str, &Value)| match key {
+                // A registry's headers carry its credentials.
+                "header" if value.is_array() => format!("{key}={}", show_headers(value)),
+                _ => format!("{}={}", quoted_if_odd(key), show(value)),
+            };
             let mut entries: Vec<String> = json::entries(value).map(entry).collect();
             entries.sort();
             format!("{{{}}}", entries.join(", "))
         }),
         _ => value.to_string(),
     }
+}
+
+fn show_headers(headers: &Value) -> String {
+    let hidden = |header: &Value| format!("{}=(hidden)", show(&header["key"]));
+    let headers: Vec<String> = json::items(headers).iter().map(hidden).collect();
+    format!("[{}]", headers.join(", "))
 }
 
 /// Kubernetes' notation, `key=value:effect`.

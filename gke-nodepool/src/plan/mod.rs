@@ -1,21 +1,27 @@
 //! From a spec and a live pool to the calls that make them match. No I/O, clock or randomness.
 //!
-//! `rules` is the table of fields. Its rows point into `compare`, `size` and `effect`, and
-//! `planner` turns the rows that differ into ordered steps.
+//! `rules` is the table of fields. Its rows point into `compare`, `taints`, `size` and `effect`,
+//! `planner` turns the rows that differ into ordered steps, and `peak` counts their nodes.
 
 mod compare;
+mod creation;
 mod display;
 mod effect;
 mod impact;
+mod machine;
 mod matching;
+mod peak;
 mod planner;
 mod rules;
 mod size;
+mod spelling;
 mod step;
+mod taints;
 
 use serde::{Deserialize, Serialize};
 
 pub use impact::{Allow, Impact};
+pub use peak::Peak;
 pub use planner::plan;
 pub use step::{ApiCall, Change, Step};
 
@@ -34,6 +40,7 @@ pub struct Plan {
     spec: NodePoolSpec,
     etag: Option<String>,
     steps: Vec<Step>,
+    peak: Option<Peak>,
     notices: Vec<Notice>,
 }
 
@@ -65,6 +72,13 @@ impl Plan {
             .map(Step::impact)
             .max()
             .unwrap_or(Impact::KeepNodes)
+    }
+
+    /// The most that the plan needs at any moment beyond the nodes that exist now.
+    ///
+    /// There is none if it depends on a size or on zones that are not known.
+    pub fn peak(&self) -> Option<Peak> {
+        self.peak
     }
 
     /// Differences that are left alone on purpose, and trouble with the pool.

@@ -1,13 +1,14 @@
 //! Runs the table of rules, and gathers what differs into steps.
 
 use gcp_types::{Error, ErrorKind, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::compare::{Field, Verdict};
-use super::matching::overlay;
-use super::rules::{RULES, Rule, Stage, field_paths, fields_without_rule};
-use super::{ApiCall, Change, Impact, Notice, Plan, Step, size};
+use super::matching::{key_of, specified};
+use super::rules::{NETWORK, RULES, Rule, Stage, fields_without_rule};
+use super::{Change, Impact, Notice, Plan, Step, creation, peak, size, taints};
 use crate::format::FormatVersion;
+use crate::spec::SANDBOX_KEY;
 use crate::{NodePoolSpec, ObservedPool, PoolStatus, json};
 
 /// Works out how to make `pool` match `spec`, or how to create it if there is none.
@@ -19,11 +20,18 @@ use crate::{NodePoolSpec, ObservedPool, PoolStatus, json};
 /// [`ErrorKind::InvalidInput`] if `pool` is not the spec's, and [`ErrorKind::Permission`] if the
 /// spec's node count applies and `pool` has no [`node_counts`](ObservedPool::node_counts).
 pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
-    let (steps, notices) = match pool {
-        None => (vec![creation(spec)], Vec::new()),
-        Some(pool) => {
-            updates(spec, pool).map_err(|error| error.context(format!("planning {}", spec.id())))?
-        }
+    let wanted = declared(spec.as_json(), pool);
+    let (mut steps, notices) = match pool {
+        None => (
+            creation::steps(&wanted, declared(&spec.as_new_pool(), None)),
+            Vec::new(),
+        ),
+        Some(pool) => updates(spec, &wanted, pool)
+            .map_err(|error| error.context(format!("planning {}", spec.id())))?,
+    };
+    let peak = match pool {
+        None => peak::measure_creation(&mut steps, &wanted),
+        Some(pool) => peak::measure(&mut steps, pool),
     };
     Ok(Plan {
         format_version: FormatVersion,
@@ -31,38 +39,36 @@ pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
         spec: spec.clone(),
         etag: pool.and_then(ObservedPool::etag).map(str::to_owned),
         steps,
+        peak,
         notices,
     })
 }
 
-fn creation(spec: &NodePoolSpec) -> Step {
-    let declared = spec.as_json();
-    let mut pool = spec.as_new_pool();
-    if let Some(management) = declared.get("management") {
-        // Both are on by default, but GKE reads a key that this block lacks as off.
-        let defaults = json!({"autoRepair": true, "autoUpgrade": true});
-        json::put(&mut pool, "management", overlay(&defaults, management));
+/// What the spec asks for. A gVisor pool gets its label and taint from GKE, which refuses both.
+fn declared(spec: &Value, pool: Option<&ObservedPool>) -> Value {
+    let mut declared = specified("", spec);
+    let is_sandboxed = |pool: &Value| json::at(pool, "config.sandboxConfig.type") == "GVISOR";
+    if is_sandboxed(pool.map_or(&declared, ObservedPool::as_json)) {
+        if let Some(Value::Object(labels)) = declared.pointer_mut("/config/labels") {
+            labels.remove(SANDBOX_KEY);
+        }
+        if let Some(Value::Array(list)) = declared.pointer_mut("/config/taints") {
+            list.retain(|taint| !taints::is_gvisors(taint));
+        }
     }
-    let changes = field_paths(declared).into_iter().map(|field| Change {
-        old: Value::Null,
-        new: json::at(declared, &field).clone(),
-        field,
-    });
-    Step {
-        call: Some(ApiCall::Create),
-        changes: changes.collect(),
-        impact: Impact::KeepNodes,
-        nodes: Some(0),
-        request: json!({"nodePool": pool}),
-    }
+    declared
 }
 
-fn updates(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<(Vec<Step>, Vec<Notice>)> {
+fn updates(
+    spec: &NodePoolSpec,
+    declared: &Value,
+    pool: &ObservedPool,
+) -> Result<(Vec<Step>, Vec<Notice>)> {
     if !spec.describes(pool) {
         let message = format!("the observed pool is another one, {}", pool.id());
         return Err(Error::new(ErrorKind::InvalidInput, message));
     }
-    let mut desired = json::without(spec.as_json(), |key| key == "name");
+    let mut desired = json::without(declared, |key| key == "name");
     if let Some(count) = spec.node_count() {
         json::put(&mut desired, size::NODE_COUNT, count.into());
     }
@@ -76,6 +82,7 @@ fn updates(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<(Vec<Step>, Vec<N
     let mut notices = Vec::from_iter(health(pool));
     for rule in rules {
         let field = Field {
+            key: key_of(rule.path),
             want: json::at(&desired, rule.path),
             live: json::at(pool.as_json(), rule.path),
             desired: &desired,
@@ -102,8 +109,21 @@ fn updates(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<(Vec<Step>, Vec<N
         }
     }
     let mut steps = drafts.into_steps();
-    size::count_nodes(&mut steps, pool);
+    for step in &mut steps {
+        complete_network(&mut step.request, pool);
+    }
     Ok((steps, notices))
+}
+
+/// Repeats the network settings that could change and do not, lest GKE reset them.
+fn complete_network(request: &mut Value, pool: &ObservedPool) {
+    for rule in RULES.iter().filter(|rule| rule.group == Some(NETWORK)) {
+        let live = json::at(pool.as_json(), rule.path);
+        if request[NETWORK].is_object() && json::at(request, rule.key).is_null() && !live.is_null()
+        {
+            json::put(request, rule.key, live.clone());
+        }
+    }
 }
 
 /// A pool can match its spec and still be broken.
@@ -131,16 +151,9 @@ impl<'a> Drafts<'a> {
             Impact::ReplacePool => (None, ""),
             _ => (rule.call, rule.group.unwrap_or(rule.path)),
         };
-        let place = (rule.stage(impact), group);
+        let place = (rule.stage(impact, &change.new), group);
         if self.0.iter().all(|(other, _)| *other != place) {
-            let step = Step {
-                call,
-                changes: Vec::new(),
-                impact,
-                nodes: None,
-                request: Value::Null,
-            };
-            self.0.push((place, step));
+            self.0.push((place, Step::new(call, impact)));
         }
         if let Some((_, step)) = self.0.iter_mut().find(|(other, _)| *other == place) {
             step.changes.push(change);
@@ -152,6 +165,11 @@ impl<'a> Drafts<'a> {
 
     fn into_steps(mut self) -> Vec<Step> {
         self.0.sort_by_key(|((stage, _), _)| *stage);
+        // A feature is switched off before those that it needs.
+        let stages = self.0.chunk_by_mut(|((a, _), _), ((b, _), _)| a == b);
+        stages
+            .filter(|steps| matches!(steps, [((Stage::SwitchOff, _), _), ..]))
+            .for_each(<[_]>::reverse);
         self.0.into_iter().map(|(_, step)| step).collect()
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use gcp_types::{Error, ErrorKind};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::Impact;
 use super::compare::{Field, Verdict, words};
 use super::effect::removes_if;
 use super::matching::{overlay, satisfies};
-use super::{ApiCall, Impact, Step};
 use crate::{ObservedPool, json};
 
 /// The spec's node count. The API's `NodePool` has no such field.
@@ -26,15 +26,17 @@ pub(super) fn autoscaling(field: &Field<'_>) -> Verdict {
     let declares_limits = LIMITS.iter().any(|key| field.want.get(key).is_some());
     let new = if field.eventual("autoscaling.enabled") == true {
         let kept = json::without(field.live, |key| declares_limits && LIMITS.contains(&key));
-        overlay(&kept, field.want)
+        overlay(field.key, &kept, field.want)
     } else {
-        json!({"enabled": false})
+        let mut off = json::without(field.want, |key| key != "autoprovisioned");
+        json::put(&mut off, "enabled", false.into());
+        off
     };
     let has_other_limits = new["enabled"] == true
         && LIMITS
             .iter()
             .any(|key| count(&new[key]) != count(&field.live[key]));
-    if satisfies(field.live, &new) && !has_other_limits {
+    if satisfies(field.key, field.live, &new) && !has_other_limits {
         return Verdict::Same;
     }
     Verdict::Differs {
@@ -72,7 +74,7 @@ pub(super) fn node_count(field: &Field<'_>) -> Verdict {
     let Some(sizes) = eventual_sizes(field) else {
         let message = "nodeCount cannot be compared, because the pool's size is not known";
         return Verdict::Unknown(Error::new(ErrorKind::Permission, message).with_advice(
-            "grant compute.instanceGroupManagers.get, or set initial_node_count in its place",
+            "grant compute.instanceGroupManagers.get and .list, or set initial_node_count in its place",
         ));
     };
     if sizes
@@ -108,39 +110,18 @@ fn eventual_sizes(field: &Field<'_>) -> Option<Sizes> {
     Some(sizes)
 }
 
-/// Follows the pool's size through the steps, and notes how many nodes each disturbs.
-pub(super) fn count_nodes(steps: &mut [Step], pool: &ObservedPool) {
-    let Some(mut sizes) = Sizes::of(pool) else {
-        return;
-    };
-    for step in steps {
-        let before = sizes.clone();
-        match (step.call, step.changes.as_slice()) {
-            (Some(ApiCall::SetSize), [size]) => sizes.resize(count(&size.new)),
-            (_, [zones]) if zones.field == "locations" => sizes.move_zones(&zones.old, &zones.new),
-            _ => {}
-        }
-        step.nodes = match step.impact {
-            Impact::KeepNodes => Some(0),
-            // The autoscaler and the pods' tolerations decide the others.
-            Impact::RemoveNodes => (sizes != before).then(|| before.lost_in(&sizes)),
-            Impact::RecreateNodes | Impact::ReplacePool => Some(sizes.total()),
-        };
-    }
-}
-
-fn count(value: &Value) -> u64 {
+pub(super) fn count(value: &Value) -> u64 {
     json::count(value).unwrap_or(0)
 }
 
 #[derive(Clone, PartialEq)]
-struct Sizes {
+pub(super) struct Sizes {
     by_zone: BTreeMap<String, u64>,
     of_new_zone: u64,
 }
 
 impl Sizes {
-    fn of(pool: &ObservedPool) -> Option<Self> {
+    pub(super) fn of(pool: &ObservedPool) -> Option<Self> {
         let counts = pool.node_counts()?.iter();
         Some(Self {
             by_zone: counts
@@ -150,15 +131,15 @@ impl Sizes {
         })
     }
 
-    fn largest(&self) -> u64 {
+    pub(super) fn largest(&self) -> u64 {
         self.by_zone.values().copied().max().unwrap_or(0)
     }
 
-    fn total(&self) -> u64 {
+    pub(super) fn total(&self) -> u64 {
         self.by_zone.values().sum()
     }
 
-    fn lost_in(&self, later: &Self) -> u64 {
+    pub(super) fn lost_in(&self, later: &Self) -> u64 {
         let left = |zone| later.by_zone.get(zone).copied().unwrap_or(0);
         self.by_zone
             .iter()
@@ -166,12 +147,12 @@ impl Sizes {
             .sum()
     }
 
-    fn resize(&mut self, size: u64) {
+    pub(super) fn resize(&mut self, size: u64) {
         self.by_zone.values_mut().for_each(|old| *old = size);
         self.of_new_zone = size;
     }
 
-    fn move_zones(&mut self, old: &Value, new: &Value) {
+    pub(super) fn move_zones(&mut self, old: &Value, new: &Value) {
         let (old, new) = (words(old), words(new));
         for dropped in old.difference(&new) {
             self.by_zone.remove(*dropped);

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Impact;
+use super::{Impact, Peak, taints};
 
 /// A method of GKE's `nodePools` that writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -75,10 +75,22 @@ pub struct Step {
     pub(super) changes: Vec<Change>,
     pub(super) impact: Impact,
     pub(super) nodes: Option<u64>,
+    pub(super) peak: Option<Peak>,
     pub(super) request: Value,
 }
 
 impl Step {
+    pub(super) fn new(call: Option<ApiCall>, impact: Impact) -> Self {
+        Self {
+            call,
+            changes: Vec::new(),
+            impact,
+            nodes: None,
+            peak: None,
+            request: Value::Null,
+        }
+    }
+
     /// The call to make. There is none for changes that need a new pool.
     pub fn call(&self) -> Option<ApiCall> {
         self.call
@@ -104,6 +116,11 @@ impl Step {
         self.nodes
     }
 
+    /// What it needs beyond the nodes that exist when it starts, unless the size is not known.
+    pub fn peak(&self) -> Option<Peak> {
+        self.peak
+    }
+
     /// The call's body, without the etag. What it repeats of the live pool is read anew for sending.
     pub fn request(&self) -> &Value {
         &self.request
@@ -118,10 +135,15 @@ impl Step {
     pub(crate) fn covers(&self, fresh: &Self) -> bool {
         // Earlier steps add and drop zones, and so change the sizes that a resize starts from.
         let is_resize = self.call == Some(ApiCall::SetSize);
+        let has_same_start = |ours: &Change, change: &Change| match ours.field.as_str() {
+            taints::PATH => taints::are_same(&ours.old, &change.old),
+            _ => is_resize || ours.old == change.old,
+        };
         let is_announced = |change: &Change| {
-            self.changes
-                .iter()
-                .any(|ours| ours == change || (is_resize && ours.new == change.new))
+            self.changes.iter().any(|ours| {
+                (&ours.field, &ours.new) == (&change.field, &change.new)
+                    && has_same_start(ours, change)
+            })
         };
         fresh.call == self.call
             && fresh.impact <= self.impact

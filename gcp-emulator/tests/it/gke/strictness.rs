@@ -208,7 +208,7 @@ async fn what_is_not_implemented_answers_501() {
             .status,
         501
     );
-    gke.update(json!({"consolidationDelay": "60s"}))
+    gke.update(json!({"imageProject": "custom"}))
         .await
-        .assert_refused(501, "notImplemented", "consolidationDelay");
+        .assert_refused(501, "notImplemented", "imageProject");
 }

@@ -1,0 +1,80 @@
+//! Taints, of which GKE keeps its own in the same list as the user's.
+
+use serde_json::Value;
+
+use super::compare::{Field, Verdict};
+use super::effect::removes_if;
+use super::{Impact, machine};
+use crate::json;
+use crate::spec::SANDBOX_KEY;
+
+pub(super) const PATH: &str = "config.taints";
+
+const GPU: &str = "nvidia.com/gpu";
+const TPU: &str = "google.com/tpu";
+const ARM: &str = "kubernetes.io/arch";
+
+/// The key of a taint that has the effect which GKE gives its own.
+fn key_if_unschedulable(taint: &Value) -> Option<&str> {
+    (taint["effect"] == "NO_SCHEDULE").then(|| json::text(&taint["key"]))
+}
+
+fn is_gkes(taint: &Value) -> bool {
+    matches!(
+        key_if_unschedulable(taint),
+        Some(GPU | TPU | ARM | SANDBOX_KEY)
+    )
+}
+
+pub(super) fn is_gvisors(taint: &Value) -> bool {
+    key_if_unschedulable(taint) == Some(SANDBOX_KEY)
+}
+
+/// Whether GKE may add a taint of this key and effect to a new pool with this `config`.
+pub(super) fn may_come_with(config: &Value, taint: &Value) -> bool {
+    match key_if_unschedulable(taint) {
+        Some(GPU) => machine::gpus(config) > 0,
+        Some(TPU) => machine::is_tpu(config),
+        Some(ARM) => machine::is_arm(config),
+        _ => false,
+    }
+}
+
+/// A set, in which GKE's own taints count only if the spec declares them.
+pub(super) fn compare(field: &Field<'_>) -> Verdict {
+    let want = json::items(field.want);
+    let (gkes, ours): (Vec<&Value>, Vec<&Value>) = json::items(field.live)
+        .iter()
+        .partition(|taint| is_gkes(taint) && !want.iter().any(|ours| is_twin(ours, taint)));
+    if ours.len() == want.len() && want.iter().all(|taint| has(field.live, taint)) {
+        return Verdict::Same;
+    }
+    // An update replaces the list, and GKE does not promise to put its own taints back.
+    let kept = gkes.into_iter().filter(|taint| !is_gvisors(taint));
+    field.differs(
+        ours.into_iter().cloned().collect(),
+        want.iter().chain(kept).cloned().collect(),
+    )
+}
+
+/// A new `NO_EXECUTE` taint evicts the pods that do not tolerate it.
+pub(super) fn effect(field: &Field<'_>) -> Impact {
+    let mut wanted = json::items(field.want).iter();
+    removes_if(wanted.any(|taint| taint["effect"] == "NO_EXECUTE" && !has(field.live, taint)))
+}
+
+/// Whether two lists have the same taints.
+pub(super) fn are_same(a: &Value, b: &Value) -> bool {
+    let covers = |a, b| json::items(b).iter().all(|taint| has(a, taint));
+    covers(a, b) && covers(b, a)
+}
+
+fn is_twin(a: &Value, b: &Value) -> bool {
+    a["key"] == b["key"] && a["effect"] == b["effect"]
+}
+
+fn has(list: &Value, taint: &Value) -> bool {
+    json::items(list).iter().any(|other| {
+        is_twin(other, taint) && json::text(&other["value"]) == json::text(&taint["value"])
+    })
+}
