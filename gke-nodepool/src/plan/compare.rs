@@ -10,16 +10,6 @@ use super::matching::{declared_part, overlay, satisfies};
 use crate::spec::{MARK_PREFIX, SANDBOX_KEY, SCOPE_PREFIX, is_version_alias, version_numbers};
 use crate::{ObservedPool, json};
 
-/// The scopes of a pool that was created with none.
-const DEFAULT_SCOPES: &[&str] = &[
-    "devstorage.read_only",
-    "logging.write",
-    "monitoring",
-    "service.management.readonly",
-    "servicecontrol",
-    "trace.append",
-];
-
 /// The scopes that GKE adds for the cluster's logging and monitoring.
 const GKE_SCOPES: &[&str] = &["logging.write", "monitoring", "monitoring.write"];
 
@@ -149,14 +139,9 @@ pub(super) fn words(list: &Value) -> BTreeSet<&str> {
 
 pub(super) fn scopes(field: &Field<'_>) -> Verdict {
     let (want, live) = (words(field.want), words(field.live));
-    let added = if want.is_empty() {
-        DEFAULT_SCOPES
-    } else {
-        GKE_SCOPES
-    };
     let is_gkes = |scope: &&str| {
         let name = scope.strip_prefix(SCOPE_PREFIX);
-        name.is_some_and(|name| added.contains(&name) || GKE_SCOPES.contains(&name))
+        name.is_some_and(|name| GKE_SCOPES.contains(&name))
     };
     field.same_if(want.is_subset(&live) && live.difference(&want).all(is_gkes))
 }
@@ -233,7 +218,7 @@ pub(super) fn upgrade_settings(field: &Field<'_>) -> Verdict {
 pub(super) fn complete_surge(settings: &mut Value) {
     let is_stuck = settings["maxSurge"].is_null()
         && json::count(&settings["maxUnavailable"]).unwrap_or(0) == 0;
-    if settings["strategy"] == "SURGE" && is_stuck {
+    if ["", "SURGE"].contains(&json::text(&settings["strategy"])) && is_stuck {
         json::put(settings, "maxSurge", 1.into());
     }
 }

@@ -20,6 +20,9 @@ const ALTERNATIVES: &[&[&str]] = &[
     &["mode", "nodeMetadata"],
 ];
 
+/// Unlike other such words, this is a choice: the only way to turn Tier 1 bandwidth off.
+const DEFAULT_TIER: &str = "TIER_UNSPECIFIED";
+
 /// The last key of a dotted path.
 pub(super) fn key_of(path: &str) -> &str {
     path.rsplit('.').next().unwrap_or(path)
@@ -75,14 +78,17 @@ fn has_rival(object: &Value, key: &str) -> bool {
 
 /// Whether GKE would leave this value out of an answer.
 fn is_zero(value: &Value) -> bool {
-    value.is_null() || value == false || value == "" || value == "0" || value.as_f64() == Some(0.0)
+    match value {
+        Value::String(text) => ["", "0", DEFAULT_TIER].contains(&text.as_str()),
+        _ => value.is_null() || value == false || value.as_f64() == Some(0.0),
+    }
 }
 
 /// `want` without the enums that say "unspecified", which is the same as not declaring them.
 pub(super) fn specified(key: &str, want: &Value) -> Value {
     let is_unspecified = |value: &Value| {
         let word = json::text(value);
-        word == "UNSPECIFIED" || word.ends_with("_UNSPECIFIED")
+        word.ends_with("_UNSPECIFIED") && word != DEFAULT_TIER
     };
     match want {
         Value::Object(_) if !is_map(key) => json::entries(want)

@@ -6,9 +6,8 @@ use serde_json::Value;
 use super::compare::{Field, Verdict};
 use super::matching::{key_of, specified};
 use super::rules::{NETWORK, RULES, Rule, Stage, fields_without_rule};
-use super::{Change, Impact, Notice, Plan, Step, creation, peak, size, taints};
+use super::{Change, Impact, Notice, Plan, Step, creation, peak, size};
 use crate::format::FormatVersion;
-use crate::spec::SANDBOX_KEY;
 use crate::{NodePoolSpec, ObservedPool, PoolStatus, json};
 
 /// Works out how to make `pool` match `spec`, or how to create it if there is none.
@@ -20,10 +19,10 @@ use crate::{NodePoolSpec, ObservedPool, PoolStatus, json};
 /// [`ErrorKind::InvalidInput`] if `pool` is not the spec's, and [`ErrorKind::Permission`] if the
 /// spec's node count applies and `pool` has no [`node_counts`](ObservedPool::node_counts).
 pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
-    let wanted = declared(spec.as_json(), pool);
+    let wanted = specified("", spec.as_json());
     let (mut steps, notices) = match pool {
         None => (
-            creation::steps(&wanted, declared(&spec.as_new_pool(), None)),
+            creation::steps(&wanted, specified("", &spec.as_new_pool())),
             Vec::new(),
         ),
         Some(pool) => updates(spec, &wanted, pool)
@@ -42,21 +41,6 @@ pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
         peak,
         notices,
     })
-}
-
-/// What the spec asks for. A gVisor pool gets its label and taint from GKE, which refuses both.
-fn declared(spec: &Value, pool: Option<&ObservedPool>) -> Value {
-    let mut declared = specified("", spec);
-    let is_sandboxed = |pool: &Value| json::at(pool, "config.sandboxConfig.type") == "GVISOR";
-    if is_sandboxed(pool.map_or(&declared, ObservedPool::as_json)) {
-        if let Some(Value::Object(labels)) = declared.pointer_mut("/config/labels") {
-            labels.remove(SANDBOX_KEY);
-        }
-        if let Some(Value::Array(list)) = declared.pointer_mut("/config/taints") {
-            list.retain(|taint| !taints::is_gvisors(taint));
-        }
-    }
-    declared
 }
 
 fn updates(

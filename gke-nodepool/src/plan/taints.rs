@@ -26,10 +26,6 @@ fn is_gkes(taint: &Value) -> bool {
     )
 }
 
-pub(super) fn is_gvisors(taint: &Value) -> bool {
-    key_if_unschedulable(taint) == Some(SANDBOX_KEY)
-}
-
 /// Whether GKE may add a taint of this key and effect to a new pool with this `config`.
 pub(super) fn may_come_with(config: &Value, taint: &Value) -> bool {
     match key_if_unschedulable(taint) {
@@ -50,7 +46,7 @@ pub(super) fn compare(field: &Field<'_>) -> Verdict {
         return Verdict::Same;
     }
     // An update replaces the list, and GKE does not promise to put its own taints back.
-    let kept = gkes.into_iter().filter(|taint| !is_gvisors(taint));
+    let kept = gkes.into_iter().filter(|taint| taint["key"] != SANDBOX_KEY);
     field.differs(
         ours.into_iter().cloned().collect(),
         want.iter().chain(kept).cloned().collect(),

@@ -1,8 +1,5 @@
 use gcp_emulator::Fault;
 use gke_nodepool::{Allow, ErrorKind, NodeConfig, NodePools, Plan, PoolStatus, TaintEffect};
-use proptest::prelude::*;
-use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
 use crate::specs::every_field;
@@ -196,71 +193,4 @@ async fn a_stored_plan_whose_impact_was_edited_writes_nothing() {
         .await;
     assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Conflict);
     assert!(gke.writes().is_empty());
-}
-
-/// Specs that differ only in what can be changed in place.
-fn changeable_specs() -> impl Strategy<Value = Value> {
-    let zones = |letters: &str| {
-        json!(
-            letters
-                .chars()
-                .map(|c| format!("us-central1-{c}"))
-                .collect::<Vec<_>>()
-        )
-    };
-    let surge = |surge, unavailable| json!({"strategy": "SURGE", "maxSurge": surge, "maxUnavailable": unavailable});
-    let taint = |effect| json!([{"key": "a", "value": "b", "effect": effect}]);
-    let pick = |choices: Vec<(&'static str, Value)>| {
-        let choose = |(key, values): (&'static str, Value)| {
-            let values = prop::sample::select(values.as_array().unwrap().clone());
-            prop::option::of(values.prop_map(move |value| (key, value)))
-        };
-        let members: Vec<_> = choices.into_iter().map(choose).collect();
-        members.prop_map(|members| members.into_iter().flatten().collect::<Value>())
-    };
-    let pool = pick(vec![
-        ("nodeCount", json!([0, 1, 3])),
-        ("locations", json!([zones("a"), zones("ab"), zones("cb")])),
-        ("version", json!(["1.33", "1.34", "-"])),
-        (
-            "management",
-            json!([{"autoUpgrade": false}, {"autoRepair": false, "autoUpgrade": true}]),
-        ),
-        ("upgradeSettings", json!([surge(0, 1), surge(2, 0)])),
-        (
-            "autoscaling",
-            json!([{"enabled": false}, {"enabled": true, "maxNodeCount": 2}, {"enabled": true, "totalMinNodeCount": 1, "totalMaxNodeCount": 4}]),
-        ),
-    ]);
-    let config = pick(vec![
-        ("machineType", json!(["e2-medium", "n2-standard-2"])),
-        ("diskType", json!(["pd-ssd", "pd-balanced"])),
-        ("diskSizeGb", json!([20, 100])),
-        ("imageType", json!(["ubuntu_containerd", "COS_CONTAINERD"])),
-        ("labels", json!([{}, {"a": ""}, {"b": "1"}])),
-        ("resourceLabels", json!([{}, {"team": "a"}])),
-        ("tags", json!([[], ["b", "a"]])),
-        (
-            "taints",
-            json!([[], taint("NO_EXECUTE"), taint("NO_SCHEDULE")]),
-        ),
-    ]);
-    (pool, config).prop_map(|(mut pool, config)| {
-        pool["config"] = config;
-        pool
-    })
-}
-
-#[tokio::test]
-async fn any_spec_applied_after_any_other_leaves_nothing_to_plan() {
-    let mut runner = TestRunner::deterministic();
-    let mut next = || spec(changeable_specs().new_tree(&mut runner).unwrap().current());
-    let runs: Vec<_> = (0..12).map(|_| [next(), next(), next(), next()]).collect();
-    let converge_on_each = async |specs: &[_; 4]| {
-        let gke = Gke::start().await;
-        for spec in specs {
-            gke.converge(spec).await;
-        }
-    };
-    futures_util::future::join_all(runs.iter().map(converge_on_each)).await;
 }

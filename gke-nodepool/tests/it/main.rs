@@ -9,6 +9,7 @@ mod life_cycle;
 mod loading;
 mod opentofu;
 mod planning;
+mod plans;
 mod printing;
 mod specs;
 mod steering;
