@@ -16,6 +16,8 @@ mod pages {
     mod images {}
     #[doc = include_str!("../docs/node-pools.md")]
     mod node_pools {}
+    #[doc = include_str!("../docs/node-pool-plans.md")]
+    mod node_pool_plans {}
     #[doc = include_str!("../docs/node-pool-rollouts.md")]
     mod node_pool_rollouts {}
 }

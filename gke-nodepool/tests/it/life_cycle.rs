@@ -1,6 +1,6 @@
 use gcp_emulator::Fault;
 use gke_nodepool::{Allow, ErrorKind, NodeConfig, NodePools, Plan, PoolStatus, TaintEffect};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::specs::every_field;
 use crate::support::{CLUSTER, Gke, POOL, spec, web, with_events};
