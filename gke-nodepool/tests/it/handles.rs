@@ -285,3 +285,34 @@ async fn a_plan_of_format_1_is_applied() {
     gke.pools.apply(plan, Allow::RecreateNodes).await.unwrap();
     assert!(gke.plan(larger()).await.is_empty());
 }
+
+#[tokio::test]
+async fn a_pool_with_a_host_maintenance_policy_stays_on_v1beta1_across_a_handle() {
+    let gke = Gke::start().await;
+    let want = json!({"config": {"hostMaintenancePolicy": {"maintenanceInterval": "PERIODIC"}}});
+    let stall = gke
+        .emulator
+        .inject(Fault::stall_operation("container.nodePools.create"))
+        .unwrap();
+    let mut running = gke
+        .pools
+        .apply(gke.plan(want.clone()).await, Allow::KeepNodes)
+        .start();
+    until(&mut running, is_started).await;
+    running.cancel_handle().cancel();
+    let error = running.finish().await.unwrap_err();
+    stall.lift();
+    let pool = attach_elsewhere(&gke, error.in_progress().unwrap())
+        .await
+        .unwrap();
+    assert_eq!(
+        pool.as_json()["config"]["hostMaintenancePolicy"],
+        want["config"]["hostMaintenancePolicy"]
+    );
+    let requests = gke.emulator.requests();
+    let mut to_gke = requests
+        .iter()
+        .filter(|request| request.method().starts_with("container."));
+    assert!(to_gke.all(|request| request.path().starts_with("/v1beta1/")));
+    assert_eq!(gke.writes(), ["create"]);
+}
