@@ -20,4 +20,6 @@ mod pages {
     mod node_pool_plans {}
     #[doc = include_str!("../docs/node-pool-rollouts.md")]
     mod node_pool_rollouts {}
+    #[doc = include_str!("../docs/node-pool-specs.md")]
+    mod node_pool_specs {}
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gcp_types::{DiagnosticCode, Diagnostics, InvalidValue, Validate};
 
+use super::name::MARK_PREFIX;
 use super::wire::wrapper;
 
 const MAX_KEY_BYTES: usize = 127;
@@ -54,6 +55,8 @@ fn check_key(key: &str) -> Result<(), &'static str> {
         Err("it must be shorter than 128 bytes")
     } else if RESERVED_KEYS.contains(&key) {
         Err("GKE reserves it for setting up the node")
+    } else if key.starts_with(MARK_PREFIX) {
+        Err("this library marks its pools with keys that start so")
     } else {
         Ok(())
     }

@@ -11,6 +11,8 @@ mod opentofu;
 mod planning;
 mod plans;
 mod printing;
+mod spec_fields;
+mod spec_rules;
 mod specs;
 mod steering;
 mod support;

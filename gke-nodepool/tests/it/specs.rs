@@ -5,7 +5,7 @@ use gke_nodepool::{
 };
 use serde_json::json;
 
-use crate::support::{POOL, try_spec, web};
+use crate::support::{POOL, web};
 
 pub(crate) fn every_field() -> NodePoolSpec {
     let card = "projects/demo-project/zones/us-central1-a/acceleratorTypes/nvidia-l4";
@@ -115,81 +115,6 @@ fn all_problems_are_reported_together_with_their_paths() {
         .build()
         .unwrap_err();
     insta::assert_snapshot!(problems);
-}
-
-#[test]
-fn a_stored_spec_goes_through_the_same_validation() {
-    let long_labels: serde_json::Map<_, _> = (0..20)
-        .map(|n| (format!("key{n}"), json!("v".repeat(60))))
-        .collect();
-    let cases = [
-        (json!({"formatVersion": 2}), "formatVersion is 2"),
-        (json!({"nodecount": 2}), "unknown field `nodecount`"),
-        (
-            json!({"config": {"machinetype": "x"}}),
-            "unknown field `machinetype`",
-        ),
-        (json!({"name": "a".repeat(41)}), "the limit is 40"),
-        (
-            json!({"nodeCount": 1, "initialNodeCount": 1}),
-            "set only one",
-        ),
-        (json!({"nodeCount": 2001}), "nodeCount: 2001 nodes"),
-        (json!({"locations": []}), "locations: a pool needs a zone"),
-        (
-            json!({"locations": ["us-central1-a", "us-central1-a"]}),
-            "locations[1]: us-central1-a is listed twice",
-        ),
-        (json!({"version": "1"}), "not a valid GKE version"),
-        (json!({"autoscaling": {"enabled": true}}), "needs a maximum"),
-        (
-            json!({"autoscaling": {"enabled": false, "maxNodeCount": 1}}),
-            "it is off",
-        ),
-        (
-            json!({"autoscaling": {"enabled": true, "maxNodeCount": 1, "totalMaxNodeCount": 1}}),
-            "exclude each other",
-        ),
-        (
-            json!({"autoscaling": {"enabled": true, "maxNodeCount": 1, "locationPolicy": "any"}}),
-            "BALANCED, ANY",
-        ),
-        (
-            json!({"upgradeSettings": {"strategy": "SURGE", "maxSurge": 100, "maxUnavailable": 1}}),
-            "add up to 101",
-        ),
-        (json!({"config": {"oauthScopes": []}}), "default scopes"),
-        (
-            json!({"config": {"labels": long_labels}}),
-            "the limit is 1024",
-        ),
-        (
-            json!({"config": {"labels": {"sandbox.gke.io/runtime": "gvisor"}}}),
-            "GKE sets it",
-        ),
-        (json!({"raw": []}), "raw: expected a JSON object"),
-        (
-            json!({"raw": {"name": "other"}}),
-            "raw.name: a typed field sets this too",
-        ),
-        (
-            json!({"config": {"spot": false}, "raw": {"config": {"spot": true}}}),
-            "raw.config.spot: a typed",
-        ),
-        (
-            json!({"raw": {"config": {"min_cpu_platform": "x"}}}),
-            "camelCase",
-        ),
-        (
-            json!({"raw": {"config": {"gvnic": null}}}),
-            "raw.config.gvnic: null",
-        ),
-        (json!({"raw": {"nodeCount": 1}}), "no such field"),
-    ];
-    for (fields, expected) in cases {
-        let message = try_spec(fields.clone()).unwrap_err().to_string();
-        assert!(message.contains(expected), "{fields}: {message}");
-    }
 }
 
 #[test]
