@@ -157,14 +157,15 @@ fn features_go_off_before_the_machine_changes_and_on_after_it() {
 
 #[test]
 fn a_blue_green_change_of_gpus() {
-    assert_snapshot!(plan_for(
+    let plan = plan_for(
         nested([
             ("upgradeSettings", blue_green(json!({"batchNodeCount": 1}))),
             ("config.accelerators", cards("nvidia-tesla-t4", 2)),
             ("config.kubeletConfig.cpuCfsQuota", json!(false)),
         ]),
         at("config.accelerators", cards("nvidia-tesla-t4", 1)),
-    ));
+    );
+    assert_snapshot!(plan);
 }
 
 #[test]

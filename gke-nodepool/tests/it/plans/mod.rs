@@ -2,6 +2,8 @@
 
 mod convergence;
 mod drift;
+#[cfg(feature = "manifest")]
+mod interop;
 mod matrix;
 mod peaks;
 mod reports;
