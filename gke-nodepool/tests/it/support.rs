@@ -22,7 +22,7 @@ macro_rules! web {
 }
 pub(crate) use web;
 
-fn merged(mut base: Value, top: Value) -> Value {
+pub(crate) fn merged(mut base: Value, top: Value) -> Value {
     match top {
         Value::Object(members) if base.is_object() => {
             for (key, value) in members {

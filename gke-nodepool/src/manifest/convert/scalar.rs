@@ -33,12 +33,13 @@ pub(super) fn write(field: &Field, stored: &Value) -> Option<Value> {
     (read(field, &value).ok()?? == *stored).then_some(value)
 }
 
-/// The parser hands over a number or boolean only if that gives back its exact spelling: `1.30`
-/// arrives as a string.
+/// A number is not taken for its text here: only its file knows whether 1.3 was written 1.30.
 pub(super) fn text(value: &Value) -> Result<String, String> {
     match value {
         Value::String(text) => Ok(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        Value::Number(_) | Value::Bool(_) => {
+            Err(format!("{}; put it in quotes", mismatch("a string", value)))
+        }
         Value::Null => {
             Err(r#"expected a string, found no value; an empty string is written """#.into())
         }
