@@ -16,7 +16,7 @@ mod rules;
 mod size;
 mod spelling;
 mod step;
-mod taints;
+pub(crate) mod taints;
 
 use serde::{Deserialize, Serialize};
 

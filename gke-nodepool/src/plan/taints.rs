@@ -27,7 +27,7 @@ fn is_gkes(taint: &Value) -> bool {
 }
 
 /// Whether GKE may add a taint of this key and effect to a new pool with this `config`.
-pub(super) fn may_come_with(config: &Value, taint: &Value) -> bool {
+pub(crate) fn may_come_with(config: &Value, taint: &Value) -> bool {
     match key_if_unschedulable(taint) {
         Some(GPU) => machine::gpus(config) > 0,
         Some(TPU) => machine::is_tpu(config),

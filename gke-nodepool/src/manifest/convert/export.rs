@@ -7,6 +7,7 @@ use super::field::{Field, Kind, Need};
 use super::table;
 use super::write::{is_empty, remove};
 use crate::format::FormatVersion;
+use crate::plan::taints;
 use crate::spec::{MARK_PREFIX, SANDBOX_KEY, SCOPE_PREFIX};
 use crate::{NodePoolSpec, ObservedPool, json};
 
@@ -83,9 +84,10 @@ fn drop_additions(stored: &mut Value) {
         return;
     };
     let config = &mut stored["config"];
-    let taints = json::items(&config["taints"]).iter();
-    let taints = taints.filter(|taint| !is_added_by_gke(config, taint));
-    config["taints"] = taints.cloned().collect();
+    let is_gkes =
+        |taint: &Value| taint["key"] == SANDBOX_KEY || taints::may_come_with(config, taint);
+    let all = json::items(&config["taints"]).iter();
+    config["taints"] = all.filter(|taint| !is_gkes(taint)).cloned().collect();
     config["labels"] = json::without(&config["labels"], |key| key == SANDBOX_KEY);
     config["resourceLabels"] =
         json::without(&config["resourceLabels"], |key| key.starts_with("goog-"));
@@ -96,14 +98,6 @@ fn drop_additions(stored: &mut Value) {
     if let Some(Value::Array(scopes)) = config.get_mut("oauthScopes") {
         scopes.sort_by(|a, b| json::text(a).cmp(json::text(b)));
     }
-}
-
-fn is_added_by_gke(config: &Value, taint: &Value) -> bool {
-    taint["effect"] == "NO_SCHEDULE"
-        && match json::text(&taint["key"]) {
-            "nvidia.com/gpu" => config["accelerators"].is_array(),
-            key => matches!(key, "google.com/tpu" | "kubernetes.io/arch" | SANDBOX_KEY),
-        }
 }
 
 fn drop_defaults(stored: &mut Value, pool: &ObservedPool) {

@@ -3,7 +3,7 @@
 use gke_nodepool::NodePoolSpec;
 use serde_json::{Value, json};
 
-use super::{EXTRA_FIELDS, object, samples, spec_of};
+use super::{EXTRA_FIELDS, leaves, object, samples, spec_of};
 use crate::support::{Gke, POOL, spec};
 
 /// Exports a pool, and checks that its YAML plans no change.
@@ -21,8 +21,8 @@ async fn export_of(live: Value) -> Value {
     export(&gke, POOL).await.0
 }
 
-/// The pool without what differs between any two pools or clusters.
-fn settings(gke: &Gke, pool: &str) -> Value {
+/// The pool's values, without what differs between any two pools or clusters.
+fn settings(gke: &Gke, pool: &str) -> Vec<(String, Value)> {
     let mut pool = gke.emulator.node_pool(pool).unwrap();
     for pointer in [
         "/etag",
@@ -34,7 +34,7 @@ fn settings(gke: &Gke, pool: &str) -> Value {
     }
     let metadata = pool["config"]["metadata"].as_object_mut().unwrap();
     metadata.retain(|key, _| !key.starts_with("gke-nodepool-"));
-    pool
+    leaves(&pool)
 }
 
 #[tokio::test]
