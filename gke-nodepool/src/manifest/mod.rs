@@ -136,7 +136,9 @@ impl NodePools {
     ///
     /// Those of [`get`](Self::get).
     pub async fn export(&self, pool: impl Into<Input<PoolId>>) -> Result<Manifest> {
-        convert::minimal_spec(&self.get(pool).await?).map(Manifest::from)
+        let pool = self.get(pool).await?;
+        let in_beta = self.google.beta().get_pool(pool.id()).await?;
+        convert::minimal_spec(&pool, &in_beta).map(Manifest::from)
     }
 }
 

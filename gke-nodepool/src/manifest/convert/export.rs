@@ -33,9 +33,6 @@ const OUTPUTS: &[&str] = &[
     "networkConfig.network",
     "networkConfig.networkTierConfig",
     "networkConfig.podIpv4RangeUtilization",
-    // The beta API's twins of v1 fields.
-    "config.sandboxConfig.sandboxType",
-    "config.workloadMetadataConfig.nodeMetadata",
 ];
 
 const DEFAULT_SCOPES: [&str; 6] = [
@@ -47,8 +44,11 @@ const DEFAULT_SCOPES: [&str; 6] = [
     "trace.append",
 ];
 
-/// The spec for a live pool.
-pub(crate) fn minimal_spec(pool: &ObservedPool) -> Result<NodePoolSpec> {
+/// Only the beta API shows it.
+const HOST_MAINTENANCE: &str = "config.hostMaintenancePolicy.maintenanceInterval";
+
+/// The spec for a live pool. `in_beta` is the same pool as the beta API has it.
+pub(crate) fn minimal_spec(pool: &ObservedPool, in_beta: &Value) -> Result<NodePoolSpec> {
     let id = pool.id();
     let mut stored = json::without(pool.as_json(), |_| false);
     if let Some(Value::Object(management)) = stored.get_mut("management") {
@@ -58,6 +58,11 @@ pub(crate) fn minimal_spec(pool: &ObservedPool) -> Result<NodePoolSpec> {
     for path in OUTPUTS {
         remove(&mut stored, path);
     }
+    json::put(
+        &mut stored,
+        HOST_MAINTENANCE,
+        json::at(in_beta, HOST_MAINTENANCE).clone(),
+    );
     drop_additions(&mut stored);
     drop_defaults(&mut stored, pool);
     name_pod_range(&mut stored, pool);
