@@ -67,8 +67,12 @@ pub use apply::{
 };
 pub use id::{ClusterId, PoolId, PoolName};
 pub use observe::{
-    ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,
-    ObservedManagement, ObservedPool, ObservedTaint, ObservedUpgradeSettings, PoolStatus,
+    ObservedAccelerator, ObservedAutoscaling, ObservedBlueGreen, ObservedCertificateAuthority,
+    ObservedClientCertificate, ObservedCondition, ObservedConfig, ObservedContainerd,
+    ObservedKubelet, ObservedLinux, ObservedManagement, ObservedNetwork, ObservedNodeAffinity,
+    ObservedNodeNetwork, ObservedPlacement, ObservedPodNetwork, ObservedPool, ObservedRegistry,
+    ObservedRegistryHeader, ObservedRegistryHost, ObservedReservationAffinity, ObservedSecret,
+    ObservedSwap, ObservedSwapSize, ObservedTaint, ObservedUpgradeSettings, PoolStatus,
 };
 pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, Step, plan};
 pub use pools::NodePools;

@@ -2,10 +2,14 @@
 //!
 //! The pool stays the JSON that GKE sent, so nothing unknown is lost. Accessors give it types.
 
+mod config;
+mod network;
+mod outputs;
 mod parts;
 mod read;
 mod roster;
 mod sizes;
+mod system;
 mod view;
 
 use std::collections::BTreeMap;
@@ -15,17 +19,26 @@ use gcp_types::internal::open_enum;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use config::{
+    ObservedAccelerator, ObservedConfig, ObservedNodeAffinity, ObservedReservationAffinity,
+    ObservedTaint,
+};
+pub use network::{ObservedNetwork, ObservedNodeNetwork, ObservedPodNetwork};
 pub use parts::{
-    ObservedAccelerator, ObservedAutoscaling, ObservedCondition, ObservedConfig,
-    ObservedManagement, ObservedTaint, ObservedUpgradeSettings,
+    ObservedAutoscaling, ObservedBlueGreen, ObservedCondition, ObservedManagement,
+    ObservedPlacement, ObservedUpgradeSettings,
 };
 pub(crate) use read::{find, find_for, get, list};
 pub(crate) use roster::Roster;
 pub(crate) use sizes::ListedSizes;
+pub use system::{
+    ObservedCertificateAuthority, ObservedClientCertificate, ObservedContainerd, ObservedKubelet,
+    ObservedLinux, ObservedRegistry, ObservedRegistryHeader, ObservedRegistryHost, ObservedSecret,
+    ObservedSwap, ObservedSwapSize,
+};
 use view::accessors;
 
 use crate::PoolId;
-use crate::format::FormatVersion;
 
 open_enum! {
     /// Where a pool is in its life.
@@ -47,11 +60,16 @@ open_enum! {
 
 /// A live node pool, as it was when it was read.
 ///
-/// [`as_json`](Self::as_json) has every field that GKE sent, also those without an accessor.
+/// [`as_json`](Self::as_json) has every field that GKE sent, also those without an accessor. GKE
+/// leaves out what is false, zero or empty, and the accessors read it as such or as `None`.
+///
+/// It serialises as the result of Pulumi's `getNodePool`: the API's names, 64-bit integers as
+/// strings, and every output present. Four keys are added: `formatVersion`, `poolId`, `nodeCounts`,
+/// and `omittedByGke`, which points at the outputs that were filled in. Deserialising gives the
+/// same pool again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(from = "outputs::Outputs", into = "outputs::Outputs")]
 pub struct ObservedPool {
-    format_version: FormatVersion,
     id: PoolId,
     node_pool: Value,
     node_counts: Option<BTreeMap<Zone, u32>>,
@@ -61,7 +79,6 @@ impl ObservedPool {
     /// Wraps the API's `NodePool`, as `gcloud container node-pools describe` prints it in JSON.
     pub fn from_json(id: PoolId, node_pool: Value) -> Self {
         Self {
-            format_version: FormatVersion,
             id,
             node_pool,
             node_counts: None,
@@ -96,6 +113,8 @@ impl ObservedPool {
     }
 
     accessors! {
+        /// The pool's name within its cluster.
+        name: &str = "name",
         /// Where the pool is in its life.
         status: Option<PoolStatus> = "status",
         /// What is wrong with the pool.
@@ -120,5 +139,23 @@ impl ObservedPool {
         self_link: Option<&str> = "selfLink",
         /// A mark that changes with every update of the pool.
         etag: Option<&str> = "etag",
+        /// A note on the status. GKE has deprecated it for [`conditions`](Self::conditions).
+        status_message: Option<&str> = "statusMessage",
+        /// The blue-green upgrade that is under way.
+        blue_green: Option<ObservedBlueGreen<'_>> = "updateInfo.blueGreenInfo",
+        /// The networks of the nodes and pods.
+        network: ObservedNetwork<'_> = "networkConfig",
+        /// The most pods on a node.
+        max_pods_per_node: Option<u32> = "maxPodsConstraint.maxPodsPerNode",
+        /// The prefix length of each node's block of pod addresses.
+        pod_ipv4_cidr_size: Option<u32> = "podIpv4CidrSize",
+        /// How close together the nodes are.
+        placement: ObservedPlacement<'_> = "placementPolicy",
+        /// Whether nodes come only through provisioning requests, all at once.
+        queued_provisioning: bool = "queuedProvisioning.enabled",
+        /// Whether creating the pool succeeds with only some of its nodes.
+        best_effort_provisioning: bool = "bestEffortProvisioning.enabled",
+        /// The fewest nodes with which best-effort provisioning succeeds.
+        min_provision_nodes: u32 = "bestEffortProvisioning.minProvisionNodes",
     }
 }

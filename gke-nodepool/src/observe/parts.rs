@@ -1,63 +1,9 @@
-//! The parts of a live pool. GKE leaves out false, zero and empty, so those read as such.
+//! How a live pool is sized, placed and kept up.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::view::view;
-use crate::{GpuDriverVersion, LocationPolicy, TaintEffect, UpgradeStrategy};
-
-view! {
-    /// What each node of a live pool is.
-    pub struct ObservedConfig<'a> {
-        /// The Compute Engine machine type.
-        machine_type: Option<&'a str> = "machineType",
-        /// The boot disk's type.
-        disk_type: Option<&'a str> = "diskType",
-        /// The boot disk's size in GB.
-        disk_size_gb: Option<u32> = "diskSizeGb",
-        /// The node image, in upper case.
-        image_type: Option<&'a str> = "imageType",
-        /// Kubernetes labels, with those that GKE added.
-        labels: BTreeMap<&'a str, &'a str> = "labels",
-        /// Kubernetes taints, with those that GKE added.
-        taints: Vec<ObservedTaint<'a>> = "taints",
-        /// Network tags.
-        tags: Vec<&'a str> = "tags",
-        /// Google Cloud labels of the VMs, with those that GKE added.
-        resource_labels: BTreeMap<&'a str, &'a str> = "resourceLabels",
-        /// The address of the nodes' service account, or `default`.
-        service_account: Option<&'a str> = "serviceAccount",
-        /// The URLs of the OAuth scopes.
-        oauth_scopes: Vec<&'a str> = "oauthScopes",
-        /// Whether the nodes are Spot VMs.
-        spot: bool = "spot",
-        /// The GPUs of each node.
-        accelerators: Vec<ObservedAccelerator<'a>> = "accelerators",
-    }
-}
-
-view! {
-    /// A Kubernetes taint of a live pool.
-    pub struct ObservedTaint<'a> {
-        /// The taint's key.
-        key: &'a str = "key",
-        /// The taint's value, which may be empty.
-        value: &'a str = "value",
-        /// What it does to the pods that do not tolerate it.
-        effect: Option<TaintEffect> = "effect",
-    }
-}
-
-view! {
-    /// The cards of one type that each node of a live pool has.
-    pub struct ObservedAccelerator<'a> {
-        /// The type, such as `nvidia-l4`.
-        accelerator_type: &'a str = "acceleratorType",
-        /// The number of cards.
-        accelerator_count: u32 = "acceleratorCount",
-        /// The driver that GKE installs.
-        driver: Option<GpuDriverVersion> = "gpuDriverInstallationConfig.gpuDriverVersion",
-    }
-}
+use crate::{BlueGreenPhase, LocationPolicy, PlacementType, UpgradeStrategy};
 
 view! {
     /// The cluster autoscaler's settings for a live pool.
@@ -74,6 +20,8 @@ view! {
         total_max_node_count: u32 = "totalMaxNodeCount",
         /// Where the pool grows.
         location_policy: Option<LocationPolicy> = "locationPolicy",
+        /// Whether node auto-provisioning may delete the pool.
+        autoprovisioned: bool = "autoprovisioned",
     }
 }
 
@@ -84,6 +32,10 @@ view! {
         auto_repair: bool = "autoRepair",
         /// Whether nodes follow the control plane's version.
         auto_upgrade: bool = "autoUpgrade",
+        /// When an announced upgrade starts, in RFC 3339.
+        auto_upgrade_start_time: Option<&'a str> = "upgradeOptions.autoUpgradeStartTime",
+        /// What that upgrade is.
+        upgrade_description: Option<&'a str> = "upgradeOptions.description",
     }
 }
 
@@ -96,6 +48,42 @@ view! {
         max_surge: u32 = "maxSurge",
         /// The most nodes taken from a zone at a time.
         max_unavailable: u32 = "maxUnavailable",
+        /// In blue-green, how long the drained old nodes are kept.
+        node_pool_soak_duration: Option<Duration> = "blueGreenSettings.nodePoolSoakDuration",
+        /// In blue-green, the number of old nodes drained at a time.
+        batch_node_count: Option<u32> = "blueGreenSettings.standardRolloutPolicy.batchNodeCount",
+        /// In blue-green, the share of old nodes drained at a time, from 0 to 1.
+        batch_percentage: Option<f64> = "blueGreenSettings.standardRolloutPolicy.batchPercentage",
+        /// In blue-green, the wait after each batch.
+        batch_soak_duration: Option<Duration> = "blueGreenSettings.standardRolloutPolicy.batchSoakDuration",
+    }
+}
+
+view! {
+    /// A blue-green upgrade of a live pool. Blue nodes are the old ones.
+    pub struct ObservedBlueGreen<'a> {
+        /// How far it is.
+        phase: Option<BlueGreenPhase> = "phase",
+        /// The old nodes' instance group managers.
+        blue_instance_group_urls: Vec<&'a str> = "blueInstanceGroupUrls",
+        /// The new nodes' instance group managers.
+        green_instance_group_urls: Vec<&'a str> = "greenInstanceGroupUrls",
+        /// The new nodes' Kubernetes version.
+        green_pool_version: Option<&'a str> = "greenPoolVersion",
+        /// When the old nodes start to be deleted, in RFC 3339.
+        blue_pool_deletion_start_time: Option<&'a str> = "bluePoolDeletionStartTime",
+    }
+}
+
+view! {
+    /// How close together the nodes of a live pool are.
+    pub struct ObservedPlacement<'a> {
+        /// The kind of placement.
+        placement_type: Option<PlacementType> = "type",
+        /// The Compute Engine resource policy that places them.
+        policy_name: Option<&'a str> = "policyName",
+        /// The shape of the TPU slice, such as `2x2x2`.
+        tpu_topology: Option<&'a str> = "tpuTopology",
     }
 }
 

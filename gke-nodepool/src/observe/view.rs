@@ -1,11 +1,12 @@
 //! Typed accessors over JSON, one row each. A value of an unexpected type reads as absent.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use gcp_types::Zone;
+use gcp_types::{AffinityOperator, GoDuration, Zone};
 use serde_json::Value;
 
-use crate::{GpuDriverVersion, LocationPolicy, PoolStatus, TaintEffect, UpgradeStrategy, json};
+use crate::json;
 
 /// What an accessor can return.
 pub(super) trait FromJson<'a> {
@@ -61,6 +62,31 @@ impl Item<'_> for u32 {
     }
 }
 
+impl Item<'_> for bool {
+    fn read(value: &Value) -> Option<Self> {
+        value.as_bool()
+    }
+}
+
+impl FromJson<'_> for f64 {
+    fn from_json(value: &Value) -> Self {
+        Self::read(value).unwrap_or(0.0)
+    }
+}
+
+impl Item<'_> for f64 {
+    fn read(value: &Value) -> Option<Self> {
+        value.as_f64()
+    }
+}
+
+/// Protobuf's `3600s` is also a duration as the kubelet writes them.
+impl Item<'_> for Duration {
+    fn read(value: &Value) -> Option<Self> {
+        value.as_str()?.parse().ok().map(GoDuration::get)
+    }
+}
+
 impl<'a> Item<'a> for &'a str {
     fn read(value: &'a Value) -> Option<Self> {
         value.as_str()
@@ -78,12 +104,27 @@ macro_rules! parsed_items {
 }
 
 parsed_items!(
-    GpuDriverVersion,
-    LocationPolicy,
-    PoolStatus,
-    TaintEffect,
-    UpgradeStrategy,
-    Zone
+    AffinityOperator,
+    Zone,
+    crate::BandwidthTier,
+    crate::BlueGreenPhase,
+    crate::CgroupMode,
+    crate::ConfidentialInstanceType,
+    crate::CpuManagerPolicy,
+    crate::GpuDriverVersion,
+    crate::GpuSharingStrategy,
+    crate::HostCapability,
+    crate::LocationPolicy,
+    crate::LoggingVariant,
+    crate::MaintenanceInterval,
+    crate::PlacementType,
+    crate::PoolStatus,
+    crate::ReservationType,
+    crate::SandboxType,
+    crate::TaintEffect,
+    crate::UpgradeStrategy,
+    crate::WindowsOsVersion,
+    crate::WorkloadMetadata
 );
 
 /// Declares methods that read `self.as_json()` at a dotted path.

@@ -6,15 +6,20 @@
 mod converting;
 mod faults;
 mod handles;
+mod hardware;
 mod life_cycle;
+mod lists;
 #[cfg(feature = "manifest")]
 mod loading;
+mod name_prefixes;
 mod opentofu;
+mod outputs;
 mod planning;
 mod plans;
 mod printing;
 mod spec_fields;
 mod spec_rules;
+mod reading;
 mod specs;
 mod steering;
 mod support;

@@ -131,6 +131,21 @@ impl Gke {
         pool.into_pool()
     }
 
+    /// How often each method that reads was called, without the service's name.
+    pub(crate) fn reads(&self) -> Value {
+        let mut counts = json!({});
+        for request in self
+            .emulator
+            .requests()
+            .iter()
+            .filter(|request| request.verb() == "GET")
+        {
+            let count = &mut counts[request.method().split_once('.').unwrap().1];
+            *count = json!(count.as_u64().unwrap_or(0) + 1);
+        }
+        counts
+    }
+
     /// The last word of each write's method, in order.
     pub(crate) fn writes(&self) -> Vec<String> {
         let requests = self.emulator.requests();
