@@ -10,17 +10,14 @@
 //! # async fn main() -> gcp_comm::Result<()> {
 //! use gcp_comm::{Command, CommunicatorExt, ConnectorExt, Patience};
 //! use gcp_comm::{HostKeys, KeyKind, Login, PrivateKey, Ssh, Target};
-//! # mod vm { include!("../tests/it/support/vm.rs"); }
-//! # let emulator = gcp_emulator::Emulator::start().await?;
-//! # let port = emulator.ssh_port();
-//! # let create_vm = async |ssh_keys: &str| vm::create(&emulator, ssh_keys).await;
 //!
+//! let emulator = gcp_emulator::Emulator::start().await?;
 //! let key = PrivateKey::generate(KeyKind::default()).await?;
-//! let address = create_vm(&format!("admin:{}", key.public_key())).await;
+//! let address = emulator.add_vm("web", &format!("admin:{}", key.public_key())).await?;
 //!
 //! let target = Target::new(address, Login::key("admin", key))
 //!     .host_keys(HostKeys::trust_on_first_use());
-//! let ssh = Ssh::builder().port(port).build();
+//! let ssh = Ssh::builder().port(emulator.ssh_port()).build();
 //! let guest = ssh.connect_when_ready(&target, &Patience::default()).await?;
 //!
 //! guest.upload(&mut "hello".as_bytes(), "/tmp/my note", 0o644).await?;

@@ -3,7 +3,7 @@
 use gcp_emulator::Emulator;
 
 use crate::cases::test_every_case;
-use crate::support::{Server, USER, vm};
+use crate::support::{Server, USER};
 
 test_every_case!(
     #[needs_sandbox::needs_sandbox]
@@ -18,7 +18,7 @@ async fn start_vm() -> Server {
         .map(|key| format!("{USER}:{} test", key.public_key()))
         .collect();
     Server {
-        host: vm::create(&emulator, &lines.join("\n")).await,
+        host: emulator.add_vm("vm", &lines.join("\n")).await.unwrap(),
         port: emulator.ssh_port(),
         keys,
         _running: Box::new(emulator),

@@ -21,6 +21,7 @@ macro_rules! global {
 }
 
 mod catalog;
+mod demo_vm;
 mod disks;
 mod encryption;
 mod errors;

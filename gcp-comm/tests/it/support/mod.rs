@@ -1,7 +1,6 @@
 //! A server under test, whichever program it is.
 
 pub(crate) mod relay;
-pub(crate) mod vm;
 
 use std::any::Any;
 use std::fmt::Debug;
