@@ -11,7 +11,8 @@ const RESULT: &str = "getNodePool Result";
 /// Each type's properties, with their types as TypeScript writes them.
 type Types<'a> = HashMap<&'a str, Vec<(&'a str, &'a str)>>;
 
-/// The page lists each type's properties six times, and TypeScript is the fourth.
+/// The page lists each type's properties in six languages, or five without C#. TypeScript is the
+/// third from the end.
 fn types(page: &str) -> Types<'_> {
     let lines = page
         .lines()
@@ -28,9 +29,9 @@ fn types(page: &str) -> Types<'_> {
         }
     }
     for (name, properties) in &mut types {
-        assert_eq!(properties.len() % 6, 0, "{name}: {properties:?}");
-        let count = properties.len() / 6;
-        *properties = properties[3 * count..4 * count].to_vec();
+        let count = properties.len().div_ceil(6);
+        assert_eq!(properties.len() % count, 0, "{name}: {properties:?}");
+        *properties = properties.rchunks(count).nth(2).unwrap().to_vec();
     }
     types
 }
