@@ -18,6 +18,8 @@ mod pages {
     mod node_pools {}
     #[doc = include_str!("../docs/node-pool-plans.md")]
     mod node_pool_plans {}
+    #[doc = include_str!("../docs/manifests.md")]
+    mod manifests {}
     #[doc = include_str!("../docs/node-pool-rollouts.md")]
     mod node_pool_rollouts {}
     #[doc = include_str!("../docs/node-pool-specs.md")]

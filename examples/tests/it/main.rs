@@ -4,6 +4,7 @@
 mod emulator;
 mod gpu_pool;
 mod interop;
+mod manifest;
 mod quickstart;
 
 /// The example's program, which `cargo test` builds unless it is given `--test`.
