@@ -154,11 +154,14 @@ impl Session {
         let (cloud, emulator) = self.unless_cancelled(self.cloud.connect()).await??;
         let pools = NodePools::new(&cloud);
         if let (Some(emulator), Some(manifests)) = (&emulator, manifests) {
+            let mut projects = BTreeSet::from([DEMO_PROJECT]);
             let ids = manifests.pools().iter().map(|pool| pool.spec().id());
             for cluster in ids.map(PoolId::cluster_id).collect::<BTreeSet<_>>() {
                 if pools.list(cluster).await.is_err() {
                     eprintln!("Adding the cluster {cluster} to the emulator.");
-                    emulator.add_project(cluster.project().as_str())?;
+                    if projects.insert(cluster.project().as_str()) {
+                        emulator.add_project(cluster.project().as_str())?;
+                    }
                     emulator.put_cluster(&cluster.to_string(), json!({}))?;
                 }
             }
@@ -209,7 +212,8 @@ impl Session {
             let steps = outcome
                 .as_ref()
                 .map_or_else(|e| e.steps(), |done| done.steps());
-            self.output.push("applied", json!(steps));
+            self.output
+                .push("applied", json!({"pool": pool, "steps": steps}));
             outcome?;
             self.output.text(format!("Applied {pool}"));
         }

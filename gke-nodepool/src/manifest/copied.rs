@@ -16,6 +16,17 @@ const IDENTITY: &[&str] = &["spec.resourceID", "spec.location", "spec.clusterRef
 
 pub(super) fn remove(pool: &mut Value, problems: &mut Diagnostics) {
     let is_from_a_cluster = pool["status"].is_object() || pool["metadata"]["uid"].is_string();
+    remove_merged(pool, is_from_a_cluster, problems);
+    // The two counts clash only when a pool is created, and a cluster's object is past that.
+    if is_from_a_cluster
+        && !pool["spec"]["nodeCount"].is_null()
+        && let Some(spec) = pool["spec"].as_object_mut()
+    {
+        spec.remove("initialNodeCount");
+    }
+}
+
+fn remove_merged(pool: &mut Value, is_from_a_cluster: bool, problems: &mut Diagnostics) {
     // Config Connector merged by default before it had the annotation.
     let mode = annotations::get(pool, STATE_INTO_SPEC);
     if !mode.map_or(is_from_a_cluster, |mode| mode == "merge") {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use gcp_types::{DiagnosticCode, Diagnostics, Input, Location, ProjectId};
+use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Input, Location, ProjectId, Severity};
 
 use super::object::{self, Object};
 use super::references::Surroundings;
@@ -56,6 +56,10 @@ impl Manifests {
         // Without them, each manifest would only add that its own is missing.
         let mut problems = problems.finish(|| Some(Diagnostics::new()))?;
 
+        let only_source = match sources.as_slice() {
+            [Source::Path(name) | Source::Text { name, .. }] => Some(name.clone()),
+            _ => None,
+        };
         let mut objects = Vec::new();
         for file in source::read(sources, &mut problems) {
             objects.extend(object::read(file, &mut problems));
@@ -76,7 +80,11 @@ impl Manifests {
             problems.extend(object.place(found));
         }
         if pools.is_empty() && !problems.has_errors() {
-            problems.error("", DiagnosticCode::MissingValue, no_pools(&objects));
+            let problem = no_pools(&objects);
+            problems.push(match only_source {
+                Some(name) => problem.in_file(name, None),
+                None => problem,
+            });
         }
         let warnings = problems.clone();
         problems.finish(|| Some(Self { pools, warnings }))
@@ -144,13 +152,14 @@ fn claim<'a>(
     }
 }
 
-fn no_pools(objects: &[Object]) -> String {
+fn no_pools(objects: &[Object]) -> Diagnostic {
     let mut kinds: Vec<&str> = objects.iter().map(Object::kind).collect();
     kinds.retain(|kind| !kind.is_empty());
     kinds.sort_unstable();
     kinds.dedup();
-    match kinds.as_slice() {
+    let message = match kinds.as_slice() {
         [] => "found no ContainerNodePool, nor any other object".to_owned(),
         _ => format!("found no ContainerNodePool, only {}", kinds.join(", ")),
-    }
+    };
+    Diagnostic::new(Severity::Error, DiagnosticCode::MissingValue, "", message)
 }

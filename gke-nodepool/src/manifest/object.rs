@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use gcp_types::{Diagnostic, Diagnostics, Severity};
+use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 use serde_json::Value;
 
 use super::placeholders;
 use super::source::File;
-use super::yaml::{self, Node};
+use super::yaml::{self, Node, Problem};
 use crate::json;
 
 pub(super) struct Object {
@@ -69,7 +69,8 @@ pub(super) fn read(file: File, problems: &mut Diagnostics) -> Vec<Object> {
     let parsed = yaml::parse(&file.text);
     let failure = parsed
         .failure
-        .map(|failure| placeholders::explain_failure(&file.text, failure));
+        .map(|failure| placeholders::explain_failure(&file.text, failure))
+        .map(|failure| explain_paste(&file.text, failure));
     for problem in parsed.duplicates.into_iter().chain(failure) {
         let found = Diagnostic::new(Severity::Error, problem.code, problem.path, problem.message);
         problems.push(found.in_file(&file.name, Some(problem.line)));
@@ -88,6 +89,30 @@ pub(super) fn read(file: File, problems: &mut Diagnostics) -> Vec<Object> {
         unpack(document, &origin, &mut objects);
     }
     objects
+}
+
+/// Names what came along when the text was copied from a page, which the parser's message does not.
+fn explain_paste(text: &str, failure: Problem) -> Problem {
+    let cause = |line: &str| match line.trim_start_matches([' ', '\t']) {
+        line if line.starts_with("```") => Some("a Markdown fence; remove this line"),
+        line if line.starts_with("//") => Some("a comment starts with #, not with //"),
+        line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => {
+            Some("a no-break space (U+00A0) stands where a plain space belongs")
+        }
+        _ => None,
+    };
+    // The parser may notice a few lines later.
+    let mut nearby = (1..=failure.line)
+        .zip(text.lines())
+        .filter(|(number, _)| number + 2 >= failure.line);
+    match nearby.find_map(|(number, line)| Some((number, cause(line)?))) {
+        Some((line, cause)) if failure.code == DiagnosticCode::Syntax => Problem {
+            line,
+            message: format!("not valid YAML or JSON: {cause}"),
+            ..failure
+        },
+        _ => failure,
+    }
 }
 
 /// Takes the objects out of a `List`, a kpt `ResourceList` or a bare array.

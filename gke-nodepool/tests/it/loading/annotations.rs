@@ -154,3 +154,10 @@ fn after_a_server_side_apply_the_managed_fields_tell_whose_values_they_are() {
     ]);
     assert_eq!(spec(object.to_string()), spec(WEB));
 }
+
+#[test]
+fn a_clusters_object_may_still_have_the_count_that_its_pool_began_with() {
+    let sized = format!("{WEB}  nodeCount: 2\n");
+    let text = format!("{sized}  initialNodeCount: 1\nstatus: {{}}\n");
+    assert_eq!(spec(text), spec(sized));
+}

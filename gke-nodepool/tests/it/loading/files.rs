@@ -168,7 +168,25 @@ fn every_files_problems_come_in_one_pass() {
 }
 
 #[test]
+fn what_a_paste_brings_along_is_named() {
+    refused(format!("```yaml\n{WEB}```\n"), 1, Syntax, "Markdown fence");
+    refused(
+        WEB.replacen(": ", ":\u{a0}", 1),
+        1,
+        Syntax,
+        "no-break space",
+    );
+    refused(
+        "// pools\n{\n  \"kind\": \"List\"\n}",
+        1,
+        Syntax,
+        "starts with #",
+    );
+}
+
+#[test]
 fn files_without_a_pool_are_an_error() {
+    assert!(errors("")[0].to_string().starts_with("pool.yaml: found no"));
     assert_eq!(errors("")[0].code(), MissingValue);
     assert!(errors("kind: Secret")[0].message().ends_with("only Secret"));
 }
