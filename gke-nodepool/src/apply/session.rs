@@ -76,7 +76,14 @@ impl Session {
             let mut trace = None;
             if unanswered > 0 {
                 trace = self.trace().await?;
-                pool = self.observe().await?;
+                let before = std::mem::replace(&mut pool, self.observe().await?);
+                // The pool has moved since our request, so that failure is not an old one.
+                let etags = [&before, &pool].map(|pool| pool.as_ref().and_then(ObservedPool::etag));
+                if let (Some(operation), [Some(old), Some(new)]) = (&trace, etags)
+                    && old != new
+                {
+                    self.outcome_of(operation).await?;
+                }
             }
             let look = Look {
                 pool: pool.as_ref(),

@@ -154,7 +154,10 @@ fn request_for(plan: &Plan, step: &Step, pool: Option<&ObservedPool>) -> Result<
     let fresh = crate::plan(plan.spec(), pool)?;
     let shares_a_field = |other: &&Step| other.fields().any(|a| step.fields().any(|b| a == b));
     let Some(fresh) = fresh.steps().iter().find(shares_a_field) else {
-        return Ok(None);
+        return match is_out_of_reach(step, &fresh, pool) {
+            true => Err(changed_since()),
+            false => Ok(None),
+        };
     };
     if !step.covers(fresh) {
         return Err(changed_since());
@@ -166,10 +169,26 @@ fn request_for(plan: &Plan, step: &Step, pool: Option<&ObservedPool>) -> Result<
     Ok(Some(body))
 }
 
-/// After a lost reply, a healthy pool that does not match the spec is not the one we asked for.
+/// Whether `fresh` lacks the step because its field is now left alone, not because it is met.
+fn is_out_of_reach(step: &Step, fresh: &Plan, pool: Option<&ObservedPool>) -> bool {
+    let is_autoscaled = pool.is_some_and(|pool| pool.autoscaling().enabled());
+    let is_held = |field: &str| fresh.notices().iter().any(|notice| notice.field() == field);
+    step.fields().any(is_held) || (step.call() == Some(ApiCall::SetSize) && is_autoscaled)
+}
+
+/// After a lost reply, a healthy pool that needs more than the plan's later steps is not the one
+/// we asked for.
 fn is_anothers(plan: &Plan, pool: &ObservedPool) -> bool {
+    let is_planned = |field: &str| {
+        plan.steps()
+            .iter()
+            .skip(1)
+            .flat_map(Step::fields)
+            .any(|later| later == field)
+    };
+    let needs_more = |rest: Plan| !rest.steps().iter().flat_map(Step::fields).all(is_planned);
     pool.status() == Some(PoolStatus::Running)
-        && crate::plan(plan.spec(), Some(pool)).is_ok_and(|rest| !rest.is_empty())
+        && crate::plan(plan.spec(), Some(pool)).is_ok_and(needs_more)
 }
 
 fn changed_since() -> Error {

@@ -146,9 +146,21 @@ pub(super) fn scopes(field: &Field<'_>) -> Verdict {
     field.same_if(want.is_subset(&live) && live.difference(&want).all(is_gkes))
 }
 
+/// Only a new pool could drop a key, which is too much for one that the spec merely leaves out.
 pub(super) fn metadata(field: &Field<'_>) -> Verdict {
     let is_foreign = |key: &str| key.starts_with(MARK_PREFIX) || key == "disable-legacy-endpoints";
-    map_except(field, is_foreign, field.want.clone())
+    match map_except(field, is_foreign, field.want.clone()) {
+        Verdict::Differs { old, .. }
+            if json::entries(field.want).all(|(key, value)| old[key] == *value) =>
+        {
+            let others = json::entries(&old).filter(|(key, _)| field.want.get(key).is_none());
+            let keys: Vec<&str> = others.map(|(key, _)| key).collect();
+            Verdict::Held(format!(
+                "the pool also has {keys:?}, which only a new pool would lack"
+            ))
+        }
+        verdict => verdict,
+    }
 }
 
 pub(super) fn labels(field: &Field<'_>) -> Verdict {

@@ -14,19 +14,29 @@ use crate::{ObservedPool, json};
 /// The spec's node count. The API's `NodePool` has no such field.
 pub(super) const NODE_COUNT: &str = "nodeCount";
 
-const LIMITS: &[&str] = &[
-    "minNodeCount",
-    "maxNodeCount",
-    "totalMinNodeCount",
-    "totalMaxNodeCount",
+/// The keys of the minimum and the maximum: per zone, and in total.
+const LIMITS: [[&str; 2]; 2] = [
+    ["minNodeCount", "maxNodeCount"],
+    ["totalMinNodeCount", "totalMaxNodeCount"],
 ];
 
-/// The limits are one setting: declaring those per zone drops the totals, and the reverse.
+/// Declaring a limit per zone drops the totals, and the reverse. Its undeclared partner stays.
 pub(super) fn autoscaling(field: &Field<'_>) -> Verdict {
-    let declares_limits = LIMITS.iter().any(|key| field.want.get(key).is_some());
+    let declares = |pair: &[&str; 2]| pair.iter().any(|key| field.want.get(key).is_some());
+    let is_dropped = |key: &str| {
+        LIMITS
+            .iter()
+            .filter(|pair| pair.contains(&key))
+            .any(|pair| {
+                field.live["enabled"] != true || (!declares(pair) && LIMITS.iter().any(declares))
+            })
+    };
     let new = if field.eventual("autoscaling.enabled") == true {
-        let kept = json::without(field.live, |key| declares_limits && LIMITS.contains(&key));
-        overlay(field.key, &kept, field.want)
+        overlay(
+            field.key,
+            &json::without(field.live, is_dropped),
+            field.want,
+        )
     } else {
         let mut off = json::without(field.want, |key| key != "autoprovisioned");
         json::put(&mut off, "enabled", false.into());
@@ -34,10 +44,18 @@ pub(super) fn autoscaling(field: &Field<'_>) -> Verdict {
     };
     let has_other_limits = new["enabled"] == true
         && LIMITS
+            .as_flattened()
             .iter()
             .any(|key| count(&new[key]) != count(&field.live[key]));
     if satisfies(field.key, field.live, &new) && !has_other_limits {
         return Verdict::Same;
+    }
+    let is_range = |[min, max]: &[&str; 2]| count(&new[max]) >= count(&new[min]).max(1);
+    if new["enabled"] == true && !LIMITS.iter().any(is_range) {
+        let message =
+            "with the pool's own limits, autoscaling has no maximum, or one below the minimum";
+        let error = Error::new(ErrorKind::InvalidInput, message);
+        return Verdict::Unknown(error.with_advice("declare both the minimum and the maximum"));
     }
     Verdict::Differs {
         old: field.live.clone(),

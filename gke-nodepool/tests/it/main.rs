@@ -14,6 +14,7 @@ mod loading;
 mod name_prefixes;
 mod opentofu;
 mod outputs;
+mod partial_specs;
 mod planning;
 mod plans;
 mod printing;

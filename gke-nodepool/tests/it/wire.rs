@@ -391,6 +391,29 @@ async fn a_lost_write_whose_operation_failed_is_an_error_though_the_pool_shows_i
 }
 
 #[tokio::test]
+async fn a_lost_write_that_was_cancelled_meanwhile_is_not_sent_again() {
+    let script = Script::start().await;
+    script
+        .on(
+            "GET",
+            POOL,
+            [pool(json!({})), pool(json!({"etag": "later"}))],
+        )
+        .await;
+    script.on("PUT", POOL, [cut_off()]).await;
+    let cancelled = operation("DONE", json!({"code": 1, "message": "cancelled"}));
+    script
+        .on("GET", OPERATIONS, [ok(json!({"operations": [cancelled]}))])
+        .await;
+
+    assert_eq!(
+        script.add_tag().await.unwrap_err().kind(),
+        ErrorKind::Conflict
+    );
+    assert_eq!(script.bodies().await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_lost_create_is_not_credited_with_a_pool_that_someone_else_made() {
     let script = Script::start().await;
     script

@@ -50,7 +50,7 @@ fn another_spelling_is_not_drift_and_another_value_is() {
         ("config.advancedMachineFeatures.threadsPerCore", json!([null, "0", "1"])),
         ("config.minCpuPlatform", json!([null, "Automatic", "Intel Haswell"])),
         ("config.reservationAffinity.values", json!([["a", "b"], ["b", "a"], ["a"]])),
-        ("config.metadata", json!([{"a": "b", "gke-nodepool-name-prefix": "web-"}, {"a": "b"}, {}])),
+        ("config.metadata", json!([{"a": "b", "gke-nodepool-name-prefix": "web-"}, {"a": "b"}, {"a": "c"}])),
         ("config.metadata", json!([{}, {"disable-legacy-endpoints": "true"}, {"disable-legacy-endpoints": "false"}])),
         ("config.labels", json!([{"network": "a/b"}, {"network": "a/b"}, {"network": "b"}])),
         ("upgradeSettings", json!([
