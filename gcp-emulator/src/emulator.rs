@@ -13,7 +13,7 @@ use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::{self, Routes};
 use crate::world::Shared;
-use crate::{BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke};
+use crate::{BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke, iap};
 
 /// A Compute Engine and a GKE on a loopback port.
 ///
@@ -77,6 +77,7 @@ impl Emulator {
             hypervisor,
             routes,
             faults: Faults::default(),
+            iap: iap::Sessions::default(),
             log: RequestLog::new(record_requests),
             stop: CancellationToken::new(),
             world: Mutex::default(),
@@ -99,8 +100,8 @@ impl Emulator {
         self.cloud.clone()
     }
 
-    /// The base URL, such as `http://127.0.0.1:41234`. Compute is under `/compute/v1/` and GKE
-    /// under `/v1/`. Any bearer token is taken.
+    /// The base URL, such as `http://127.0.0.1:41234`. Compute is under `/compute/v1/`, GKE
+    /// under `/v1/` and the IAP relay under `/v4/`. Any bearer token is taken.
     pub fn endpoint(&self) -> &str {
         &self.shared.endpoint
     }

@@ -6,6 +6,7 @@ use gcp_types::{Error, ErrorKind, Result};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::iap;
 use crate::server::{OperationFailure, Routes};
 use crate::world::lock;
 
@@ -16,6 +17,9 @@ const ANY_METHOD: &str = "*";
 /// Methods have the names of Google's discovery documents, such as `compute.instances.insert` and
 /// `container.nodePools.update`; `*` stands for every method. A fault strikes the next matching
 /// call, once, unless told otherwise. When several faults match a call, the oldest strikes.
+///
+/// The IAP relay's methods are `iap.connect` and `iap.reconnect`. A call of them is the WebSocket
+/// upgrade, and its answer is the relay's first frame; no session is opened or resumed before that.
 ///
 /// [`Emulator::inject`]: crate::Emulator::inject
 #[derive(Clone, Debug)]
@@ -37,6 +41,7 @@ pub(crate) enum Effect {
     StallReply,
     FailOperation { code: String },
     StallOperation,
+    Close { code: u16 },
 }
 
 impl Fault {
@@ -90,6 +95,12 @@ impl Fault {
         )
     }
 
+    /// The IAP relay upgrades the connection, and closes it with this code, such as 4033, in place
+    /// of its first frame.
+    pub fn close(method: impl Into<String>, code: u16) -> Self {
+        Self::new(method, Effect::Close { code })
+    }
+
     /// Strikes this many calls in a row.
     pub fn times(mut self, times: usize) -> Self {
         self.times = times;
@@ -113,7 +124,7 @@ impl Fault {
         self
     }
 
-    /// Sets the message of the refusal or of the failed operation.
+    /// Sets the message of the refusal, of the failed operation or of the Close.
     pub fn message(mut self, message: impl Into<String>) -> Self {
         self.message = Some(message.into());
         self
@@ -126,19 +137,31 @@ impl Fault {
         )
     }
 
+    fn needs_relay(&self) -> bool {
+        matches!(self.effect, Effect::Close { .. })
+    }
+
     fn matches(&self, method: &str, path: &str, starts_operation: bool) -> bool {
         (self.method == ANY_METHOD || self.method == method)
             && path.contains(&self.path_part)
             && (starts_operation || !self.needs_operation())
+            && (iap::has_method(method) || !self.needs_relay())
     }
 
     /// Why this fault could never strike as written.
     fn flaw(&self, routes: &Routes) -> Option<&'static str> {
         let route = routes.named(&self.method);
-        if route.is_none() && self.method != ANY_METHOD {
+        let is_relay = iap::has_method(&self.method);
+        if route.is_none() && !is_relay && self.method != ANY_METHOD {
             Some("the emulator has no such method; names look like compute.instances.insert")
-        } else if self.needs_operation() && route.is_some_and(|route| !route.starts_operation) {
+        } else if self.needs_operation()
+            && (is_relay || route.is_some_and(|route| !route.starts_operation))
+        {
             Some("the method starts no operation")
+        } else if self.needs_relay() && route.is_some() {
+            Some("only iap.connect and iap.reconnect have close codes")
+        } else if matches!(self.effect, Effect::Close { code: ..1000 | 5000.. }) {
+            Some("a close code must be from 1000 to 4999")
         } else if self.nth == 0 {
             Some("calls are counted from 1")
         } else if matches!(self.effect, Effect::Refuse { status: ..400 | 600.., .. }) {

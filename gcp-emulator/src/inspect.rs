@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use gcp_types::Secret;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,6 +16,8 @@ pub struct Request {
     verb: String,
     path: String,
     query: BTreeMap<String, String>,
+    #[serde(skip)]
+    bearer_token: Option<Secret>,
     body: Value,
     status: Option<u16>,
     answer: Option<Value>,
@@ -26,6 +29,7 @@ impl Request {
         verb: &str,
         path: &str,
         query: &[(String, String)],
+        bearer_token: Option<&str>,
         body: &Value,
     ) -> Self {
         Self {
@@ -33,6 +37,7 @@ impl Request {
             verb: verb.to_owned(),
             path: path.to_owned(),
             query: query.iter().cloned().collect(),
+            bearer_token: bearer_token.map(Secret::from),
             body: body.clone(),
             status: None,
             answer: None,
@@ -57,6 +62,11 @@ impl Request {
     /// The decoded value of a query parameter.
     pub fn query(&self, name: &str) -> Option<&str> {
         self.query.get(name).map(String::as_str)
+    }
+
+    /// The access token that it carried. Neither `Debug` nor the serialised form shows it.
+    pub fn bearer_token(&self) -> Option<&str> {
+        self.bearer_token.as_ref().map(Secret::expose)
     }
 
     /// The JSON body: `{}` if there was none, and null if it was not a JSON object.

@@ -26,6 +26,7 @@ mod emulator;
 mod fault;
 mod gke;
 mod guest;
+mod iap;
 mod inspect;
 mod json;
 mod server;
@@ -35,6 +36,7 @@ pub use emulator::{Emulator, EmulatorBuilder};
 pub use fault::{Fault, InjectedFault};
 pub use gke::{BusyMessage, ClusterOperation};
 pub use guest::{BootDelays, Guest, GuestActivity, GuestCommand, GuestUpload};
+pub use iap::LinkDrop;
 pub use inspect::{Request, Resource, ResourceKind};
 
 /// The project that every emulator has.

@@ -9,7 +9,7 @@ use crate::fault::Faults;
 use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::Routes;
-use crate::{compute, gke};
+use crate::{compute, gke, iap};
 
 /// Every service's resources. They share one lock, because GKE changes Compute's groups.
 #[derive(Debug, Default)]
@@ -25,6 +25,7 @@ pub(crate) struct Shared {
     pub(crate) hypervisor: Hypervisor,
     pub(crate) routes: Routes,
     pub(crate) faults: Faults,
+    pub(crate) iap: iap::Sessions,
     pub(crate) log: RequestLog,
     pub(crate) stop: CancellationToken,
     pub(crate) world: Mutex<World>,

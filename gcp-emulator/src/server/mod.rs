@@ -12,6 +12,7 @@ use axum::extract::{Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::serve::ListenerExt;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -19,6 +20,7 @@ pub(crate) use self::call::{Call, OperationCourse, OperationFailure, Reply};
 pub(crate) use self::error::ApiError;
 pub(crate) use self::routes::Routes;
 use crate::fault::{Effect, Strike};
+use crate::iap;
 use crate::inspect::Request;
 use crate::world::Shared;
 
@@ -28,6 +30,10 @@ const LARGEST_BODY: usize = 10 << 20;
 pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
     let stopped = shared.stop.clone().cancelled_owned();
     let router = Router::new().fallback(handle).with_state(shared);
+    let listener = listener.tap_io(|stream| {
+        // It fails only on a connection that is already dead.
+        let _ = stream.set_nodelay(true);
+    });
     let served = axum::serve(listener, router).with_graceful_shutdown(stopped);
     if let Err(error) = served.await {
         tracing::error!(%error, "the emulator's server ended");
@@ -41,21 +47,43 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
 
 /// Carries out one request. `None` means that the client gets no answer.
 async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Option<Response> {
-    let (head, body) = request.into_parts();
-    let path = head.uri.path();
-    let query = Query::<Vec<(String, String)>>::try_from_uri(&head.uri)
+    let (mut head, body) = request.into_parts();
+    let uri = head.uri.clone();
+    let path = uri.path();
+    let query = Query::<Vec<(String, String)>>::try_from_uri(&uri)
         .map(|Query(pairs)| pairs)
         .unwrap_or_default();
     let body = read_json(body).await;
     let found = shared.routes.find(&head.method, path);
-    let method = found.as_ref().map_or("", |(route, _)| route.name);
+    let routed = found.as_ref().map(|(route, _)| route.name);
+    let method = routed.or(iap::method_at(path)).unwrap_or_default();
+    let token = bearer_token(&head);
     let logged_body = body.as_ref().unwrap_or(&Value::Null);
-    let entry = shared
-        .log
-        .begin(|| Request::new(method, head.method.as_str(), path, &query, logged_body));
+    let entry = shared.log.begin(|| {
+        Request::new(
+            method,
+            head.method.as_str(),
+            path,
+            &query,
+            token,
+            logged_body,
+        )
+    });
 
-    let reply = match (check_token(&head), found, body) {
-        (Err(error), _, _) | (_, Some(_), Err(error)) => Err(error),
+    let reply = match (token, found, body) {
+        (None, _, _) => Err(unauthenticated()),
+        (_, Some(_), Err(error)) => Err(error),
+        _ if iap::has_method(method) => {
+            match iap::upgrade(shared.clone(), method, &mut head, &query).await {
+                Ok(response) => {
+                    shared
+                        .log
+                        .finish(entry, response.status().as_u16(), &Value::Null);
+                    return Some(response);
+                }
+                Err(error) => Err(error),
+            }
+        }
         (_, None, _) => Err(ApiError::unimplemented(format!("{} {path}", head.method))),
         (_, Some((route, parameters)), Ok(body)) => {
             let strike = shared.faults.strike(method, path, route.starts_operation);
@@ -98,21 +126,18 @@ async fn with_fault(strike: Option<Strike>, perform: impl Future<Output = Reply>
     Some(perform.await)
 }
 
-fn check_token(head: &Parts) -> Result<(), ApiError> {
-    let credentials = head
-        .headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    match credentials {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && !token.is_empty() => {
-            Ok(())
-        }
-        _ => Err(ApiError::new(
-            401,
-            "required",
-            "Request is missing required authentication credential. Expected an OAuth 2 access token.",
-        )),
-    }
+fn bearer_token(head: &Parts) -> Option<&str> {
+    let credentials = head.headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = credentials.split_once(' ')?;
+    (scheme.eq_ignore_ascii_case("bearer") && !token.is_empty()).then_some(token)
+}
+
+fn unauthenticated() -> ApiError {
+    ApiError::new(
+        401,
+        "required",
+        "Request is missing required authentication credential. Expected an OAuth 2 access token.",
+    )
 }
 
 async fn read_json(body: Body) -> Result<Value, ApiError> {

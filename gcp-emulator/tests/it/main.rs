@@ -7,5 +7,6 @@ mod faults;
 mod fixtures;
 mod gke;
 mod guest;
+mod iap;
 mod peers;
 mod server;

@@ -1,5 +1,6 @@
 //! What happens to a VM and its guest: being made, started, stopped, preempted and deleted.
 
+use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -205,6 +206,12 @@ impl Instance {
 }
 
 impl State {
+    /// A VM's internal address, once it has been made.
+    pub(crate) fn instance_address(&self, path: &str) -> Option<Ipv4Addr> {
+        let machine = self.instances.get(path).ok()?.machine.as_ref()?;
+        Some(machine.address())
+    }
+
     /// Removes a VM and detaches its disks. `goes_too` is given each disk's path and attachment.
     pub(super) fn remove_instance(&mut self, path: &str, goes_too: impl Fn(&str, &Value) -> bool) {
         let disks = self
