@@ -63,9 +63,10 @@ struct Files {
     /// The zone or region of manifests that name none.
     #[arg(long)]
     location: Option<Location>,
-    /// The most that apply may do: keep-nodes, remove-nodes, recreate-nodes or replace-pool.
-    #[arg(long, default_value_t)]
-    allow: Allow,
+    /// The most that apply may do: keep-nodes (the default), remove-nodes, recreate-nodes or
+    /// replace-pool. Delete refuses an explicit keep-nodes.
+    #[arg(long)]
+    allow: Option<Allow>,
 }
 
 #[derive(Args)]
@@ -179,7 +180,7 @@ impl Session {
             match planned {
                 Ok(plan) => {
                     self.output.text(&plan);
-                    self.output.push("plans", plan_json(&plan));
+                    self.output.push("plans", without_headers(plan_json(&plan)));
                     plans.push(plan);
                 }
                 Err(error) => failures.push(support::describe(&error)),
@@ -193,8 +194,9 @@ impl Session {
 
     async fn apply(&mut self, files: &Files) -> Result<()> {
         let (pools, plans) = self.plan(files).await?;
+        let allow = files.allow.unwrap_or_default();
         // The library checks each plan by itself, which could stop a set of pools halfway.
-        let refusals = plans.iter().filter_map(|plan| refusal(plan, files.allow));
+        let refusals = plans.iter().filter_map(|plan| refusal(plan, allow));
         let refusals: Vec<String> = refusals.collect();
         if !refusals.is_empty() {
             return Err(format!("nothing was changed:\n  {}", refusals.join("\n  ")).into());
@@ -202,7 +204,7 @@ impl Session {
         for plan in plans.into_iter().filter(|plan| !plan.is_empty()) {
             let pool = plan.pool().clone();
             let progress = Progress::new(pool.name());
-            let apply = pools.apply(plan, files.allow);
+            let apply = pools.apply(plan, allow);
             let mut running = apply.cancelled_by(&self.cancel).start();
             while let Some(event) = running.next_event().await {
                 report(&progress, &event);
@@ -212,8 +214,10 @@ impl Session {
             let steps = outcome
                 .as_ref()
                 .map_or_else(|e| e.steps(), |done| done.steps());
-            self.output
-                .push("applied", json!({"pool": pool, "steps": steps}));
+            self.output.push(
+                "applied",
+                without_headers(json!({"pool": pool, "steps": steps})),
+            );
             outcome?;
             self.output.text(format!("Applied {pool}"));
         }
@@ -221,6 +225,11 @@ impl Session {
     }
 
     async fn delete(&mut self, files: &Files) -> Result<()> {
+        if files.allow == Some(Allow::KeepNodes) {
+            return Err(
+                "nothing was deleted: --allow keep-nodes forbids removing a pool's nodes".into(),
+            );
+        }
         let manifests = self.load(files)?;
         let pools = self.connect(Some(&manifests)).await?;
         for manifest in manifests.pools() {
@@ -286,6 +295,21 @@ fn plan_json(plan: &Plan) -> Value {
         })
     });
     json!({"pool": plan.pool(), "steps": steps.collect::<Value>(), "notices": plan.notices()})
+}
+
+/// A registry's headers carry its credentials, and plans end up in logs.
+fn without_headers(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(without_headers).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| match key == "header" && value.is_array() {
+                true => (key, "(hidden)".into()),
+                false => (key, without_headers(value)),
+            })
+            .collect(),
+        other => other,
+    }
 }
 
 fn refusal(plan: &Plan, allow: Allow) -> Option<String> {

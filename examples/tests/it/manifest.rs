@@ -182,3 +182,37 @@ async fn ctrl_c_ends_an_apply_with_its_document_and_starts_no_other_pool() {
     assert_eq!(document["applied"][0]["pool"], WEB);
     assert!(emulator.node_pool(BATCH).is_none());
 }
+
+#[tokio::test]
+async fn a_registrys_token_stays_out_of_plans_and_keep_nodes_stops_a_delete() {
+    let emulator = Emulator::start().await.unwrap();
+    let host = json!({"host": "https://mirror.example", "header": [{"key": "Authorization", "value": ["MARKER"]}]});
+    let manifest = json!({
+        "apiVersion": "container.cnrm.cloud.google.com/v1beta1",
+        "kind": "ContainerNodePool",
+        "metadata": {"name": "web", "namespace": "demo-project"},
+        "spec": {
+            "location": "us-central1-a",
+            "clusterRef": {"external": "demo"},
+            "nodeConfig": {"containerdConfig": {"registryHosts": [{"server": "docker.io", "hosts": [host]}]}},
+        },
+    });
+    let manifest = file(&manifest.to_string());
+
+    let (code, document, stderr) = run(on(&emulator, &["apply"]).arg(manifest.path())).await;
+    assert_eq!(code, 0, "{stderr}");
+    assert!(
+        !format!("{document}{stderr}").contains("MARKER"),
+        "{document}"
+    );
+
+    let delete = ["delete", "--allow", "keep-nodes"];
+    assert_eq!(run(on(&emulator, &delete).arg(manifest.path())).await.0, 1);
+    assert!(
+        emulator
+            .node_pool(WEB)
+            .unwrap()
+            .to_string()
+            .contains("MARKER")
+    );
+}
