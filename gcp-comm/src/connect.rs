@@ -79,7 +79,8 @@ pub trait ConnectorExt: Connector {
                 ErrorKind::Unavailable | ErrorKind::Disconnected | ErrorKind::Timeout => {
                     wait.pause().await
                 }
-                ErrorKind::Unauthenticated => {
+                // One with a code is Google's answer to the route's credentials, not the guest's.
+                ErrorKind::Unauthenticated if failure.reason().is_none() => {
                     let pause = pause_after_refusal;
                     pause_after_refusal = (pause * 4).min(LONGEST_PAUSE_AFTER_REFUSAL);
                     wait.pause_for(pause).await

@@ -35,6 +35,7 @@
 //!
 //! - `ssh` (default): the SSH connector, with keys, host key checks and SFTP. Without it the
 //!   crate holds the traits, commands and the TCP dialer.
+//! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
 
 mod command;
 mod communicator;
@@ -49,11 +50,15 @@ mod transfer;
 
 pub use async_trait::async_trait;
 pub use gcp_types::{CancelHandle, Error, ErrorKind, Result};
+#[cfg(feature = "iap")]
+pub use gcp_types::{Cloud, Credentials};
 
 pub use command::Command;
 pub use communicator::{Communicator, CommunicatorExt};
 pub use connect::{Connector, ConnectorExt, Patience, PatienceBuilder};
 pub use dial::{Dialer, Duplex, Tcp, TcpBuilder};
+#[cfg(feature = "iap")]
+pub use dial::{Iap, IapBuilder, IapHosts};
 pub use output::{Exit, Output};
 #[cfg(feature = "ssh")]
 pub use ssh::{HostKeys, KeyKind, PrivateKey, PublicKey, Ssh, SshBuilder};

@@ -1,5 +1,7 @@
 //! Routes to a guest's ports.
 
+#[cfg(feature = "iap")]
+mod iap;
 mod tcp;
 
 use std::fmt::Debug;
@@ -8,6 +10,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{Result, async_trait};
 
+#[cfg(feature = "iap")]
+pub use iap::{Iap, IapBuilder, IapHosts};
 pub use tcp::{Tcp, TcpBuilder};
 
 /// A two-way stream of bytes. Everything with tokio's I/O traits is one.

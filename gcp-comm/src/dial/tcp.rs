@@ -48,7 +48,7 @@ impl Dialer for Tcp {
 }
 
 /// A host that can never resolve must not be mistaken for a guest that is still booting.
-fn check_host(host: &str) -> Result<()> {
+pub(super) fn check_host(host: &str) -> Result<()> {
     let is_name = host
         .chars()
         .all(|c| c.is_alphanumeric() || "-._".contains(c));

@@ -60,7 +60,7 @@ fn kind_from_reason(reason: &str) -> Option<ErrorKind> {
     })
 }
 
-fn kind_from_status(status: u16) -> ErrorKind {
+pub(super) fn kind_from_status(status: u16) -> ErrorKind {
     match status {
         400 => ErrorKind::InvalidInput,
         401 => ErrorKind::Unauthenticated,
@@ -142,7 +142,7 @@ fn reason(status: &Status) -> &str {
     }
 }
 
-const CHECK_THE_ROUTE: &str = "check the endpoint, and any proxy on the way to it";
+pub(super) const CHECK_THE_ROUTE: &str = "check the endpoint, and any proxy on the way to it";
 
 /// An error that is not in Google's format, such as a proxy's HTML page.
 fn foreign_answer(status: u16, body: &[u8]) -> Error {
@@ -160,7 +160,7 @@ fn foreign_answer(status: u16, body: &[u8]) -> Error {
         .with_advice(CHECK_THE_ROUTE)
 }
 
-fn excerpt(body: &[u8]) -> String {
+pub(super) fn excerpt(body: &[u8]) -> String {
     let start = String::from_utf8_lossy(body.get(..1024).unwrap_or(body));
     start
         .split_whitespace()

@@ -19,6 +19,8 @@ pub enum Service {
     Container,
     /// IAM Credentials, which makes the tokens for impersonation.
     IamCredentials,
+    /// The relay of Identity-Aware Proxy's TCP tunnels.
+    IapTunnel,
 }
 
 impl Service {
@@ -27,6 +29,7 @@ impl Service {
             Self::Compute => "compute",
             Self::Container => "container",
             Self::IamCredentials => "iamcredentials",
+            Self::IapTunnel => "tunnel-cloudproxy",
         }
     }
 
@@ -35,6 +38,7 @@ impl Service {
         match self {
             Self::Compute => "/compute/v1",
             Self::Container | Self::IamCredentials => "/v1",
+            Self::IapTunnel => "/v4",
         }
     }
 }
@@ -85,6 +89,9 @@ impl Endpoints {
     pub(super) fn of(&self, service: Service) -> String {
         match self.by_service.get(&service).or(self.for_all.as_ref()) {
             Some(url) => url.clone(),
+            None if service == Service::IapTunnel && self.universe_domain == DEFAULT_UNIVERSE => {
+                "https://tunnel.cloudproxy.app".to_owned()
+            }
             None => format!("https://{}.{}", service.host_label(), self.universe_domain),
         }
     }

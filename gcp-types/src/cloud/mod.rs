@@ -9,6 +9,7 @@ mod google_auth;
 mod impersonation;
 pub(crate) mod rest;
 mod tokens;
+pub(crate) mod upgrade;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -37,7 +37,10 @@ impl Http {
         url: &str,
         body: Option<&Value>,
     ) -> Result<Value, ClientError> {
-        let client = self.0.get_or_try_init(|| off_the_runtime(new_client)).await;
+        let client = self
+            .0
+            .get_or_try_init(|| new_client(reqwest::Client::builder()))
+            .await;
         let mut request = client
             .map_err(not_sent)?
             .request(method, url)
@@ -67,10 +70,13 @@ impl Http {
     }
 }
 
-fn new_client() -> Result<reqwest::Client> {
-    reqwest::Client::builder().build().map_err(|cause| {
-        Error::new(ErrorKind::Other, "cannot set up an HTTP client").with_source(cause)
+pub(super) async fn new_client(settings: reqwest::ClientBuilder) -> Result<reqwest::Client> {
+    off_the_runtime(|| {
+        settings.build().map_err(|cause| {
+            Error::new(ErrorKind::Other, "cannot set up an HTTP client").with_source(cause)
+        })
     })
+    .await
 }
 
 fn not_sent(error: Error) -> ClientError {

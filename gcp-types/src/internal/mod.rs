@@ -11,6 +11,7 @@ pub use crate::cloud::{
     classify::{api_error, classify},
     clients::client,
     rest::send_json,
+    upgrade::{forget_token, upgrade},
 };
 pub use crate::names::rules::{check_label_key, check_label_value, check_rfc1035};
 #[cfg(feature = "wait")]

@@ -16,8 +16,17 @@ async fn a_universe_domain_moves_every_service() {
         "https://compute.googleapis.com"
     );
     assert_eq!(
-        sovereign.await.unwrap().endpoint(Service::Container),
+        public.endpoint(Service::IapTunnel),
+        "https://tunnel.cloudproxy.app"
+    );
+    let sovereign = sovereign.await.unwrap();
+    assert_eq!(
+        sovereign.endpoint(Service::Container),
         "https://container.apis.example"
+    );
+    assert_eq!(
+        sovereign.endpoint(Service::IapTunnel),
+        "https://tunnel-cloudproxy.apis.example"
     );
 }
 
