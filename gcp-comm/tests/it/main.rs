@@ -5,6 +5,8 @@
 
 mod cases;
 mod emulator;
+#[cfg(feature = "iap")]
+mod iap;
 mod interop;
 mod keys;
 mod own_implementations;
