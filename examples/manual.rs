@@ -24,4 +24,6 @@ mod pages {
     mod node_pool_rollouts {}
     #[doc = include_str!("../docs/node-pool-specs.md")]
     mod node_pool_specs {}
+    #[doc = include_str!("../docs/ssh.md")]
+    mod ssh {}
 }

@@ -41,6 +41,8 @@ mod command;
 mod communicator;
 mod connect;
 mod dial;
+mod home;
+mod login;
 mod output;
 #[cfg(feature = "ssh")]
 mod ssh;
@@ -49,7 +51,7 @@ mod target;
 mod transfer;
 
 pub use async_trait::async_trait;
-pub use gcp_types::{CancelHandle, Error, ErrorKind, Result};
+pub use gcp_types::{CancelHandle, Error, ErrorKind, Result, Secret};
 #[cfg(feature = "iap")]
 pub use gcp_types::{Cloud, Credentials};
 
@@ -59,9 +61,12 @@ pub use connect::{Connector, ConnectorExt, Patience, PatienceBuilder};
 pub use dial::{Dialer, Duplex, Tcp, TcpBuilder};
 #[cfg(feature = "iap")]
 pub use dial::{Iap, IapBuilder, IapHosts};
+pub use login::Login;
 pub use output::{Exit, Output};
+#[cfg(feature = "ssh")]
+pub use ssh::{Agent, Certificate, Challenge, Prompt};
 #[cfg(feature = "ssh")]
 pub use ssh::{HostKeys, KeyKind, PrivateKey, PublicKey, Ssh, SshBuilder};
 pub use streams::{Reader, Streams, Writer};
-pub use target::{Login, Target};
+pub use target::Target;
 pub use transfer::Transferred;

@@ -2,50 +2,9 @@
 
 use std::sync::Arc;
 
-use gcp_types::{Diagnostics, Validate};
-
-use crate::{Dialer, Tcp};
 #[cfg(feature = "ssh")]
-use crate::{HostKeys, PrivateKey};
-
-/// A user and the proof of being that user.
-#[derive(Clone, Debug)]
-pub struct Login {
-    user: String,
-    #[cfg(feature = "ssh")]
-    key: Option<PrivateKey>,
-}
-
-impl Login {
-    /// A user with no proof, for a server or a connector that asks for none.
-    pub fn new(user: impl Into<String>) -> Self {
-        Self {
-            user: user.into(),
-            #[cfg(feature = "ssh")]
-            key: None,
-        }
-    }
-
-    /// A user who holds an SSH key.
-    #[cfg(feature = "ssh")]
-    pub fn key(user: impl Into<String>, key: PrivateKey) -> Self {
-        Self {
-            key: Some(key),
-            ..Self::new(user)
-        }
-    }
-
-    /// The account's name in the guest.
-    pub fn user(&self) -> &str {
-        &self.user
-    }
-
-    /// The user's SSH key.
-    #[cfg(feature = "ssh")]
-    pub fn private_key(&self) -> Option<&PrivateKey> {
-        self.key.as_ref()
-    }
-}
+use crate::HostKeys;
+use crate::{Dialer, Login, Tcp};
 
 /// One guest: its address, the route to it, the login, and how to recognise it.
 ///
@@ -100,13 +59,5 @@ impl Target {
     /// The route to the guest.
     pub fn dialer(&self) -> &Arc<dyn Dialer> {
         &self.dialer
-    }
-}
-
-impl Validate for Login {
-    fn validate(&self, problems: &mut Diagnostics) {
-        if self.user.is_empty() || self.user.contains(char::is_control) {
-            problems.invalid("user", format!("{:?} cannot name an account", self.user));
-        }
     }
 }

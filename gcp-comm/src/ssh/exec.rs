@@ -20,6 +20,10 @@ pub(super) async fn execute(session: &Session, line: String, streams: Streams<'_
         session,
         channel: Some(Arc::clone(&outgoing)),
     };
+    if session.forwards_agent {
+        // As with `ssh -A`, a server that declines still runs the command.
+        let _ = outgoing.agent_forward(false).await;
+    }
     outgoing
         .exec(true, line)
         .await

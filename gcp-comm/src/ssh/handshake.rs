@@ -1,11 +1,13 @@
 //! From a target to a session: dial, exchange keys, check the host, log in.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use gcp_types::internal::Wait;
 use russh::client::{self, DisconnectReason};
 use russh::keys::PublicKeyOrCertificate;
 
+use super::agent::Forwarder;
 use super::host_keys::Expectation;
 use super::link::{Link, LinkState};
 use super::session::Session;
@@ -13,11 +15,12 @@ use super::{PublicKey, Ssh, algorithms, login};
 use crate::dial::address;
 use crate::{Error, ErrorKind, Result, Target};
 
-pub(super) async fn open(ssh: &Ssh, target: &Target) -> Result<Session> {
+/// `linger` is how long a refused key may be offered again on this connection.
+pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result<Session> {
     let address = address(target.host(), ssh.port());
     let expectation = target.host_keys.expect(target.host(), ssh.port()).await?;
     let config = Arc::new(client::Config {
-        preferred: algorithms::offer(expectation.trusted()),
+        preferred: algorithms::offer(ssh, expectation.trusted()),
         keepalive_interval: ssh.keep_alive_interval(),
         // The link holds the deadline.
         keepalive_max: 0,
@@ -25,7 +28,14 @@ pub(super) async fn open(ssh: &Ssh, target: &Target) -> Result<Session> {
     });
     let link = Arc::<LinkState>::default();
     let host_key = Arc::<OnceLock<PublicKey>>::default();
+    let server_version = Arc::<OnceLock<String>>::default();
+    let agent = match &ssh.forward_agent {
+        Some(agent) => Some(Forwarder::new(agent, &link.ended).await?),
+        None => None,
+    };
     let listener = Listener {
+        server_version: Arc::clone(&server_version),
+        agent: agent.clone(),
         expectation,
         host_key: Arc::clone(&host_key),
         link: Arc::clone(&link),
@@ -34,9 +44,18 @@ pub(super) async fn open(ssh: &Ssh, target: &Target) -> Result<Session> {
     let stream = target.dialer().dial(target.host(), ssh.port()).await?;
     // russh runs the session in a task, which would outlive a handshake that we give up.
     let cut_link = link.ended.clone().drop_guard();
+    // Lingering must not turn a refusal into a timeout.
+    let linger = linger.min(ssh.handshake_timeout / 2);
     let handshake = async {
         let mut handle = client::connect_stream(config, Link::new(stream, &link), listener).await?;
-        login::log_in(&mut handle, target.login(), &address).await?;
+        login::log_in(
+            &mut handle,
+            target.login(),
+            &address,
+            &server_version,
+            linger,
+        )
+        .await?;
         Ok::<_, Failure>(handle)
     };
     let handle = Wait::new(
@@ -54,12 +73,17 @@ pub(super) async fn open(ssh: &Ssh, target: &Target) -> Result<Session> {
     if let Some(limit) = ssh.longest_silence() {
         link.allow_silence_of(limit);
     }
+    if let Some(agent) = &agent {
+        agent.start(handle.agent_session_binding());
+    }
     cut_link.disarm();
-    Ok(Session::new(handle, link, address))
+    Ok(Session::new(handle, link, address, agent.is_some()))
 }
 
 /// Answers russh when the server speaks first.
 pub(super) struct Listener {
+    server_version: Arc<OnceLock<String>>,
+    agent: Option<Forwarder>,
     expectation: Expectation,
     host_key: Arc<OnceLock<PublicKey>>,
     link: Arc<LinkState>,
@@ -77,6 +101,30 @@ impl client::Handler for Listener {
         verdict.map_err(Failure::Refused)?;
         self.host_key.get_or_init(|| key);
         Ok(true)
+    }
+
+    async fn kex_done(
+        &mut self,
+        _: Option<&[u8]>,
+        _: &russh::Names,
+        session: &mut client::Session,
+    ) -> Result<(), Failure> {
+        let version = || String::from_utf8_lossy(session.remote_sshid()).into_owned();
+        self.server_version.get_or_init(version);
+        Ok(())
+    }
+
+    /// A server can ask for the agent without our having offered it. Dropping `reply` refuses.
+    async fn server_channel_open_agent_forward(
+        &mut self,
+        channel: russh::Channel<client::Msg>,
+        reply: client::ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
+        if let Some(agent) = &self.agent {
+            agent.serve(channel, reply);
+        }
+        Ok(())
     }
 
     async fn disconnected(&mut self, reason: DisconnectReason<Failure>) -> Result<(), Failure> {
@@ -113,8 +161,10 @@ impl Failure {
             Self::Refused(error) => return error,
             Self::Protocol(cause) => cause,
         };
-        let kind = match cause {
-            russh::Error::NoCommonAlgo { .. } => ErrorKind::Unsupported,
+        let kind = match &cause {
+            russh::Error::NoCommonAlgo { kind, ours, theirs } => {
+                return algorithms::mismatch(address, kind, ours, theirs);
+            }
             russh::Error::WrongServerSig => ErrorKind::HostKey,
             _ => ErrorKind::Unavailable,
         };

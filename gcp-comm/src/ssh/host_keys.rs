@@ -1,13 +1,10 @@
 //! Deciding whether a server is the one that we meant to reach.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures_util::future::{BoxFuture, FutureExt};
-
-use super::{PublicKey, known_hosts};
+use super::{Callback, PublicKey, known_hosts};
 use crate::dial::address;
 use crate::{Error, ErrorKind, Result};
 
@@ -25,7 +22,7 @@ enum Policy {
     KnownHosts(PathBuf),
     Pinned(Vec<PublicKey>),
     FirstUse(FirstKeys),
-    Callback(Callback),
+    Callback(Callback<PublicKey, ()>),
     Unchecked,
 }
 
@@ -38,7 +35,8 @@ impl HostKeys {
     /// Trusts the keys that a file in OpenSSH's format lists for the host and port.
     ///
     /// Hashed names, wildcards, `!` and `@revoked` work as in OpenSSH; `@cert-authority` lines
-    /// grant nothing. The file is read at each connection and never written.
+    /// grant nothing. The file is read at each connection and never written. Its path may start
+    /// with `~`.
     pub fn known_hosts(path: impl Into<PathBuf>) -> Self {
         Self(Policy::KnownHosts(path.into()))
     }
@@ -60,8 +58,7 @@ impl HostKeys {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let check = Arc::new(move |key| check(key).boxed());
-        Self(Policy::Callback(Callback(check)))
+        Self(Policy::Callback(Callback::new(check)))
     }
 
     /// Trusts any server. Whoever can divert the connection can then pose as the guest.
@@ -118,7 +115,7 @@ enum Rule {
         /// Completes "the key is not …".
         place: String,
     },
-    Ask(Callback),
+    Ask(Callback<PublicKey, ()>),
     Any,
 }
 
@@ -155,7 +152,7 @@ impl Expectation {
     pub(super) async fn check(&self, key: &PublicKey) -> Result<()> {
         let fault = match &self.rule {
             Rule::Any => return Ok(()),
-            Rule::Ask(Callback(check)) => return check(key.clone()).await,
+            Rule::Ask(check) => return check.call(key.clone()).await,
             Rule::OneOf { listed, .. } if listed.revoked.contains(key) => "revoked".into(),
             Rule::OneOf { listed, .. } if listed.trusted.contains(key) => return Ok(()),
             Rule::OneOf { place, .. } => format!("not {place}"),
@@ -174,14 +171,5 @@ struct FirstKeys(Arc<Mutex<HashMap<String, PublicKey>>>);
 impl FirstKeys {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, PublicKey>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[derive(Clone)]
-struct Callback(Arc<dyn Fn(PublicKey) -> BoxFuture<'static, Result<()>> + Send + Sync>);
-
-impl fmt::Debug for Callback {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
     }
 }

@@ -1,15 +1,21 @@
 //! SSH. The types of the crates that speak it stay inside this module.
 
+mod agent;
 mod algorithms;
+mod callback;
+mod certificate;
 mod connection;
 mod exec;
 mod handshake;
 mod host_keys;
+mod interactive;
+mod key_kind;
 mod known_hosts;
 mod link;
 mod login;
 mod options;
 mod private_key;
+mod proofs;
 mod public_key;
 mod session;
 mod sftp;
@@ -18,13 +24,20 @@ use std::path::Path;
 
 use crate::{Error, ErrorKind, Result};
 
+pub use agent::Agent;
+pub(crate) use callback::Callback;
+pub use certificate::Certificate;
 pub use host_keys::HostKeys;
+pub use interactive::{Challenge, Prompt};
+pub use key_kind::KeyKind;
 pub use options::{Ssh, SshBuilder};
-pub use private_key::{KeyKind, PrivateKey};
+pub use private_key::PrivateKey;
+pub(crate) use proofs::Proofs;
 pub use public_key::PublicKey;
 
 async fn read_file(what: &str, path: &Path) -> Result<Vec<u8>> {
-    tokio::fs::read(path).await.map_err(|cause| {
+    let path = crate::home::expand(path)?;
+    tokio::fs::read(&path).await.map_err(|cause| {
         let message = format!("cannot read the {what} {}", path.display());
         Error::new(ErrorKind::Io, message).with_source(cause)
     })

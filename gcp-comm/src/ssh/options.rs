@@ -6,7 +6,7 @@ use gcp_types::{Diagnostics, Validate};
 use tracing::Instrument;
 
 use super::connection::Connection;
-use super::handshake;
+use super::{Agent, algorithms, handshake};
 use crate::{Communicator, Connector, Result, Target, async_trait};
 
 /// Connects over SSH, and moves files by SFTP.
@@ -18,6 +18,24 @@ pub struct Ssh {
     /// The limit for key exchange, host key check and login together. 1 minute unless set.
     #[builder(default = Duration::from_secs(60))]
     pub(super) handshake_timeout: Duration,
+    /// The ciphers to offer, best first, by OpenSSH's names. AES-GCM, ChaCha20-Poly1305 and
+    /// AES-CTR unless set. AES-CBC and `3des-cbc` are offered only if named, and arcfour never.
+    #[builder(with = |names: impl IntoIterator<Item = impl Into<String>>| strings(names))]
+    pub(super) ciphers: Option<Vec<String>>,
+    /// The key exchanges to offer, best first. Those with SHA-1 are offered only if named.
+    #[builder(with = |names: impl IntoIterator<Item = impl Into<String>>| strings(names))]
+    pub(super) key_exchanges: Option<Vec<String>>,
+    /// The host key algorithms to offer. `ssh-rsa` (SHA-1) and `ssh-dss` are offered only if
+    /// named. Those of keys that are already trusted go first.
+    #[builder(with = |names: impl IntoIterator<Item = impl Into<String>>| strings(names))]
+    pub(super) host_key_algorithms: Option<Vec<String>>,
+    /// The MACs to offer for CTR and CBC ciphers, best first. Those with SHA-1 are offered only
+    /// if named.
+    #[builder(with = |names: impl IntoIterator<Item = impl Into<String>>| strings(names))]
+    pub(super) macs: Option<Vec<String>>,
+    /// Lets commands in the guest use this agent. Off unless set, because root in the guest can
+    /// then sign with its keys for as long as the connection lasts.
+    pub(super) forward_agent: Option<Agent>,
     /// How long the server may be quiet before it is asked for a sign of life. 5 seconds unless
     /// set. Zero turns keep-alive off, and its deadline with it.
     #[builder(default = Duration::from_secs(5))]
@@ -45,6 +63,10 @@ impl Ssh {
     }
 }
 
+fn strings(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
 impl Default for Ssh {
     fn default() -> Self {
         Self::builder().build()
@@ -53,6 +75,7 @@ impl Default for Ssh {
 
 impl Validate for Ssh {
     fn validate(&self, problems: &mut Diagnostics) {
+        algorithms::validate(self, problems);
         if self.port == 0 {
             problems.invalid("port", "must be from 1 to 65535");
         }
@@ -70,13 +93,23 @@ impl Validate for Ssh {
 #[async_trait]
 impl Connector for Ssh {
     async fn connect(&self, target: &Target) -> Result<Box<dyn Communicator>> {
+        self.connect_lingering(target, Duration::ZERO).await
+    }
+
+    async fn connect_lingering(
+        &self,
+        target: &Target,
+        linger: Duration,
+    ) -> Result<Box<dyn Communicator>> {
         let mut problems = Diagnostics::new();
         problems.check("ssh", self);
         problems.check("login", target.login());
         problems.finish(|| Some(()))?;
 
         let span = tracing::debug_span!("ssh", host = target.host(), port = self.port);
-        let session = handshake::open(self, target).instrument(span).await?;
+        let session = handshake::open(self, target, linger)
+            .instrument(span)
+            .await?;
         Ok(Box::new(Connection::new(session)))
     }
 }

@@ -4,35 +4,14 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use aws_lc_rs::encoding::AsDer;
-use aws_lc_rs::rsa::{KeyPair, KeySize};
 use gcp_types::Secret;
 use gcp_types::internal::read_text;
+use russh::keys;
 use russh::keys::ssh_key::LineEnding;
-use russh::keys::{self, Algorithm, EcdsaCurve};
 
-use super::{PublicKey, read_file};
+use super::key_kind::cannot_generate;
+use super::{KeyKind, PublicKey, read_file};
 use crate::{Error, ErrorKind, Result};
-
-/// The type and size of a key to generate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum KeyKind {
-    /// ECDSA on P-256, which is made in an instant and which guests in FIPS mode accept.
-    #[default]
-    EcdsaP256,
-    /// ECDSA on P-384.
-    EcdsaP384,
-    /// ECDSA on P-521.
-    EcdsaP521,
-    /// Ed25519.
-    Ed25519,
-    /// RSA, which can take seconds to make.
-    Rsa {
-        /// 2048, 3072, 4096 or 8192.
-        bits: u32,
-    },
-}
 
 /// An SSH private key. `Debug` shows only its fingerprint, and clones share one copy.
 #[derive(Clone)]
@@ -41,30 +20,77 @@ pub struct PrivateKey(pub(super) Arc<keys::PrivateKey>);
 impl PrivateKey {
     /// Makes a new key, in memory only and off the async runtime's threads.
     pub async fn generate(kind: KeyKind) -> Result<Self> {
-        let key = tokio::task::spawn_blocking(move || generate(kind)).await;
+        let key = tokio::task::spawn_blocking(move || kind.generate()).await;
         Ok(Self(Arc::new(key.map_err(cannot_generate)??)))
     }
 
-    /// Reads a key file, in any of the forms that [`from_text`](Self::from_text) takes.
+    /// Reads a key file, in any of the forms that [`from_text`](Self::from_text) takes. The path
+    /// may start with `~`.
     pub async fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        read_text(&read_file("key file", path).await?)
-            .and_then(|text| Self::from_text(Secret::new(text).expose()))
-            .map_err(|error| error.context(format!("reading {}", path.display())))
+        Self::read(path.as_ref(), None).await
+    }
+
+    /// Reads a key file and decrypts it. A key without a passphrase is read as it is.
+    pub async fn from_file_with_passphrase(
+        path: impl AsRef<Path>,
+        passphrase: impl Into<Secret>,
+    ) -> Result<Self> {
+        Self::read(path.as_ref(), Some(passphrase.into())).await
     }
 
     /// Parses a key without a passphrase, in OpenSSH's, PEM (PKCS #1, PKCS #8, SEC 1) or
     /// PuTTY's form.
     pub fn from_text(text: &str) -> Result<Self> {
+        Self::decode(text, None).map_err(|cause| unusable(text, cause))
+    }
+
+    /// Parses a key and decrypts it, which is slow by design and so runs off the async runtime's
+    /// threads. A key without a passphrase is read as it is.
+    pub async fn from_text_with_passphrase(
+        text: &str,
+        passphrase: impl Into<Secret>,
+    ) -> Result<Self> {
+        match Self::decode(text, None) {
+            Err(cause) if is_encrypted(text, &cause) => {}
+            plain => return plain.map_err(|cause| unusable(text, cause)),
+        }
+        refuse_old_encryption(text)?;
+        let (text, passphrase) = (Secret::new(text), passphrase.into());
+        let decrypt = move || Self::decode(text.expose(), Some(passphrase.expose()));
+        let failure = |kind, message| Error::new(kind, message);
+        tokio::task::spawn_blocking(decrypt)
+            .await
+            .map_err(|cause| {
+                failure(ErrorKind::Other, "cannot decrypt the key").with_source(cause)
+            })?
+            .map_err(|cause| {
+                failure(
+                    ErrorKind::InvalidInput,
+                    "the passphrase does not open the key",
+                )
+                .with_source(cause)
+            })
+    }
+
+    async fn read(path: &Path, passphrase: Option<Secret>) -> Result<Self> {
+        let bytes = read_file("key file", path).await?;
+        let key = match (read_text(&bytes).map(Secret::new), passphrase) {
+            (Ok(text), Some(phrase)) => {
+                Self::from_text_with_passphrase(text.expose(), phrase).await
+            }
+            (Ok(text), None) => Self::from_text(text.expose()),
+            (Err(error), _) => Err(error),
+        };
+        key.map_err(|error| error.context(format!("reading {}", path.display())))
+    }
+
+    fn decode(text: &str, passphrase: Option<&str>) -> Result<Self, keys::Error> {
         let body = text.trim_start_matches('\u{feff}').trim();
         // In PuTTY's form a space at the end of a line counts.
         let is_putty = body.starts_with("PuTTY");
         let trim = if is_putty { str::trim_start } else { str::trim };
         let tidy = Secret::new(body.lines().map(trim).collect::<Vec<_>>().join("\n"));
-        match keys::decode_secret_key(tidy.expose(), None) {
-            Ok(key) => Ok(Self(Arc::new(key))),
-            Err(cause) => Err(unusable(text, cause)),
-        }
+        keys::decode_secret_key(tidy.expose(), passphrase).map(|key| Self(Arc::new(key)))
     }
 
     /// The half that the guest needs.
@@ -87,44 +113,29 @@ impl fmt::Debug for PrivateKey {
     }
 }
 
-fn generate(kind: KeyKind) -> Result<keys::PrivateKey> {
-    let ecdsa = |curve| Algorithm::Ecdsa { curve };
-    let algorithm = match kind {
-        KeyKind::EcdsaP256 => ecdsa(EcdsaCurve::NistP256),
-        KeyKind::EcdsaP384 => ecdsa(EcdsaCurve::NistP384),
-        KeyKind::EcdsaP521 => ecdsa(EcdsaCurve::NistP521),
-        KeyKind::Ed25519 => Algorithm::Ed25519,
-        KeyKind::Rsa { bits } => return generate_rsa(bits),
-    };
-    keys::PrivateKey::random(&mut rand::rng(), algorithm).map_err(cannot_generate)
+fn is_encrypted(text: &str, cause: &keys::Error) -> bool {
+    matches!(cause, keys::Error::KeyIsEncrypted)
+        || text.contains("ENCRYPTED")
+        || text.contains("Encryption: aes")
 }
 
-/// AWS-LC, because the search for primes in pure Rust takes minutes in a debug build.
-fn generate_rsa(bits: u32) -> Result<keys::PrivateKey> {
-    let size = match bits {
-        2048 => KeySize::Rsa2048,
-        3072 => KeySize::Rsa3072,
-        4096 => KeySize::Rsa4096,
-        8192 => KeySize::Rsa8192,
-        _ => {
-            let message = format!("cannot make an RSA key of {bits} bits");
-            return Err(Error::new(ErrorKind::InvalidInput, message)
-                .with_advice("choose 2048, 3072, 4096 or 8192"));
-        }
-    };
-    let der = KeyPair::generate(size).and_then(|pair| pair.as_der());
-    keys::pkcs8::decode_pkcs8(der.map_err(cannot_generate)?.as_ref(), None).map_err(cannot_generate)
-}
-
-fn cannot_generate(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::new(ErrorKind::Other, "cannot make an SSH key").with_source(cause)
+/// Of OpenSSL's old PEM encryption, russh reads only what `ssh-keygen` wrote for RSA. For the
+/// rest it would blame the passphrase.
+fn refuse_old_encryption(text: &str) -> Result<()> {
+    let is_readable = text.contains("BEGIN RSA") && text.contains("DEK-Info: AES-128-CBC,");
+    if is_readable || !text.contains("DEK-Info:") {
+        return Ok(());
+    }
+    let message = "the key has an old PEM encryption that cannot be read";
+    Err(Error::new(ErrorKind::Unsupported, message)
+        .with_advice("`ssh-keygen -p -f FILE` rewrites it in OpenSSH's form"))
 }
 
 fn unusable(text: &str, cause: keys::Error) -> Error {
     let invalid = |message| Error::new(ErrorKind::InvalidInput, message);
-    if matches!(cause, keys::Error::KeyIsEncrypted) || text.contains("ENCRYPTED") {
+    if is_encrypted(text, &cause) {
         invalid("the key is protected by a passphrase")
-            .with_advice("give a copy without one, which `ssh-keygen -p` makes")
+            .with_advice("give the passphrase as well, or load the key into an SSH agent")
     } else if text.parse::<PublicKey>().is_ok() {
         invalid("this is a public key").with_advice("give the private key: the file without .pub")
     } else {

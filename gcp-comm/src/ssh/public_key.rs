@@ -42,14 +42,12 @@ impl FromStr for PublicKey {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Self> {
-        let words = line.trim_start_matches('\u{feff}').split_whitespace();
         // The text stays out of the error: it may be a private key given by mistake.
-        let key = ssh_key::PublicKey::from_openssh(&words.take(2).collect::<Vec<_>>().join(" "))
-            .map_err(|cause| {
-                Error::new(ErrorKind::InvalidInput, "the text is not an SSH public key")
-                    .with_source(cause)
-                    .with_advice("give a line such as `ssh-ed25519 AAAAC3Nza…`")
-            })?;
+        let key = ssh_key::PublicKey::from_openssh(&type_and_data(line)).map_err(|cause| {
+            Error::new(ErrorKind::InvalidInput, "the text is not an SSH public key")
+                .with_source(cause)
+                .with_advice("give a line such as `ssh-ed25519 AAAAC3Nza…`")
+        })?;
         Ok(Self(key.into()))
     }
 }
@@ -65,4 +63,10 @@ impl fmt::Debug for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "PublicKey({})", self.describe())
     }
+}
+
+/// A line of a `.pub` file, without its comment and stray spaces.
+pub(super) fn type_and_data(line: &str) -> String {
+    let words = line.trim_start_matches('\u{feff}').split_whitespace();
+    words.take(2).collect::<Vec<_>>().join(" ")
 }

@@ -18,15 +18,22 @@ pub(super) struct Session {
     handle: Handle<Listener>,
     link: Arc<LinkState>,
     address: String,
+    pub(super) forwards_agent: bool,
     tidying: TaskTracker,
 }
 
 impl Session {
-    pub(super) fn new(handle: Handle<Listener>, link: Arc<LinkState>, address: String) -> Self {
+    pub(super) fn new(
+        handle: Handle<Listener>,
+        link: Arc<LinkState>,
+        address: String,
+        forwards_agent: bool,
+    ) -> Self {
         Self {
             handle,
             link,
             address,
+            forwards_agent,
             tidying: TaskTracker::new(),
         }
     }

@@ -61,3 +61,28 @@ async fn a_private_key_shows_only_its_fingerprint() {
     assert!(!format!("{mistake:?}").contains("PRIVATE"));
     assert!(format!("{:?}", Target::new("web", Login::key("me", key))).contains(&shown));
 }
+
+#[test]
+fn types_and_sizes_are_checked_without_making_a_key() {
+    for (name, bits, kind) in [
+        ("ecdsa", None, KeyKind::EcdsaP256),
+        ("ecdsa", Some(384), KeyKind::EcdsaP384),
+        ("ecdsa", Some(521), KeyKind::EcdsaP521),
+        ("ed25519", Some(4096), KeyKind::Ed25519),
+        ("rsa", None, KeyKind::Rsa { bits: 4096 }),
+        ("rsa", Some(1024), KeyKind::Rsa { bits: 1024 }),
+        ("dsa", None, KeyKind::Dsa),
+    ] {
+        assert_eq!(KeyKind::from_type(name, bits).unwrap(), kind);
+    }
+    for (name, bits, words) in [
+        ("ecdsa", 512, "256, 384 or 521"),
+        ("rsa", 1023, "1023 bits"),
+        ("rsa", 8193, "8193 bits"),
+        ("dsa", 2048, "choose 1024"),
+        ("x25519", 256, "not a type"),
+    ] {
+        let result = KeyKind::from_type(name, Some(bits));
+        assert_fails(result, ErrorKind::InvalidInput, words);
+    }
+}

@@ -3,6 +3,7 @@
 #![cfg(feature = "ssh")]
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod booting;
 mod cases;
 mod emulator;
 #[cfg(feature = "iap")]
@@ -10,4 +11,5 @@ mod iap;
 mod interop;
 mod keys;
 mod own_implementations;
+mod proofs;
 mod support;

@@ -128,6 +128,16 @@ async fn refused_logins_are_repeated_too_slowly_to_earn_a_penalty() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_refused_logins_use_up_attempts() {
+    let booting = Booting::new(ErrorKind::Unavailable, LONG);
+    let patience = Patience::builder().handshake_attempts(1).build();
+    booting
+        .connect_when_ready(&target(), &patience)
+        .await
+        .unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_deadline_names_the_last_failure() {
     let booting = Booting::new(ErrorKind::Unauthenticated, LONG * 2);
     let patience = Patience::builder().timeout(LONG).build();

@@ -1,5 +1,8 @@
 //! The SSH cases against OpenSSH, and what only OpenSSH's own programs can show.
 
+mod algorithms;
+mod logins;
+mod penalties;
 mod sshd;
 
 use std::fs;
@@ -95,16 +98,6 @@ async fn rsa_signs_with_whichever_sha2_the_server_takes() {
         let target = server.target_with(&server.keys[2]);
         let guest = server.ssh().connect(&target).await.unwrap();
         assert_eq!(sh(&*guest, "id -un").await, USER);
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs sshd: run scripts/interop"]
-async fn a_server_with_only_legacy_algorithms_is_refused_at_once() {
-    for (setting, name) in [("Ciphers", "3des-cbc"), ("HostKeyAlgorithms", "ssh-rsa")] {
-        let server = Sshd::start(&format!("{setting} {name}")).await.server;
-        let result = server.connect_to(&server.target()).await;
-        assert_fails(result, ErrorKind::Unsupported, name);
     }
 }
 

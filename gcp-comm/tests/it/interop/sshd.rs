@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gcp_comm::PublicKey;
+use gcp_comm::{PrivateKey, PublicKey};
 use tokio::net::TcpListener;
 use tokio::process::Command;
 
@@ -57,6 +57,13 @@ impl Sshd {
 
     pub(super) fn read(&self, file: &str) -> String {
         fs::read_to_string(self.folder.join(file)).unwrap()
+    }
+
+    /// Makes `key` the only one that is admitted, and returns the file that says so.
+    pub(super) fn authorize(&self, key: &PrivateKey) -> PathBuf {
+        let file = self.folder.join("authorized_keys");
+        fs::write(&file, key.public_key().to_string()).unwrap();
+        file
     }
 
     pub(super) fn host_key(&self, kind: &str) -> PublicKey {

@@ -1,5 +1,6 @@
 //! A server under test, whichever program it is.
 
+pub(crate) mod doorman;
 pub(crate) mod relay;
 
 use std::any::Any;
