@@ -127,7 +127,14 @@ impl<'a> Attempt<'a> {
             let Some(index) = offers.iter().position(fits) else {
                 break;
             };
-            let (answer, proof) = self.send(offers.remove(index)).await?;
+            let (answer, proof) = match self.send(offers.remove(index)).await {
+                // The server has had enough. As a broken link, this would be retried in haste.
+                Err(Failure::Protocol(_)) if self.refusals > 0 => {
+                    self.methods = MethodSet::empty();
+                    break;
+                }
+                sent => sent?,
+            };
             let list = if self.note(answer)? {
                 &mut self.accepted
             } else {

@@ -57,7 +57,7 @@ impl<'a> Offer<'a> {
             .map(signed_with(HashAlg::Sha512))
             .collect();
         // OpenSSH announces both of RSA's hashes even when it is set to take only one, so we have
-        // to try. These go last, as each refusal uses up one of the server's few tries.
+        // to try. These follow the other keys, as the server allows few tries.
         let rsa = identities.iter().filter(|identity| identity.is_rsa());
         offers.extend(rsa.map(signed_with(HashAlg::Sha256)));
 

@@ -123,6 +123,15 @@ async fn a_password_logs_in_by_either_method() {
 
 #[tokio::test]
 #[ignore = "needs sshd: run scripts/interop"]
+async fn a_hang_up_in_mid_dialogue_is_still_a_refusal() {
+    let settings = format!("{BY_PAM}\nPasswordAuthentication yes\nMaxAuthTries 2");
+    let server = Sshd::start(&settings).await.server;
+    let result = log_in(&server, Login::new(USER).with_password("wrong")).await;
+    assert_fails(result, ErrorKind::Unauthenticated, "MaxAuthTries");
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
 async fn a_callback_answers_pam() {
     let server = Sshd::start(BY_PAM).await.server;
     let answering = |answer: &'static str| {
