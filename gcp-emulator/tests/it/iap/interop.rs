@@ -135,17 +135,11 @@ async fn gcloud_carries_ssh() {
     assert_eq!(Gcloud::start().await.echo_across(None).await, 0);
 }
 
+// gcloud ends its tunnel when it reads any other end of a link, an abrupt one too.
 #[tokio::test]
 #[ignore = "needs gcloud, OpenSSH and openssl: run scripts/interop"]
 async fn gcloud_resumes_when_the_relay_asks_for_a_new_token() {
     let cut = Some(LinkDrop::Close(4004));
-    assert_eq!(Gcloud::start().await.echo_across(cut).await, 2);
-}
-
-#[tokio::test]
-#[ignore = "needs gcloud, OpenSSH and openssl: run scripts/interop"]
-async fn gcloud_resumes_when_the_link_breaks() {
-    let cut = Some(LinkDrop::Abrupt);
     assert_eq!(Gcloud::start().await.echo_across(cut).await, 2);
 }
 
