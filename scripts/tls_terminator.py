@@ -28,6 +28,7 @@ def make_certificate(folder: Path, name: str, *options: str) -> None:
         + ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-addext", "subjectKeyIdentifier=hash"]
         + list(options),
         cwd=folder,
+        check=False,
         capture_output=True,
         text=True,
     )
