@@ -16,7 +16,7 @@ use tokio::process::{self, Child};
 use super::sshd::{Sshd, ssh_keygen};
 use crate::support::{Server, USER, assert_fails, new_key, sh};
 
-/// The one that scripts/interop-isolated gives the user.
+/// The one that scripts/isolated gives the user.
 const PASSWORD: &str = "correct horse";
 const BY_PAM: &str = "UsePAM yes\nKbdInteractiveAuthentication yes";
 
