@@ -26,4 +26,6 @@ mod pages {
     mod node_pool_specs {}
     #[doc = include_str!("../docs/ssh.md")]
     mod ssh {}
+    #[doc = include_str!("../docs/transfers.md")]
+    mod transfers {}
 }

@@ -3,8 +3,10 @@
 use std::fmt::Debug;
 use std::path::Path;
 
+use crate::transfer::{file, folder};
 use crate::{
-    Command, Exit, Output, Reader, Result, Streams, Transferred, Writer, async_trait, transfer,
+    Command, Exit, Output, Progress, Reader, Result, Streams, Transferred, Writer, async_trait,
+    home,
 };
 
 /// An open connection to a guest. [`CommunicatorExt`] has the everyday calls.
@@ -32,6 +34,57 @@ pub trait Communicator: Debug + Send + Sync {
 
     /// Writes all of the file `remote` to `sink`, and flushes it.
     async fn download(&self, remote: &str, sink: &mut Writer<'_>) -> Result<Transferred>;
+
+    /// As [`upload`](Self::upload), for a `source` that is known to hold `length` bytes.
+    ///
+    /// A protocol that states the length ahead, as SCP does, overrides this to stream the
+    /// content, and fails if the length proves wrong. Others need not.
+    async fn upload_sized(
+        &self,
+        source: &mut Reader<'_>,
+        length: u64,
+        remote: &str,
+        mode: u32,
+    ) -> Result<Transferred> {
+        let _ = length;
+        self.upload(source, remote, mode).await
+    }
+
+    /// The part of [`upload_path`](CommunicatorExt::upload_path) for a folder.
+    ///
+    /// Unless overridden, it feeds one archive to the guest's `tar` through
+    /// [`execute`](Self::execute). If the guest has none, it runs `mkdir` and `chmod`, and
+    /// calls [`upload`](Self::upload) for each file.
+    async fn upload_folder(
+        &self,
+        local: &Path,
+        remote: &str,
+        progress: &Progress,
+    ) -> Result<Transferred> {
+        let result = folder::upload(self, local, remote, progress).await;
+        result.map_err(|error| error.context(format!("uploading to {remote:?}")))
+    }
+
+    /// The part of [`download_path`](CommunicatorExt::download_path) for a folder.
+    ///
+    /// Unless overridden, it reads one archive from the guest's `tar` through
+    /// [`execute`](Self::execute). An override must write nothing outside `local`, whatever
+    /// the guest sends.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound) if `remote` is missing or is a file, and
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the guest cannot send folders. After
+    /// these two, `download_path` tries `remote` as a file.
+    async fn download_folder(
+        &self,
+        remote: &str,
+        local: &Path,
+        progress: &Progress,
+    ) -> Result<Transferred> {
+        let result = folder::download(self, remote, local, progress).await;
+        result.map_err(|error| error.context(format!("downloading {remote:?}")))
+    }
 
     /// Takes leave of the guest and waits, briefly, for the connection to end.
     ///
@@ -70,7 +123,8 @@ pub trait CommunicatorExt: Communicator {
         local: impl AsRef<Path> + Send,
         remote: &str,
     ) -> Result<Transferred> {
-        transfer::upload_file(self, local.as_ref(), remote).await
+        let local = home::expand(local.as_ref())?;
+        file::upload(self, &local, remote, &Progress::default()).await
     }
 
     /// Copies the file `remote` to the file `local`, with its permissions, making folders as
@@ -83,7 +137,71 @@ pub trait CommunicatorExt: Communicator {
         remote: &str,
         local: impl AsRef<Path> + Send,
     ) -> Result<Transferred> {
-        transfer::download_file(self, remote, local.as_ref()).await
+        let local = home::expand(local.as_ref())?;
+        file::download(self, remote, &local, &Progress::default()).await
+    }
+
+    /// Copies a file or a folder to the guest. Permissions are kept, and links are followed.
+    ///
+    /// | `local` | `remote` | Result |
+    /// |---|---|---|
+    /// | file `f` | `/d/g` | `/d/g` |
+    /// | file `f` | `/d/` | `/d/f` |
+    /// | folder `a` | `/d` | `/d/a/…` |
+    /// | folder `a/` | `/d` | `/d/…` |
+    ///
+    /// A folder's destination is made, or added to. A single file's folder must exist. An upload
+    /// that fails or is dropped may leave some of the files, and parts of some.
+    async fn upload_path(
+        &self,
+        local: impl AsRef<Path> + Send,
+        remote: &str,
+    ) -> Result<Transferred> {
+        self.upload_path_with(local, remote, Progress::default())
+            .await
+    }
+
+    /// As [`upload_path`](Self::upload_path), and reports to `progress`.
+    async fn upload_path_with(
+        &self,
+        local: impl AsRef<Path> + Send,
+        remote: &str,
+        progress: Progress,
+    ) -> Result<Transferred> {
+        let local = home::expand(local.as_ref())?;
+        folder::upload_path(self, &local, remote, &progress).await
+    }
+
+    /// Copies a file or a folder from the guest. Permissions are kept, and the guest's links
+    /// are followed there.
+    ///
+    /// | `remote` | `local` | Result |
+    /// |---|---|---|
+    /// | file `/d/f` | `g` | `g` |
+    /// | file `/d/f` | `out/`, or a folder that exists | `out/f` |
+    /// | folder `/d/a` | `out` | `out/a/…` |
+    /// | folder `/d/a/` | `out` | `out/…` |
+    ///
+    /// Local folders are made, or added to. Nothing is written outside `local`, whatever the
+    /// guest sends. A download that fails or is dropped may leave some of the files, each whole.
+    async fn download_path(
+        &self,
+        remote: &str,
+        local: impl AsRef<Path> + Send,
+    ) -> Result<Transferred> {
+        self.download_path_with(remote, local, Progress::default())
+            .await
+    }
+
+    /// As [`download_path`](Self::download_path), and reports to `progress`.
+    async fn download_path_with(
+        &self,
+        remote: &str,
+        local: impl AsRef<Path> + Send,
+        progress: Progress,
+    ) -> Result<Transferred> {
+        let local = home::expand(local.as_ref())?;
+        folder::download_path(self, remote, &local, &progress).await
     }
 }
 

@@ -33,7 +33,7 @@
 //!
 //! # Features
 //!
-//! - `ssh` (default): the SSH connector, with keys, host key checks and SFTP. Without it the
+//! - `ssh` (default): the SSH connector, with keys, host key checks, SFTP and SCP. Without it the
 //!   crate holds the traits, commands and the TCP dialer.
 //! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
 
@@ -66,7 +66,7 @@ pub use output::{Exit, Output};
 #[cfg(feature = "ssh")]
 pub use ssh::{Agent, Certificate, Challenge, Prompt};
 #[cfg(feature = "ssh")]
-pub use ssh::{HostKeys, KeyKind, PrivateKey, PublicKey, Ssh, SshBuilder};
+pub use ssh::{HostKeys, KeyKind, PrivateKey, PublicKey, Ssh, SshBuilder, TransferMethod};
 pub use streams::{Reader, Streams, Writer};
 pub use target::Target;
-pub use transfer::Transferred;
+pub use transfer::{Progress, TransferEvent, TransferEvents, Transferred};

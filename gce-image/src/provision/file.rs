@@ -1,11 +1,10 @@
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use gcp_comm::{Communicator, CommunicatorExt};
 use gcp_types::{DiagnosticCode, Diagnostics, ErrorKind, Result, async_trait};
 
-use super::folder::{self, remote_child};
 use super::{Provisioner, StepContext, unreadable};
 
 const CONTENT_MODE: u32 = 0o644;
@@ -59,8 +58,15 @@ impl File {
         )
     }
 
-    /// Downloads one file. If `local` ends with a slash, the file keeps its name in that folder.
-    /// Missing local folders are created.
+    /// Downloads a file or a folder. Permissions are kept, symbolic links are followed, and
+    /// missing local folders are created.
+    ///
+    /// | `remote` | `local` | Result |
+    /// |---|---|---|
+    /// | file `/d/f` | `g` | `g` |
+    /// | file `/d/f` | `out/` | `out/f` |
+    /// | folder `/d/a` | `out` | `out/a/…` |
+    /// | folder `/d/a/` | `out` | `out/…` |
     pub fn download(remote: impl Into<String>, local: impl Into<PathBuf>) -> Self {
         Self::new(Transfer::Download(local.into()), remote.into())
     }
@@ -71,51 +77,18 @@ impl File {
 
     async fn copy(&self, guest: &dyn Communicator) -> Result<()> {
         let remote = self.remote.as_str();
-        match &self.transfer {
-            Transfer::Upload(local) => upload(guest, local, remote).await?,
+        let copied = match &self.transfer {
+            Transfer::Upload(local) => guest.upload_path(local, remote).await,
             Transfer::Content(Content(bytes)) => {
+                let length = bytes.len() as u64;
                 guest
-                    .upload(&mut bytes.as_ref(), remote, CONTENT_MODE)
-                    .await?;
+                    .upload_sized(&mut bytes.as_ref(), length, remote, CONTENT_MODE)
+                    .await
             }
-            Transfer::Download(local) => {
-                let local = match remote.rsplit('/').next() {
-                    Some(name) if ends_with_slash(local) => local.join(name),
-                    _ => local.clone(),
-                };
-                guest.download_file(remote, &local).await?;
-            }
-        }
-        Ok(())
+            Transfer::Download(local) => guest.download_path(remote, local).await,
+        };
+        copied.map(drop)
     }
-}
-
-async fn upload(guest: &dyn Communicator, local: &Path, remote: &str) -> Result<()> {
-    let metadata = tokio::fs::metadata(local).await;
-    if metadata
-        .map_err(|cause| unreadable(local, &cause))?
-        .is_dir()
-    {
-        return folder::upload(guest, local, remote, names_contents(local)).await;
-    }
-    let remote = match remote.ends_with('/') {
-        true => remote_child(remote, local)?,
-        false => remote.to_owned(),
-    };
-    guest.upload_file(local, &remote).await.map(drop)
-}
-
-fn ends_with_slash(path: &Path) -> bool {
-    path.to_string_lossy().ends_with(std::path::is_separator)
-}
-
-/// Whether a folder's path stands for what is in it, as `a/`, `a/.` and `..` do.
-fn names_contents(folder: &Path) -> bool {
-    let text = folder.to_string_lossy();
-    matches!(
-        text.rsplit(std::path::is_separator).next(),
-        Some("" | "." | "..")
-    )
 }
 
 #[async_trait]
@@ -159,7 +132,7 @@ impl Provisioner for File {
                     );
                 }
             }
-            Transfer::Content(_) | Transfer::Download(_) if self.remote.ends_with('/') => {
+            Transfer::Content(_) if self.remote.ends_with('/') => {
                 problems.invalid(
                     "remote",
                     format!("{:?} is a folder; name a file", self.remote),

@@ -2,7 +2,6 @@
 
 mod context;
 mod file;
-mod folder;
 mod mask;
 mod output;
 mod script;

@@ -67,6 +67,21 @@ async fn a_download_gives_back_the_bytes_under_either_name() {
 }
 
 #[tokio::test]
+async fn a_folder_comes_down_by_the_trailing_slash_rule() {
+    let emulator = recorder().await;
+    let local = tempfile::tempdir().unwrap();
+    let config = trial!()
+        .provision(File::content("x", "/tmp/logs/old/one"))
+        .provision(File::download("/tmp/logs", local.path().join("whole")))
+        .provision(File::download("/tmp/logs/", local.path().join("contents")));
+    run(&emulator, config.build().unwrap()).await.outcome();
+
+    for path in ["whole/logs/old/one", "contents/old/one"] {
+        assert_eq!(fs::read(local.path().join(path)).unwrap(), b"x");
+    }
+}
+
+#[tokio::test]
 async fn a_missing_remote_file_fails_the_step() {
     let emulator = recorder().await;
     let local = tempfile::tempdir().unwrap();

@@ -1,22 +1,25 @@
 //! SSH as a [`Communicator`].
 
+use std::path::Path;
+
 use super::exec;
 use super::session::Session;
-use super::sftp::Sftp;
+use super::transfers::{TransferMethod, Transfers};
 use crate::{
-    Command, Communicator, Exit, Reader, Result, Streams, Transferred, Writer, async_trait,
+    Command, Communicator, Exit, Progress, Reader, Result, Streams, Transferred, Writer,
+    async_trait,
 };
 
 #[derive(Debug)]
 pub(super) struct Connection {
     session: Session,
-    sftp: Sftp,
+    transfers: Transfers,
 }
 
 impl Connection {
-    pub(super) fn new(session: Session) -> Self {
-        let sftp = Sftp::default();
-        Self { session, sftp }
+    pub(super) fn new(session: Session, method: Option<TransferMethod>) -> Self {
+        let transfers = Transfers::new(method);
+        Self { session, transfers }
     }
 }
 
@@ -34,15 +37,49 @@ impl Communicator for Connection {
         remote: &str,
         mode: u32,
     ) -> Result<Transferred> {
-        let upload = self.sftp.upload(&self.session, source, remote, mode);
-        let result = self.session.while_connected(upload).await;
-        result.map_err(|error| error.context(format!("uploading to {remote:?}")))
+        let Self { session, transfers } = self;
+        transfers.upload(session, source, None, remote, mode).await
+    }
+
+    async fn upload_sized(
+        &self,
+        source: &mut Reader<'_>,
+        length: u64,
+        remote: &str,
+        mode: u32,
+    ) -> Result<Transferred> {
+        let Self { session, transfers } = self;
+        transfers
+            .upload(session, source, Some(length), remote, mode)
+            .await
     }
 
     async fn download(&self, remote: &str, sink: &mut Writer<'_>) -> Result<Transferred> {
-        let download = self.sftp.download(&self.session, remote, sink);
-        let result = self.session.while_connected(download).await;
-        result.map_err(|error| error.context(format!("downloading {remote:?}")))
+        self.transfers.download(&self.session, remote, sink).await
+    }
+
+    async fn upload_folder(
+        &self,
+        local: &Path,
+        remote: &str,
+        progress: &Progress,
+    ) -> Result<Transferred> {
+        let Self { session, transfers } = self;
+        transfers
+            .upload_folder(session, local, remote, progress)
+            .await
+    }
+
+    async fn download_folder(
+        &self,
+        remote: &str,
+        local: &Path,
+        progress: &Progress,
+    ) -> Result<Transferred> {
+        let Self { session, transfers } = self;
+        transfers
+            .download_folder(session, remote, local, progress)
+            .await
     }
 
     async fn close(&self) {

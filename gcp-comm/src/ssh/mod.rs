@@ -17,8 +17,10 @@ mod options;
 mod private_key;
 mod proofs;
 mod public_key;
+mod scp;
 mod session;
 mod sftp;
+mod transfers;
 
 use std::path::Path;
 
@@ -34,6 +36,7 @@ pub use options::{Ssh, SshBuilder};
 pub use private_key::PrivateKey;
 pub(crate) use proofs::Proofs;
 pub use public_key::PublicKey;
+pub use transfers::TransferMethod;
 
 async fn read_file(what: &str, path: &Path) -> Result<Vec<u8>> {
     let path = crate::home::expand(path)?;

@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::{Agent, algorithms, handshake};
 use crate::{Communicator, Connector, Result, Target, async_trait};
 
-/// Connects over SSH, and moves files by SFTP.
+/// Connects over SSH, and moves files by tar, SFTP or SCP.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Ssh {
     /// The server's port. 22 unless set.
@@ -43,6 +43,9 @@ pub struct Ssh {
     /// How long that sign may take before the connection counts as lost. 1 minute unless set.
     #[builder(default = Duration::from_secs(60))]
     keep_alive_deadline: Duration,
+    /// How files and folders travel. Unless set, the fastest way that the guest has: tar (for
+    /// folders), then SFTP, then SCP.
+    pub(super) transfer: Option<super::TransferMethod>,
 }
 
 impl Ssh {
@@ -110,6 +113,6 @@ impl Connector for Ssh {
         let session = handshake::open(self, target, linger)
             .instrument(span)
             .await?;
-        Ok(Box::new(Connection::new(session)))
+        Ok(Box::new(Connection::new(session, self.transfer)))
     }
 }

@@ -1,105 +1,58 @@
 //! Single files, between a path here and a path in the guest.
 
-use std::fs::{Metadata, Permissions};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::{NamedTempFile, TempPath};
-use tokio::fs::File;
-use tokio::io::{AsyncWriteExt, BufReader, BufWriter};
+use super::local::{self, Draft, FILE_MODE, mode_of, unreadable};
+use super::paths::{local_name, remote_name};
+use crate::{Communicator, Error, ErrorKind, Progress, Result, Transferred};
 
-use crate::{Communicator, Error, ErrorKind, Result, Transferred};
-
-/// Each call on a tokio file is a trip to another thread, so they are made few and large.
-const BUFFER_SIZE: usize = 1 << 20;
-const ORDINARY_MODE: u32 = 0o644;
-
-pub(crate) async fn upload_file(
+pub(crate) async fn upload(
     guest: &(impl Communicator + ?Sized),
     local: &Path,
     remote: &str,
+    progress: &Progress,
 ) -> Result<Transferred> {
-    let unreadable = |cause| local_error("read", local, cause);
-    let metadata = tokio::fs::metadata(local).await.map_err(unreadable)?;
+    let metadata = tokio::fs::metadata(local).await;
+    let metadata = metadata.map_err(|cause| unreadable(local, cause))?;
     if metadata.is_dir() {
         return Err(not_a_file(local));
     }
-    let file = File::open(local).await.map_err(unreadable)?;
-    let mut source = BufReader::with_capacity(BUFFER_SIZE, file);
-    guest.upload(&mut source, remote, mode_of(&metadata)).await
+    let (length, mode) = (metadata.len(), mode_of(&metadata));
+    // Pipes, and the files under /proc, give their length as zero.
+    if length > 0 {
+        progress.start(1, length);
+    }
+    let mut source = progress.meter(name_of(remote), local::open(local).await?);
+    match length {
+        0 => guest.upload(&mut source, remote, mode).await,
+        _ => guest.upload_sized(&mut source, length, remote, mode).await,
+    }
 }
 
-pub(crate) async fn download_file(
+pub(crate) async fn download(
     guest: &(impl Communicator + ?Sized),
     remote: &str,
     local: &Path,
+    progress: &Progress,
 ) -> Result<Transferred> {
     // The final rename would put a plain file in the place of a device such as /dev/null.
     let existing = tokio::fs::metadata(local).await;
-    let names_a_folder = local.to_string_lossy().ends_with(std::path::is_separator);
-    if names_a_folder || existing.is_ok_and(|metadata| !metadata.is_file()) {
+    if local_name(local).is_none() || existing.is_ok_and(|metadata| !metadata.is_file()) {
         return Err(not_a_file(local));
     }
-
-    let unwritable = |cause| local_error("write", local, cause);
-    let (file, draft) = draft_beside(local).await.map_err(unwritable)?;
-    let mut sink = BufWriter::with_capacity(BUFFER_SIZE, file);
+    let mut draft = Draft::of(local.to_owned()).await?;
+    let mut sink = progress.meter(name_of(remote), &mut draft.sink);
     let transferred = guest.download(remote, &mut sink).await?;
-
-    let mode = transferred.mode().unwrap_or(ORDINARY_MODE);
-    let publish = async {
-        sink.flush().await?;
-        let file = sink.into_inner();
-        let permissions = with_mode(file.metadata().await?.permissions(), mode);
-        file.set_permissions(permissions).await?;
-        drop(file);
-        let local = local.to_owned();
-        tokio::task::spawn_blocking(move || draft.persist(local).map_err(|e| e.error)).await?
-    };
-    publish.await.map_err(unwritable)?;
+    let mode = transferred.mode().unwrap_or(FILE_MODE);
+    draft.publish(mode).await?;
     Ok(transferred)
 }
 
-/// A private file on the destination's file system, which is removed when its path is dropped.
-async fn draft_beside(destination: &Path) -> io::Result<(File, TempPath)> {
-    let folder = std::path::absolute(destination)?
-        .parent()
-        .map(PathBuf::from)
-        .ok_or(io::ErrorKind::IsADirectory)?;
-    let draft = tokio::task::spawn_blocking(move || {
-        std::fs::create_dir_all(&folder)?;
-        NamedTempFile::with_prefix_in(".download-", folder)
-    });
-    let (file, path) = draft.await??.into_parts();
-    Ok((File::from_std(file), path))
-}
-
-fn local_error(verb: &str, path: &Path, cause: io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot {verb} {}", path.display())).with_source(cause)
+fn name_of(remote: &str) -> &[u8] {
+    remote_name(remote).unwrap_or(remote).as_bytes()
 }
 
 fn not_a_file(path: &Path) -> Error {
     let message = format!("{} is not a regular file", path.display());
     Error::new(ErrorKind::InvalidInput, message).with_advice("give the path of the file itself")
-}
-
-#[cfg(unix)]
-fn mode_of(metadata: &Metadata) -> u32 {
-    std::os::unix::fs::MetadataExt::mode(metadata) & 0o777
-}
-
-#[cfg(not(unix))]
-fn mode_of(_: &Metadata) -> u32 {
-    ORDINARY_MODE
-}
-
-#[cfg(unix)]
-fn with_mode(_: Permissions, mode: u32) -> Permissions {
-    std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777)
-}
-
-#[cfg(not(unix))]
-fn with_mode(mut permissions: Permissions, mode: u32) -> Permissions {
-    permissions.set_readonly(mode & 0o200 == 0);
-    permissions
 }

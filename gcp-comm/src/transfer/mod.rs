@@ -1,20 +1,38 @@
-//! The local side of transfers, shared by all protocols.
+//! What transfers have in common, whatever the protocol.
 
-mod file;
+pub(crate) mod archive;
+pub(crate) mod conversation;
+pub(crate) mod destination;
+pub(crate) mod file;
+pub(crate) mod folder;
+pub(crate) mod listing;
+pub(crate) mod local;
+pub(crate) mod paths;
+mod progress;
 
-pub(crate) use file::{download_file, upload_file};
+pub use progress::{Progress, TransferEvent, TransferEvents};
 
 /// What a transfer moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transferred {
     bytes: u64,
+    files: u64,
     mode: Option<u32>,
 }
 
 impl Transferred {
-    /// Reports a transfer of so many bytes.
+    /// Reports one file of so many bytes.
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, mode: None }
+        Self::folder(1, bytes)
+    }
+
+    /// Reports a folder with so many files below it, of so many bytes together.
+    pub fn folder(files: u64, bytes: u64) -> Self {
+        Self {
+            bytes,
+            files,
+            mode: None,
+        }
     }
 
     /// Adds the remote file's Unix permissions. Bits that give the file's type are dropped.
@@ -29,7 +47,12 @@ impl Transferred {
         self.bytes
     }
 
-    /// The remote file's Unix permissions, if the guest has such a thing.
+    /// The number of files. Folders do not count.
+    pub fn files(&self) -> u64 {
+        self.files
+    }
+
+    /// A single remote file's Unix permissions, if the guest has such a thing.
     pub fn mode(&self) -> Option<u32> {
         self.mode
     }

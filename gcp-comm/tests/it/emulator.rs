@@ -10,7 +10,7 @@ test_every_case!(
     start_vm()
 );
 
-async fn start_vm() -> Server {
+pub(crate) async fn start_vm() -> Server {
     let emulator = Emulator::start().await.unwrap();
     let keys = Server::new_keys().await;
     let lines: Vec<_> = keys

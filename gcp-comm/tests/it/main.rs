@@ -13,3 +13,4 @@ mod keys;
 mod own_implementations;
 mod proofs;
 mod support;
+mod transfers;

@@ -1,188 +1,162 @@
-//! An open file in the guest. Many requests are in flight at once, to hide the round trips.
+//! An open file or folder in the guest. Many requests are in flight, to hide the round trips.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
 
-use futures_util::stream::{self, FuturesOrdered, StreamExt, TryStreamExt};
-use russh_sftp::client::RawSftpSession;
-use russh_sftp::client::error::Error as SftpError;
-use russh_sftp::protocol::{FileAttributes, OpenFlags, StatusCode};
+use bytes::{BufMut, Bytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::translate;
-use crate::ssh::session::Session;
-use crate::{Error, ErrorKind, Reader, Result, Writer};
+use super::client::{Answer, Client};
+use super::packet::{
+    Attributes, CLOSE, FSETSTAT, FSTAT, OPEN, OPENDIR, READ, READDIR, Request, WRITE,
+};
+use crate::{Error, ErrorKind, Reader, Result, Transferred, Writer};
 
-/// The size that every server must take.
-const CHUNK: u32 = 32 << 10;
-/// With [`CHUNK`], the 2 MiB of OpenSSH's channel window.
-const MOST_IN_FLIGHT: usize = 64;
+/// Twice OpenSSH's channel window, so that the window never waits for us.
+const BYTES_IN_FLIGHT: u32 = 4 << 20;
+const FOR_READING: u32 = 0x01;
+/// Write, create and truncate.
+const FOR_REPLACING: u32 = 0x02 | 0x08 | 0x10;
 
-pub(super) struct RemoteFile<'a> {
-    session: &'a Session,
-    client: Arc<RawSftpSession>,
-    handle: String,
+pub(super) async fn upload(
+    client: &Client,
+    source: &mut Reader<'_>,
+    path: &[u8],
+    mode: u32,
+) -> Result<Transferred> {
+    let open = Request::new(OPEN, path).u32(FOR_REPLACING);
+    let file = Handle::open(client, open.attributes(Some(mode))).await?;
+    // The mode goes out first, so that a secret is never readable under an older one.
+    let mut mode_set = file.set_mode(mode);
+    let (mut writes, mut offset) = (VecDeque::new(), 0);
+    while let Some((write, length)) = file.write_next(source, offset).await? {
+        offset += length;
+        writes.push_back(write);
+        while writes.len() > (BYTES_IN_FLIGHT / client.chunk()) as usize
+            && let Some(oldest) = writes.pop_front()
+        {
+            oldest.done().await?;
+        }
+    }
+    // Writing clears the set-user-ID and set-group-ID bits.
+    if mode & 0o6000 != 0 {
+        mode_set = file.set_mode(mode);
+    }
+    // A write can fail as late as the close.
+    writes.push_back(file.close());
+    for write in writes {
+        write.done().await?;
+    }
+    let mode_set = mode_set.done().await;
+    mode_set.map_err(|error| error.context(format!("setting the mode {mode:04o}")))?;
+    Ok(Transferred::new(offset).with_mode(mode))
+}
+
+/// Reads until the server reports the end: files under /proc misstate their size.
+pub(super) async fn download(
+    client: &Client,
+    path: &[u8],
+    sink: &mut Writer<'_>,
+) -> Result<Transferred> {
+    let unwritable =
+        |cause| Error::new(ErrorKind::Io, "cannot store the content").with_source(cause);
+    let open = Request::new(OPEN, path).u32(FOR_READING).attributes(None);
+    let file = Handle::open(client, open).await?;
+    let (attributes, chunk) = (client.send(file.request(FSTAT)), client.chunk());
+    let read = |offset| client.send(file.request(READ).u64(offset).u32(chunk));
+    let mut reads = VecDeque::from([read(0)]);
+    // Servers open a folder, but cannot read it.
+    let attributes = attributes.attributes().await?;
+    if attributes.is_folder() {
+        return Err(Error::new(ErrorKind::InvalidInput, "it is a folder"));
+    }
+
+    let (mut received, mut requested, mut in_flight) = (0, u64::from(chunk), 1);
+    while let Some(oldest) = reads.pop_front()
+        && let Some(data) = oldest.data().await?
+    {
+        received += data.len() as u64;
+        if data.len() == chunk as usize {
+            in_flight = (BYTES_IN_FLIGHT / chunk).min(in_flight * 4);
+        } else {
+            // The reads behind a short one would leave a gap.
+            (reads, requested, in_flight) = (VecDeque::new(), received, 1);
+        }
+        while reads.len() < in_flight as usize {
+            reads.push_back(read(requested));
+            requested += u64::from(chunk);
+        }
+        sink.write_all(&data).await.map_err(unwritable)?;
+    }
+    sink.flush().await.map_err(unwritable)?;
+    let transferred = Transferred::new(received);
+    Ok(attributes
+        .mode
+        .map_or(transferred, |mode| transferred.with_mode(mode)))
+}
+
+/// The entries of a folder, without `.` and `..`.
+pub(super) async fn list(client: &Client, path: &[u8]) -> Result<Vec<(Bytes, Attributes)>> {
+    let folder = Handle::open(client, Request::new(OPENDIR, path)).await?;
+    let mut entries = Vec::new();
+    while let Some(names) = client.send(folder.request(READDIR)).names().await? {
+        entries.extend(names);
+    }
+    entries.retain(|(name, _)| !matches!(&name[..], b"." | b".."));
+    Ok(entries)
+}
+
+struct Handle<'a> {
+    client: &'a Client,
+    id: Bytes,
     is_closed: bool,
 }
 
-impl<'a> RemoteFile<'a> {
-    pub(super) async fn open(
-        session: &'a Session,
-        client: Arc<RawSftpSession>,
-        path: &str,
-    ) -> Result<Self> {
-        Self::new(
-            session,
-            client,
-            path,
-            OpenFlags::READ,
-            FileAttributes::empty(),
-        )
-        .await
-    }
-
-    pub(super) async fn create(
-        session: &'a Session,
-        client: Arc<RawSftpSession>,
-        path: &str,
-        mode: u32,
-    ) -> Result<Self> {
-        let flags = OpenFlags::WRITE | OpenFlags::CREATE | OpenFlags::TRUNCATE;
-        Self::new(session, client, path, flags, permissions(mode)).await
-    }
-
-    async fn new(
-        session: &'a Session,
-        client: Arc<RawSftpSession>,
-        path: &str,
-        flags: OpenFlags,
-        attributes: FileAttributes,
-    ) -> Result<Self> {
-        let opened = client.open(path, flags, attributes).await;
+impl<'a> Handle<'a> {
+    async fn open(client: &'a Client, request: Request) -> Result<Self> {
         Ok(Self {
-            session,
-            handle: opened.map_err(|cause| translate(session, cause))?.handle,
             client,
+            id: client.send(request).handle().await?,
             is_closed: false,
         })
     }
 
-    /// Fails for a folder, which servers open but cannot read.
-    pub(super) async fn mode(&self) -> Result<Option<u32>> {
-        let attributes = self.checked(self.client.fstat(&self.handle).await)?.attrs;
-        if attributes.file_type().is_dir() {
-            return Err(Error::new(ErrorKind::InvalidInput, "it is a folder"));
-        }
-        Ok(attributes.permissions)
+    fn request(&self, kind: u8) -> Request {
+        Request::new(kind, &self.id)
     }
 
-    /// Writes the content and sets the mode, and returns the length.
-    pub(super) async fn fill(&self, source: &mut Reader<'_>, mode: u32) -> Result<u64> {
-        // The mode goes out first, so that a secret is never readable under an older one.
-        let (mode_set, length) = tokio::join!(biased; self.set_mode(mode), self.copy_from(source));
-        let length = length?;
-        mode_set?;
-        // Writing clears the set-user-ID and set-group-ID bits.
-        if mode & 0o6000 != 0 {
-            self.set_mode(mode).await?;
-        }
-        Ok(length)
+    fn set_mode(&self, mode: u32) -> Answer {
+        let request = self.request(FSETSTAT).attributes(Some(mode));
+        self.client.send(request)
     }
 
-    async fn set_mode(&self, mode: u32) -> Result<()> {
-        let answer = self.client.fsetstat(&self.handle, permissions(mode)).await;
-        self.checked(answer)
-            .map(drop)
-            .map_err(|error| error.context(format!("setting the mode {mode:04o}")))
+    /// Reads straight into a request and sends it. `None` at the end of `source`.
+    async fn write_next(
+        &self,
+        source: &mut Reader<'_>,
+        offset: u64,
+    ) -> Result<Option<(Answer, u64)>> {
+        let mut request = self.request(WRITE).u64(offset).u32(0);
+        let (start, chunk) = (request.bytes.len(), self.client.chunk() as usize);
+        request.bytes.reserve(chunk);
+        let mut room = (&mut request.bytes).limit(chunk);
+        let length = source.read_buf(&mut room).await.map_err(|cause| {
+            Error::new(ErrorKind::Io, "cannot read the source").with_source(cause)
+        })?;
+        request.set_u32(start - 4, length as u32);
+        Ok((length > 0).then(|| (self.client.send(request), length as u64)))
     }
 
-    async fn copy_from(&self, source: &mut Reader<'_>) -> Result<u64> {
-        let chunks = stream::try_unfold((source, 0), |(source, offset)| async move {
-            let mut chunk = Vec::with_capacity(CHUNK as usize);
-            let length = source.read_buf(&mut chunk).await.map_err(|cause| {
-                Error::new(ErrorKind::Io, "cannot read the source").with_source(cause)
-            })?;
-            let write = self.write(offset, chunk);
-            Ok((length > 0).then_some((write, (source, offset + length as u64))))
-        });
-        let mut writes = chunks.try_buffered(MOST_IN_FLIGHT).boxed();
-        let mut total = 0;
-        while let Some(length) = writes.try_next().await? {
-            total += length;
-        }
-        Ok(total)
-    }
-
-    async fn write(&self, offset: u64, chunk: Vec<u8>) -> Result<u64> {
-        let length = chunk.len() as u64;
-        self.checked(self.client.write(&self.handle, offset, chunk).await)?;
-        Ok(length)
-    }
-
-    /// Reads until the server reports the end: files under /proc misstate their size.
-    pub(super) async fn copy_to(&self, sink: &mut Writer<'_>) -> Result<u64> {
-        let unwritable =
-            |cause| Error::new(ErrorKind::Io, "cannot store the content").with_source(cause);
-        let mut reads = FuturesOrdered::new();
-        let (mut received, mut requested, mut in_flight) = (0, 0, 1);
-        loop {
-            while reads.len() < in_flight {
-                reads.push_back(self.read(requested));
-                requested += u64::from(CHUNK);
-            }
-            let Some(chunk) = reads.try_next().await?.flatten() else {
-                sink.flush().await.map_err(unwritable)?;
-                return Ok(received);
-            };
-            sink.write_all(&chunk).await.map_err(unwritable)?;
-            received += chunk.len() as u64;
-            if chunk.len() == CHUNK as usize {
-                in_flight = MOST_IN_FLIGHT.min(in_flight * 2);
-            } else {
-                // The reads behind a short one would leave a gap.
-                (reads, requested, in_flight) = (FuturesOrdered::new(), received, 1);
-            }
-        }
-    }
-
-    /// `None` at the end of the file.
-    async fn read(&self, offset: u64) -> Result<Option<Vec<u8>>> {
-        match self.client.read(&self.handle, offset, CHUNK).await {
-            Err(SftpError::Status(status)) if status.status_code == StatusCode::Eof => Ok(None),
-            Ok(answer) if answer.data.is_empty() => {
-                let message = "the server sent neither content nor the end of the file";
-                Err(Error::new(ErrorKind::Io, message))
-            }
-            answer => Ok(Some(self.checked(answer)?.data)),
-        }
-    }
-
-    /// A write can fail as late as this, so the answer counts.
-    pub(super) async fn close(mut self) -> Result<()> {
+    fn close(mut self) -> Answer {
         self.is_closed = true;
-        self.checked(self.client.close(&self.handle).await)
-            .map(drop)
-    }
-
-    fn checked<T>(&self, answer: Result<T, SftpError>) -> Result<T> {
-        answer.map_err(|cause| translate(self.session, cause))
+        self.client.send(self.request(CLOSE))
     }
 }
 
-impl Drop for RemoteFile<'_> {
+impl Drop for Handle<'_> {
     fn drop(&mut self) {
         // The channel lives on, and Linux will not run a file that is still open for writing.
         if !self.is_closed {
-            let (client, handle) = (Arc::clone(&self.client), std::mem::take(&mut self.handle));
-            self.session.tidy(async move {
-                let _ = client.close(handle).await;
-            });
+            self.client.send(self.request(CLOSE));
         }
-    }
-}
-
-fn permissions(mode: u32) -> FileAttributes {
-    FileAttributes {
-        permissions: Some(mode),
-        ..FileAttributes::empty()
     }
 }

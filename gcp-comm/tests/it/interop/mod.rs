@@ -3,7 +3,7 @@
 mod algorithms;
 mod logins;
 mod penalties;
-mod sshd;
+pub(crate) mod sshd;
 
 use std::fs;
 use std::io::Write;
@@ -98,22 +98,6 @@ async fn rsa_signs_with_whichever_sha2_the_server_takes() {
         let target = server.target_with(&server.keys[2]);
         let guest = server.ssh().connect(&target).await.unwrap();
         assert_eq!(sh(&*guest, "id -un").await, USER);
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs sshd: run scripts/interop"]
-async fn a_server_without_sftp_says_so_and_still_runs_commands() {
-    for settings in [
-        "",
-        "Subsystem sftp /no/such/program",
-        "Subsystem sftp /bin/echo hello there",
-    ] {
-        let server = Sshd::start(settings).await.server;
-        let guest = server.connect().await;
-        let result = guest.download("/proc/version", &mut Vec::new()).await;
-        assert_fails(result, ErrorKind::Unsupported, "SFTP");
-        assert_eq!(sh(&*guest, "echo next").await, "next");
     }
 }
 

@@ -12,15 +12,15 @@ use tokio::process::Command;
 
 use crate::support::{Server, USER};
 
-pub(super) const SFTP: &str = "Subsystem sftp internal-sftp";
+pub(crate) const SFTP: &str = "Subsystem sftp internal-sftp";
 
-pub(super) struct Sshd {
-    pub(super) server: Server,
+pub(crate) struct Sshd {
+    pub(crate) server: Server,
     folder: PathBuf,
 }
 
 impl Sshd {
-    pub(super) async fn start(settings: &str) -> Self {
+    pub(crate) async fn start(settings: &str) -> Self {
         let temporary = tempfile::tempdir().unwrap();
         let folder = temporary.path().to_owned();
         // sshd reads the authorised keys as the user who logs in.
@@ -55,7 +55,7 @@ impl Sshd {
         Self { server, folder }
     }
 
-    pub(super) fn read(&self, file: &str) -> String {
+    pub(crate) fn read(&self, file: &str) -> String {
         fs::read_to_string(self.folder.join(file)).unwrap()
     }
 
@@ -88,7 +88,7 @@ async fn serve(listener: TcpListener, folder: PathBuf) {
     }
 }
 
-pub(super) async fn ssh_keygen(folder: &Path, arguments: &[&str]) -> String {
+pub(crate) async fn ssh_keygen(folder: &Path, arguments: &[&str]) -> String {
     let mut command = Command::new("ssh-keygen");
     let output = command
         .current_dir(folder)
