@@ -28,4 +28,6 @@ mod pages {
     mod ssh {}
     #[doc = include_str!("../docs/transfers.md")]
     mod transfers {}
+    #[doc = include_str!("../docs/routes.md")]
+    mod routes {}
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use gcp_types::internal::shell_quote;
 
@@ -17,6 +18,8 @@ use crate::{Error, ErrorKind, Result};
 pub struct Command {
     words: Vec<Word>,
     variables: BTreeMap<String, String>,
+    time_limit: Option<Duration>,
+    pty: Option<bool>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -40,6 +43,8 @@ impl Command {
         Self {
             words: vec![word],
             variables: BTreeMap::new(),
+            time_limit: None,
+            pty: None,
         }
     }
 
@@ -69,6 +74,37 @@ impl Command {
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.variables.insert(name.into(), value.into());
         self
+    }
+
+    /// Kills the command and its children once it has run this long, and fails the call with
+    /// [`Timeout`](ErrorKind::Timeout).
+    ///
+    /// The kill has the login user's rights, so it does not reach what runs under `sudo`, nor
+    /// what has left the process group.
+    #[must_use]
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
+        self
+    }
+
+    /// Runs the command on a pseudo-terminal, or without one, whatever the connector's default.
+    ///
+    /// A terminal merges standard error into standard output, turns `\n` into `\r\n`, and acts
+    /// on control characters in the input. It is for text only.
+    #[must_use]
+    pub fn pty(mut self, wanted: bool) -> Self {
+        self.pty = Some(wanted);
+        self
+    }
+
+    /// What [`timeout`](Self::timeout) set, for a communicator to enforce.
+    pub fn time_limit(&self) -> Option<Duration> {
+        self.time_limit
+    }
+
+    /// What [`pty`](Self::pty) set, for a communicator to grant or refuse.
+    pub fn wants_pty(&self) -> Option<bool> {
+        self.pty
     }
 
     /// The line that makes a POSIX shell run this command.

@@ -22,7 +22,8 @@ use crate::{
 pub trait Communicator: Debug + Send + Sync {
     /// Runs `command` to its end. A command that fails is `Ok`, with its [`Exit`].
     ///
-    /// Dropping the future, as a timeout does, asks the guest to kill the command.
+    /// Dropping the future asks the guest to kill the command. So does passing its
+    /// [`time_limit`](Command::time_limit), which gives [`Timeout`](crate::ErrorKind::Timeout).
     async fn execute(&self, command: &Command, streams: Streams<'_>) -> Result<Exit>;
 
     /// Writes all of `source` to the file `remote`, and gives it the Unix permissions `mode`.

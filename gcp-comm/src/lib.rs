@@ -34,7 +34,7 @@
 //! # Features
 //!
 //! - `ssh` (default): the SSH connector, with keys, host key checks, SFTP and SCP. Without it the
-//!   crate holds the traits, commands and the TCP dialer.
+//!   crate holds the traits, commands and the TCP and SOCKS5 dialers.
 //! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
 
 mod command;
@@ -58,13 +58,13 @@ pub use gcp_types::{Cloud, Credentials};
 pub use command::Command;
 pub use communicator::{Communicator, CommunicatorExt};
 pub use connect::{Connector, ConnectorExt, Patience, PatienceBuilder};
-pub use dial::{Dialer, Duplex, Tcp, TcpBuilder};
+pub use dial::{Dialer, Duplex, LocalPort, Socks5, Socks5Builder, Tcp, TcpBuilder, Tunnel};
 #[cfg(feature = "iap")]
 pub use dial::{Iap, IapBuilder, IapHosts};
 pub use login::Login;
 pub use output::{Exit, Output};
 #[cfg(feature = "ssh")]
-pub use ssh::{Agent, Certificate, Challenge, Prompt};
+pub use ssh::{Agent, Bastion, Certificate, Challenge, Prompt};
 #[cfg(feature = "ssh")]
 pub use ssh::{HostKeys, KeyKind, PrivateKey, PublicKey, Ssh, SshBuilder, TransferMethod};
 pub use streams::{Reader, Streams, Writer};

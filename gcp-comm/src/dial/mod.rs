@@ -2,9 +2,13 @@
 
 #[cfg(feature = "iap")]
 mod iap;
+mod local_port;
+mod socks5;
 mod tcp;
+mod tunnel;
 
 use std::fmt::Debug;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -12,7 +16,16 @@ use crate::{Result, async_trait};
 
 #[cfg(feature = "iap")]
 pub use iap::{Iap, IapBuilder, IapHosts};
+pub use local_port::LocalPort;
+#[cfg(feature = "ssh")]
+pub(crate) use local_port::ResetOnDrop;
+pub use socks5::{Socks5, Socks5Builder};
+pub(crate) use tcp::check_host;
 pub use tcp::{Tcp, TcpBuilder};
+pub use tunnel::Tunnel;
+
+/// How long each hop of a route may take, unless it is told otherwise.
+pub(crate) const DIAL_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A two-way stream of bytes. Everything with tokio's I/O traits is one.
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}

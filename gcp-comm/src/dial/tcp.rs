@@ -8,7 +8,7 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use gcp_types::internal::Wait;
 use tokio::net::{TcpStream, lookup_host};
 
-use super::{Dialer, Duplex, address};
+use super::{DIAL_TIMEOUT, Dialer, Duplex, address};
 use crate::{Error, ErrorKind, Result, async_trait};
 
 const FRESH_ATTEMPT_AFTER: Duration = Duration::from_secs(1);
@@ -17,7 +17,7 @@ const FRESH_ATTEMPT_AFTER: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Tcp {
     /// The limit for looking the name up and connecting. 15 seconds unless set.
-    #[builder(default = Duration::from_secs(15))]
+    #[builder(default = DIAL_TIMEOUT)]
     timeout: Duration,
 }
 
@@ -30,9 +30,15 @@ impl Default for Tcp {
 #[async_trait]
 impl Dialer for Tcp {
     async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Duplex>> {
+        Ok(Box::new(self.socket(host, port).await?))
+    }
+}
+
+impl Tcp {
+    pub(crate) async fn socket(&self, host: &str, port: u16) -> Result<TcpStream> {
         check_host(host)?;
         let address = address(host, port);
-        let stream = Wait::new(format!("an answer from {address}"), self.timeout)
+        Wait::new(format!("an answer from {address}"), self.timeout)
             .run(connect(host, port))
             .await
             .map_err(|e| e.with_advice(format!("check that the firewall admits port {port}")))?
@@ -42,13 +48,12 @@ impl Dialer for Tcp {
                     format!("cannot connect to {address}"),
                 )
                 .with_source(cause)
-            })?;
-        Ok(Box::new(stream))
+            })
     }
 }
 
 /// A host that can never resolve must not be mistaken for a guest that is still booting.
-pub(super) fn check_host(host: &str) -> Result<()> {
+pub(crate) fn check_host(host: &str) -> Result<()> {
     let is_name = host
         .chars()
         .all(|c| c.is_alphanumeric() || "-._".contains(c));

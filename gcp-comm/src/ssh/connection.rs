@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::exec;
+use super::Ssh;
+use super::exec::{self, Manner};
 use super::session::Session;
-use super::transfers::{TransferMethod, Transfers};
+use super::transfers::Transfers;
 use crate::{
     Command, Communicator, Exit, Progress, Reader, Result, Streams, Transferred, Writer,
     async_trait,
@@ -13,20 +14,32 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Connection {
     session: Session,
+    pty: bool,
     transfers: Transfers,
 }
 
 impl Connection {
-    pub(super) fn new(session: Session, method: Option<TransferMethod>) -> Self {
-        let transfers = Transfers::new(method);
-        Self { session, transfers }
+    pub(super) fn new(session: Session, ssh: &Ssh) -> Self {
+        Self {
+            session,
+            pty: ssh.pty,
+            transfers: Transfers::new(ssh.transfer),
+        }
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        &self.session
     }
 }
 
 #[async_trait]
 impl Communicator for Connection {
     async fn execute(&self, command: &Command, streams: Streams<'_>) -> Result<Exit> {
-        exec::execute(&self.session, command.posix_line()?, streams)
+        let manner = Manner {
+            pty: command.wants_pty().unwrap_or(self.pty),
+            time_limit: command.time_limit(),
+        };
+        exec::execute_in(manner, &self.session, command.posix_line()?, streams)
             .await
             .map_err(|error| error.context(format!("running {}", command.name())))
     }
@@ -37,7 +50,7 @@ impl Communicator for Connection {
         remote: &str,
         mode: u32,
     ) -> Result<Transferred> {
-        let Self { session, transfers } = self;
+        let (session, transfers) = (&self.session, &self.transfers);
         transfers.upload(session, source, None, remote, mode).await
     }
 
@@ -48,7 +61,7 @@ impl Communicator for Connection {
         remote: &str,
         mode: u32,
     ) -> Result<Transferred> {
-        let Self { session, transfers } = self;
+        let (session, transfers) = (&self.session, &self.transfers);
         transfers
             .upload(session, source, Some(length), remote, mode)
             .await
@@ -64,7 +77,7 @@ impl Communicator for Connection {
         remote: &str,
         progress: &Progress,
     ) -> Result<Transferred> {
-        let Self { session, transfers } = self;
+        let (session, transfers) = (&self.session, &self.transfers);
         transfers
             .upload_folder(session, local, remote, progress)
             .await
@@ -76,7 +89,7 @@ impl Communicator for Connection {
         local: &Path,
         progress: &Progress,
     ) -> Result<Transferred> {
-        let Self { session, transfers } = self;
+        let (session, transfers) = (&self.session, &self.transfers);
         transfers
             .download_folder(session, remote, local, progress)
             .await

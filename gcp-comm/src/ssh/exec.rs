@@ -1,142 +1,160 @@
 //! One command on one channel.
 
 use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
+use gcp_types::GoDuration;
+use gcp_types::internal::Wait;
 use russh::client::Msg;
-use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Pty, Sig};
+use tokio::io::AsyncReadExt;
 
+use super::report::Report;
 use super::session::Session;
-use crate::{Error, ErrorKind, Exit, Reader, Result, Streams, Writer};
+use crate::{Error, ErrorKind, Exit, Reader, Result, Streams};
 
 const INPUT_CHUNK: usize = 256 << 10;
+const LONGEST_WAIT_FOR_KILL: Duration = Duration::from_secs(2);
+/// A terminal's input cannot be closed. One Ctrl-D ends an unfinished line, the next the input.
+const END_OF_TYPING: &[u8] = b"\x04\x04";
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Manner {
+    pub(super) pty: bool,
+    pub(super) time_limit: Option<Duration>,
+}
+
+/// Runs `line` with clean pipes and no time limit.
 pub(super) async fn execute(session: &Session, line: String, streams: Streams<'_>) -> Result<Exit> {
-    let (mut stdin, mut stdout, mut stderr) = streams.into_parts();
-    let (mut incoming, outgoing) = session.open_channel().await?.split();
+    execute_in(Manner::default(), session, line, streams).await
+}
+
+pub(super) async fn execute_in(
+    manner: Manner,
+    session: &Session,
+    line: String,
+    streams: Streams<'_>,
+) -> Result<Exit> {
+    let limit = manner.time_limit.unwrap_or(Duration::MAX);
+    let wait = Wait::new("the guest to start it", limit);
+    let (mut stdin, stdout, stderr) = streams.into_parts();
+    let (mut incoming, outgoing) = wait.run(session.open_channel()).await??.split();
     let outgoing = Arc::new(outgoing);
-    let mut process = KillOnDrop {
+    let mut process = CloseOnDrop {
         session,
-        channel: Some(Arc::clone(&outgoing)),
+        channel: Arc::clone(&outgoing),
+        must_kill: true,
     };
-    if session.forwards_agent {
-        // As with `ssh -A`, a server that declines still runs the command.
-        let _ = outgoing.agent_forward(false).await;
-    }
-    outgoing
-        .exec(true, line)
-        .await
-        .map_err(|_| session.gone())?;
+    let start = async {
+        if manner.pty {
+            request_pty(session, &mut incoming, &outgoing).await?;
+        }
+        if session.forwards_agent {
+            // As with `ssh -A`, a server that declines still runs the command.
+            let _ = outgoing.agent_forward(false).await;
+        }
+        outgoing.exec(true, line).await.map_err(|_| session.gone())
+    };
+    wait.run(start).await??;
 
+    let mut report = Report::new(incoming, stdout, stderr);
     // Side by side, since a command may not read on until its output has been taken.
-    let report = tokio::select! {
-        report = collect(&mut incoming, &mut stdout, &mut stderr) => report?,
-        Err(error) = feed(&mut stdin, &outgoing) => return Err(error),
+    let run = async {
+        tokio::select! {
+            exit = report.collect(session) => exit,
+            Err(error) = feed(&mut stdin, &outgoing, manner.pty) => Err(error),
+        }
     };
-    process.channel = None;
-    report.into_exit(session)
+    let Ok(exit) = tokio::time::timeout(wait.remaining(), run).await else {
+        return Err(kill_overdue(&mut report, &outgoing, limit).await);
+    };
+    process.must_kill = exit.is_err();
+    exit
 }
 
-/// Ends only if `stdin` fails. A channel that fails is for [`collect`] to report.
-async fn feed(stdin: &mut Reader<'_>, channel: &ChannelWriteHalf<Msg>) -> Result<Infallible> {
-    let mut buffer = Vec::with_capacity(INPUT_CHUNK);
+async fn request_pty(
+    session: &Session,
+    incoming: &mut ChannelReadHalf,
+    outgoing: &ChannelWriteHalf<Msg>,
+) -> Result<()> {
+    let request = outgoing.request_pty(true, "xterm", 80, 40, 0, 0, &[(Pty::ECHO, 0)]);
+    request.await.map_err(|_| session.gone())?;
     loop {
-        buffer.clear();
-        let length = stdin.read_buf(&mut buffer).await.map_err(|cause| {
-            Error::new(ErrorKind::Io, "cannot read its input").with_source(cause)
-        })?;
-        if length == 0 || channel.data_bytes(buffer.clone()).await.is_err() {
-            let _ = channel.eof().await;
-            return std::future::pending().await;
+        match incoming.wait().await {
+            Some(ChannelMsg::Success) => return Ok(()),
+            Some(ChannelMsg::Failure | ChannelMsg::Close) => {
+                let message = "the server refused a terminal";
+                return Err(Error::new(ErrorKind::Permission, message)
+                    .with_advice("turn `pty` off, or check the server's PermitTTY"));
+            }
+            Some(_) => {}
+            None => return Err(session.gone()),
         }
     }
 }
 
-/// What the server said about a command.
-#[derive(Default)]
-struct Report {
-    exit: Option<Exit>,
-    output_is_complete: bool,
-    channel_was_closed: bool,
-}
-
-impl Report {
-    fn into_exit(self, session: &Session) -> Result<Exit> {
-        match self.exit {
-            // The exit status can overtake the last of the output.
-            Some(exit) if self.output_is_complete || self.channel_was_closed => Ok(exit),
-            None if self.channel_was_closed => {
-                let message = "the guest closed the channel without an exit status";
-                Err(Error::new(ErrorKind::Disconnected, message).with_unknown_outcome())
-            }
-            _ => Err(session.lost()),
-        }
-    }
-}
-
-async fn collect(
-    channel: &mut ChannelReadHalf,
-    stdout: &mut Writer<'_>,
-    stderr: &mut Writer<'_>,
-) -> Result<Report> {
-    let mut report = Report::default();
-    while let Some(message) = channel.wait().await {
-        match message {
-            ChannelMsg::Data { data } => pass_on(&data, stdout).await?,
-            ChannelMsg::ExtendedData { data, .. } => pass_on(&data, stderr).await?,
-            ChannelMsg::ExitStatus { exit_status } => {
-                report.exit.get_or_insert(Exit::Code(exit_status));
-            }
-            ChannelMsg::ExitSignal { signal_name, .. } => {
-                report.exit = Some(Exit::Signal(name_of(signal_name)));
-            }
-            ChannelMsg::Eof => report.output_is_complete = true,
-            ChannelMsg::Close => {
-                report.channel_was_closed = true;
-                break;
-            }
-            ChannelMsg::Failure => {
-                let message = "the server refused to start it";
-                return Err(Error::new(ErrorKind::Permission, message));
-            }
-            _ => {}
-        }
-    }
-    Ok(report)
-}
-
-async fn pass_on(bytes: &[u8], sink: &mut Writer<'_>) -> Result<()> {
-    let write = async {
-        sink.write_all(bytes).await?;
-        sink.flush().await
-    };
-    write
+/// Ends only if `stdin` fails. A channel that fails is for the [`Report`] to tell.
+async fn feed(
+    stdin: &mut Reader<'_>,
+    channel: &ChannelWriteHalf<Msg>,
+    is_terminal: bool,
+) -> Result<Infallible> {
+    send_all(stdin, channel)
         .await
-        .map_err(|cause| Error::new(ErrorKind::Io, "cannot store its output").with_source(cause))
-}
-
-fn name_of(signal: Sig) -> String {
-    match signal {
-        Sig::Custom(name) => name,
-        // russh keeps its table of names private, but its variants bear the same ones.
-        known => format!("{known:?}"),
+        .map_err(|cause| Error::new(ErrorKind::Io, "cannot read its input").with_source(cause))?;
+    if is_terminal {
+        let _ = channel.data_bytes(END_OF_TYPING).await;
     }
+    let _ = channel.eof().await;
+    std::future::pending().await
 }
 
-/// Closing the channel alone would leave the process running.
-struct KillOnDrop<'a> {
+/// Copies until `source` ends or fails, or the connection is gone.
+pub(super) async fn send_all(
+    source: &mut Reader<'_>,
+    channel: &ChannelWriteHalf<Msg>,
+) -> io::Result<()> {
+    let mut buffer = Vec::with_capacity(INPUT_CHUNK);
+    while source.read_buf(&mut buffer).await? > 0
+        && channel.data_bytes(buffer.clone()).await.is_ok()
+    {
+        buffer.clear();
+    }
+    Ok(())
+}
+
+async fn kill_overdue(
+    report: &mut Report<'_>,
+    channel: &ChannelWriteHalf<Msg>,
+    limit: Duration,
+) -> Error {
+    // Side by side, since russh sends nothing while output waits to be taken.
+    let kill = async { tokio::join!(channel.signal(Sig::KILL), report.hears_of_exit()).1 };
+    let fate = match tokio::time::timeout(LONGEST_WAIT_FOR_KILL, kill).await {
+        Ok(true) => "has been ended",
+        _ => "may still be running, as the guest did not confirm the kill",
+    };
+    let message = format!("it took longer than {} and {fate}", GoDuration::from(limit));
+    Error::new(ErrorKind::Timeout, message).with_unknown_outcome()
+}
+
+struct CloseOnDrop<'a> {
     session: &'a Session,
-    channel: Option<Arc<ChannelWriteHalf<Msg>>>,
+    channel: Arc<ChannelWriteHalf<Msg>>,
+    /// Closing the channel alone leaves the process running.
+    must_kill: bool,
 }
 
-impl Drop for KillOnDrop<'_> {
+impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {
-        if let Some(channel) = self.channel.take() {
-            self.session.tidy(async move {
+        let (channel, must_kill) = (Arc::clone(&self.channel), self.must_kill);
+        self.session.tidy(async move {
+            if must_kill {
                 let _ = channel.signal(Sig::KILL).await;
-                let _ = channel.close().await;
-            });
-        }
+            }
+            let _ = channel.close().await;
+        });
     }
 }

@@ -4,16 +4,17 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gcp_types::internal::Wait;
-use russh::client::{self, DisconnectReason};
+use russh::Channel;
+use russh::client::{self, ChannelOpenHandle, DisconnectReason, Msg};
 use russh::keys::PublicKeyOrCertificate;
 
 use super::agent::Forwarder;
 use super::host_keys::Expectation;
-use super::link::{Link, LinkState};
+use super::link::{Link, LinkState, WINDOW};
 use super::session::Session;
-use super::{PublicKey, Ssh, algorithms, login};
+use super::{PublicKey, Ssh, algorithms, login, tunnels};
 use crate::dial::address;
-use crate::{Error, ErrorKind, Result, Target};
+use crate::{Error, ErrorKind, Result, Target, Tunnel};
 
 /// `linger` is how long a refused key may be offered again on this connection.
 pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result<Session> {
@@ -24,10 +25,10 @@ pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result
         keepalive_interval: ssh.keep_alive_interval(),
         // The link holds the deadline.
         keepalive_max: 0,
+        window_size: WINDOW,
         ..client::Config::default()
     });
     let link = Arc::<LinkState>::default();
-    let host_key = Arc::<OnceLock<PublicKey>>::default();
     let server_version = Arc::<OnceLock<String>>::default();
     let agent = match &ssh.forward_agent {
         Some(agent) => Some(Forwarder::new(agent, &link.ended).await?),
@@ -37,7 +38,7 @@ pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result
         server_version: Arc::clone(&server_version),
         agent: agent.clone(),
         expectation,
-        host_key: Arc::clone(&host_key),
+        remote_tunnels: ssh.remote_tunnels.clone(),
         link: Arc::clone(&link),
     };
 
@@ -66,7 +67,7 @@ pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result
     .await?
     .map_err(|failure| failure.into_error(&address))?;
 
-    if let Some(key) = host_key.get() {
+    if let Some(key) = link.host_key.get() {
         let host_keys = &target.host_keys;
         host_keys.remember(address.clone(), key.clone()).await?;
     }
@@ -85,7 +86,7 @@ pub(super) struct Listener {
     server_version: Arc<OnceLock<String>>,
     agent: Option<Forwarder>,
     expectation: Expectation,
-    host_key: Arc<OnceLock<PublicKey>>,
+    remote_tunnels: Vec<Tunnel>,
     link: Arc<LinkState>,
 }
 
@@ -99,7 +100,7 @@ impl client::Handler for Listener {
             return Ok(false);
         };
         verdict.map_err(Failure::Refused)?;
-        self.host_key.get_or_init(|| key);
+        self.link.host_key.get_or_init(|| key);
         Ok(true)
     }
 
@@ -117,8 +118,8 @@ impl client::Handler for Listener {
     /// A server can ask for the agent without our having offered it. Dropping `reply` refuses.
     async fn server_channel_open_agent_forward(
         &mut self,
-        channel: russh::Channel<client::Msg>,
-        reply: client::ChannelOpenHandle,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
         _: &mut client::Session,
     ) -> Result<(), Failure> {
         if let Some(agent) = &self.agent {
@@ -138,6 +139,75 @@ impl client::Handler for Listener {
             DisconnectReason::Error(Failure::Protocol(cause)) => self.link.note_cause_of_end(cause),
             DisconnectReason::Error(Failure::Refused(cause)) => self.link.note_cause_of_end(cause),
         }
+        Ok(())
+    }
+
+    async fn server_channel_open_forwarded_tcpip(
+        &mut self,
+        channel: Channel<Msg>,
+        _: &str,
+        port: u32,
+        _: &str,
+        _: u32,
+        reply: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
+        tunnels::answer(&self.remote_tunnels, port, channel, reply, &self.link);
+        Ok(())
+    }
+
+    // We never ask for these, and russh would accept them. Dropping the handle refuses.
+
+    async fn server_channel_open_session(
+        &mut self,
+        _: Channel<Msg>,
+        _: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn server_channel_open_direct_tcpip(
+        &mut self,
+        _: Channel<Msg>,
+        _: &str,
+        _: u32,
+        _: &str,
+        _: u32,
+        _: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn server_channel_open_direct_streamlocal(
+        &mut self,
+        _: Channel<Msg>,
+        _: &str,
+        _: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn server_channel_open_forwarded_streamlocal(
+        &mut self,
+        _: Channel<Msg>,
+        _: &str,
+        _: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn server_channel_open_x11(
+        &mut self,
+        _: Channel<Msg>,
+        _: &str,
+        _: u32,
+        _: ChannelOpenHandle,
+        _: &mut client::Session,
+    ) -> Result<(), Failure> {
         Ok(())
     }
 }

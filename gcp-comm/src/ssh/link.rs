@@ -11,17 +11,25 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use gcp_types::GoDuration;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio::time::Sleep;
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
-use crate::Duplex;
+use crate::{Duplex, PublicKey};
+
+/// How much the server may send on a channel unasked. russh tops it up only when half is used,
+/// so this keeps at least OpenSSH's 2 MiB open.
+pub(super) const WINDOW: u32 = 4 << 20;
+/// russh reads each packet in two pieces, which would be two system calls.
+const READ_BUFFER: usize = 256 << 10;
 
 /// What a [`Link`] shares with the session that runs over it.
 #[derive(Debug, Default)]
 pub(super) struct LinkState {
     /// Fires when the link is gone. Firing it cuts the link.
     pub(super) ended: CancellationToken,
+    /// The key that the server showed, once it has been accepted.
+    pub(super) host_key: OnceLock<PublicKey>,
     longest_silence: OnceLock<Duration>,
     cause_of_end: OnceLock<String>,
 }
@@ -44,7 +52,7 @@ impl LinkState {
 }
 
 pub(super) struct Link {
-    stream: Box<dyn Duplex>,
+    stream: BufReader<Box<dyn Duplex>>,
     state: Arc<LinkState>,
     cut: Pin<Box<WaitForCancellationFutureOwned>>,
     read_timer: Option<Pin<Box<Sleep>>>,
@@ -60,7 +68,7 @@ enum Direction {
 impl Link {
     pub(super) fn new(stream: Box<dyn Duplex>, state: &Arc<LinkState>) -> Self {
         Self {
-            stream,
+            stream: BufReader::with_capacity(READ_BUFFER, stream),
             state: Arc::clone(state),
             cut: Box::pin(state.ended.clone().cancelled_owned()),
             read_timer: None,
@@ -78,7 +86,7 @@ impl Link {
             Direction::Read => &mut self.read_timer,
             Direction::Write => &mut self.write_timer,
         };
-        if let Poll::Ready(result) = poll(Pin::new(&mut *self.stream), cx) {
+        if let Poll::Ready(result) = poll(Pin::new(&mut self.stream), cx) {
             *timer = None;
             return Poll::Ready(result.inspect_err(|error| self.state.note_cause_of_end(error)));
         }

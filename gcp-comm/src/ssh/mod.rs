@@ -2,31 +2,38 @@
 
 mod agent;
 mod algorithms;
+mod bastion;
 mod callback;
 mod certificate;
 mod connection;
 mod exec;
+mod forwarded;
+mod guest;
 mod handshake;
 mod host_keys;
 mod interactive;
 mod key_kind;
 mod known_hosts;
+mod line;
 mod link;
 mod login;
 mod options;
 mod private_key;
 mod proofs;
 mod public_key;
+mod report;
 mod scp;
 mod session;
 mod sftp;
 mod transfers;
+mod tunnels;
 
 use std::path::Path;
 
 use crate::{Error, ErrorKind, Result};
 
 pub use agent::Agent;
+pub use bastion::Bastion;
 pub(crate) use callback::Callback;
 pub use certificate::Certificate;
 pub use host_keys::HostKeys;

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use gcp_types::{Diagnostics, Validate};
-use tracing::Instrument;
 
-use super::connection::Connection;
-use super::{Agent, algorithms, handshake};
-use crate::{Communicator, Connector, Result, Target, async_trait};
+use super::guest::Guest;
+use super::{Agent, algorithms, tunnels};
+use crate::{Communicator, Connector, Result, Target, Tunnel, async_trait};
 
 /// Connects over SSH, and moves files by tar, SFTP or SCP.
 #[derive(Clone, Debug, bon::Builder)]
@@ -46,6 +45,24 @@ pub struct Ssh {
     /// How files and folders travel. Unless set, the fastest way that the guest has: tar (for
     /// folders), then SFTP, then SCP.
     pub(super) transfer: Option<super::TransferMethod>,
+    /// The longest that one read or write may wait for the network before the connection counts
+    /// as lost. No limit unless set. With keep-alive off, a quiet command runs into it too.
+    read_write_timeout: Option<Duration>,
+    /// Runs commands on a pseudo-terminal (`xterm`, 80 by 40, no echo), unless
+    /// [`Command::pty`](crate::Command::pty) says otherwise. Transfers never use one.
+    #[builder(default)]
+    pub(super) pty: bool,
+    /// Ports on this machine's 127.0.0.1 that lead to hosts as the guest reaches them.
+    #[builder(default, with = FromIterator::from_iter)]
+    pub(super) local_tunnels: Vec<Tunnel>,
+    /// Ports on the guest's 127.0.0.1 that lead to hosts as this machine reaches them.
+    #[builder(default, with = FromIterator::from_iter)]
+    pub(super) remote_tunnels: Vec<Tunnel>,
+    /// Makes a call that finds the connection dead open another, in one attempt, with the same
+    /// tunnels and the same host key. Work that was under way still fails and is never repeated.
+    /// Each call spends a round trip on the check.
+    #[builder(default)]
+    pub(super) reconnect: bool,
 }
 
 impl Ssh {
@@ -57,12 +74,18 @@ impl Ssh {
     pub(super) fn keep_alive_interval(&self) -> Option<Duration> {
         // russh adds the interval to the time of day, which must not overflow.
         const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-        Some(self.keep_alive_interval.min(YEAR)).filter(|interval| !interval.is_zero())
+        // A healthy guest that has nothing to say must not run into the read timeout.
+        let longest = self
+            .read_write_timeout
+            .map_or(YEAR, |limit| YEAR.min(limit / 2));
+        Some(self.keep_alive_interval.min(longest)).filter(|interval| !interval.is_zero())
     }
 
     pub(super) fn longest_silence(&self) -> Option<Duration> {
-        self.keep_alive_interval()
-            .map(|interval| interval.saturating_add(self.keep_alive_deadline))
+        let unanswered = self
+            .keep_alive_interval()
+            .map(|interval| interval.saturating_add(self.keep_alive_deadline));
+        unanswered.into_iter().chain(self.read_write_timeout).min()
     }
 }
 
@@ -85,11 +108,17 @@ impl Validate for Ssh {
         for (name, limit) in [
             ("handshake_timeout", self.handshake_timeout),
             ("keep_alive_deadline", self.keep_alive_deadline),
+            (
+                "read_write_timeout",
+                self.read_write_timeout.unwrap_or(Duration::MAX),
+            ),
         ] {
             if limit.is_zero() {
                 problems.invalid(name, "must be longer than zero");
             }
         }
+        tunnels::validate("local_tunnels", &self.local_tunnels, problems);
+        tunnels::validate("remote_tunnels", &self.remote_tunnels, problems);
     }
 }
 
@@ -109,10 +138,6 @@ impl Connector for Ssh {
         problems.check("login", target.login());
         problems.finish(|| Some(()))?;
 
-        let span = tracing::debug_span!("ssh", host = target.host(), port = self.port);
-        let session = handshake::open(self, target, linger)
-            .instrument(span)
-            .await?;
-        Ok(Box::new(Connection::new(session, self.transfer)))
+        Ok(Box::new(Guest::connect(self, target, linger).await?))
     }
 }

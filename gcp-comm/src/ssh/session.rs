@@ -15,9 +15,9 @@ use crate::{Error, ErrorKind, Result};
 const LONGEST_FAREWELL: Duration = Duration::from_secs(2);
 
 pub(super) struct Session {
-    handle: Handle<Listener>,
-    link: Arc<LinkState>,
-    address: String,
+    pub(super) handle: Handle<Listener>,
+    pub(super) link: Arc<LinkState>,
+    pub(super) address: String,
     pub(super) forwards_agent: bool,
     tidying: TaskTracker,
 }
@@ -70,6 +70,13 @@ impl Session {
 
     pub(super) fn has_ended(&self) -> bool {
         self.link.ended.is_cancelled() || self.handle.is_closed()
+    }
+
+    /// Whether a question comes back answered, which takes a round trip.
+    pub(super) async fn answers(&self) -> bool {
+        let ping = self.link.ended.run_until_cancelled(self.handle.send_ping());
+        // russh reports a connection that ended as an answer.
+        ping.await.is_some() && !self.has_ended()
     }
 
     /// Finishes, in the background, what a dropped future left open in the guest.

@@ -12,5 +12,6 @@ mod interop;
 mod keys;
 mod own_implementations;
 mod proofs;
+mod routes;
 mod support;
 mod transfers;

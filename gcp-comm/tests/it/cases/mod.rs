@@ -1,6 +1,7 @@
 //! What must hold against any SSH server.
 
 pub(crate) mod commands;
+pub(crate) mod endings;
 pub(crate) mod logins;
 pub(crate) mod lost_links;
 pub(crate) mod transfers;
@@ -21,6 +22,12 @@ macro_rules! test_every_case {
             commands::endless_output_is_not_collected_without_end,
             commands::commands_run_side_by_side_and_free_their_channels,
             commands::dropping_a_run_kills_the_command,
+            endings::a_timeout_ends_the_command_and_its_children,
+            endings::a_timeout_holds_while_the_writer_is_stuck,
+            endings::a_background_child_does_not_hold_the_command,
+            endings::output_from_before_the_exit_outlasts_a_slow_writer,
+            endings::the_read_write_timeout_ends_silence_but_not_quiet_work,
+            endings::reconnecting_serves_the_next_call_and_repeats_nothing,
             logins::each_kind_of_key_logs_in,
             logins::a_refusal_names_the_user_and_the_key,
             logins::only_a_pinned_host_key_passes,

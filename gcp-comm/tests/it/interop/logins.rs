@@ -4,10 +4,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 use gcp_comm::{
-    Agent, Certificate, Challenge, Command, CommunicatorExt, Connector, ErrorKind, HostKeys,
-    KeyKind, Login, PrivateKey, Result, Secret, Ssh, Target,
+    Agent, Bastion, Certificate, Challenge, Command, CommunicatorExt, Connector, ErrorKind,
+    HostKeys, KeyKind, Login, PrivateKey, Result, Secret, Ssh, Target,
 };
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -394,4 +395,30 @@ async fn a_guest_that_refuses_sha1_takes_the_default_key_and_an_rsa_key() {
             USER
         );
     }
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_bastion_takes_each_kind_of_login() {
+    let authority = Authority::start(&format!("{BY_PAM}\nPasswordAuthentication yes")).await;
+    let (jump, guest) = (&authority.server, Sshd::start("").await.server);
+    let (agent, key) = (RunningAgent::start().await, new_key().await);
+    agent.add(&jump.keys[1]).await;
+    let certificate = authority.certify(&key, &["-n", USER]).await.unwrap();
+    let through = async |login| {
+        let hop = Target::new(&jump.host, login).host_keys(HostKeys::unchecked());
+        let bastion = Arc::new(Bastion::new(jump.ssh(), hop));
+        guest.ssh().connect(&guest.target().via(bastion)).await
+    };
+    for login in [
+        Login::key(USER, jump.keys[0].clone()),
+        Login::new(USER).with_password(PASSWORD),
+        Login::new(USER).with_certificate(key, certificate),
+        Login::new(USER).with_keyboard_interactive(|_| async { Ok(vec![Secret::new(PASSWORD)]) }),
+        agent.login(),
+    ] {
+        assert_eq!(sh(&*through(login).await.unwrap(), "id -un").await, USER);
+    }
+    let result = through(Login::key(USER, guest.keys[0].clone())).await;
+    assert_fails(result, ErrorKind::Unauthenticated, "bastion");
 }

@@ -3,7 +3,10 @@
 mod algorithms;
 mod logins;
 mod penalties;
+mod routes;
 pub(crate) mod sshd;
+mod terminals;
+mod tunnels;
 
 use std::fs;
 use std::io::Write;

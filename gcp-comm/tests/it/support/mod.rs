@@ -2,6 +2,7 @@
 
 pub(crate) mod doorman;
 pub(crate) mod relay;
+pub(crate) mod wire;
 
 use std::any::Any;
 use std::fmt::Debug;

@@ -1,0 +1,123 @@
+//! Tunnels in both directions, and what a reconnect keeps.
+
+use std::io;
+use std::time::Duration;
+
+use gcp_comm::{Command, CommunicatorExt, Connector, ErrorKind, Ssh, Tunnel};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+use super::sshd::Sshd;
+use crate::support::relay::Redirect;
+use crate::support::wire::{HERE, Wire, assert_echoes, free_port, listen, start_echo};
+use crate::support::{LONG, assert_fails, sh};
+
+async fn until_free(port: u16) {
+    let wait = async {
+        while TcpListener::bind((HERE, port)).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(LONG, wait).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn tunnels_listen_on_loopback_come_back_with_a_reconnect_and_end_with_the_guest() {
+    let server = Sshd::start("GatewayPorts clientspecified").await.server;
+    let (echo, wire) = (start_echo().await, Wire::new());
+    let (local, remote) = (free_port().await, free_port().await);
+    let tunnel = |port| [format!("{port}:localhost:{echo}").parse().unwrap()];
+    let ssh = Ssh::builder()
+        .port(server.port)
+        .local_tunnels(tunnel(local))
+        .remote_tunnels(tunnel(remote))
+        .reconnect(true)
+        .build();
+    let guest = ssh
+        .connect(&server.target().via(wire.clone()))
+        .await
+        .unwrap();
+    for port in [local, remote] {
+        assert_echoes(port, 10 << 20).await;
+        TcpStream::connect(("127.0.0.2", port)).await.unwrap_err();
+    }
+
+    wire.reset();
+    until_free(remote).await;
+    assert_echoes(local, 100).await;
+    assert_echoes(remote, 100).await;
+
+    drop(guest);
+    TcpListener::bind((HERE, local)).await.unwrap();
+    until_free(remote).await;
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_lost_link_resets_what_a_tunnel_carried_and_frees_its_port() {
+    let (server, wire) = (Sshd::start("").await.server, Wire::new());
+    let ((far, far_port), local) = (listen().await, free_port().await);
+    let tunnels = [Tunnel::new(local, HERE, far_port)];
+    let ssh = Ssh::builder()
+        .port(server.port)
+        .local_tunnels(tunnels)
+        .build();
+    let _guest = ssh
+        .connect(&server.target().via(wire.clone()))
+        .await
+        .unwrap();
+    let mut client = TcpStream::connect((HERE, local)).await.unwrap();
+    let (mut far, _) = far.accept().await.unwrap();
+    far.write_u8(7).await.unwrap();
+    assert_eq!(client.read_u8().await.unwrap(), 7);
+
+    wire.reset();
+    let error = client.read_u8().await.unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::ConnectionReset);
+    until_free(local).await;
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_port_that_is_taken_fails_the_connection() {
+    let server = Sshd::start("").await.server;
+    let (_taken, port) = listen().await;
+    let (tunnel, target) = (Tunnel::new(port, HERE, 1), server.target());
+    let (ssh, name) = (|| Ssh::builder().port(server.port), tunnel.to_string());
+    let local = ssh().local_tunnels([tunnel.clone()]).build();
+    assert_fails(local.connect(&target).await, ErrorKind::Conflict, &name);
+    let remote = ssh().remote_tunnels([tunnel]).build();
+    assert_fails(remote.connect(&target).await, ErrorKind::Permission, &name);
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_reconnect_takes_no_other_host_even_if_the_first_was_unchecked() {
+    let (server, other) = (Sshd::start("").await.server, Sshd::start("").await.server);
+    let route = Redirect::default();
+    let wire = Wire::via(route.clone());
+    route.to(server.port);
+    let ssh = Ssh::builder().reconnect(true).build();
+    let guest = ssh
+        .connect(&server.target().via(wire.clone()))
+        .await
+        .unwrap();
+
+    let command = Command::new("true");
+    route.to(other.port);
+    wire.reset();
+    assert_fails(
+        guest.run(&command).await,
+        ErrorKind::HostKey,
+        "reconnecting",
+    );
+    route.to(free_port().await);
+    assert_fails(
+        guest.run(&command).await,
+        ErrorKind::Unavailable,
+        "reconnect",
+    );
+    route.to(server.port);
+    assert_eq!(sh(&*guest, "echo back").await, "back");
+}
