@@ -8,7 +8,8 @@ use bytes::Bytes;
 use russh::server::{Handle, Msg};
 use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Sig};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::timeout;
 
 use super::{Server, sftp};
 use crate::guest::system::{Exit, Process, Signals};
@@ -20,6 +21,8 @@ const INPUT_BACKLOG: usize = 64;
 /// russh stops the whole connection while a channel takes no input: its output, its signals and
 /// the other channels too. So a full backlog holds each packet up only this long.
 const INPUT_BRAKE: Duration = Duration::from_millis(5);
+/// How long a command's output may stay open before its exit is reported regardless.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
 /// A shell's status for a command that it cannot execute.
 const CANNOT_EXECUTE: u32 = 126;
 
@@ -47,20 +50,33 @@ pub(super) async fn serve(
             Ok(Program::Sftp) => Ok(sftp::start(server.system.files(), &user).await),
             Err(_) => return,
         };
-        let exit = match process {
+        let unreported = match process {
             Ok(mut process) => {
+                let can_have_children = process.signals.is_some();
                 // A task of its own, so that a signal sent just before a close still arrives.
                 let forward = forward_signals(queued_signals, process.signals.take());
                 server.tasks.spawn(forward);
-                attend(process, queued_input, &outgoing).await
+                attend(
+                    process,
+                    can_have_children,
+                    queued_input,
+                    &outgoing,
+                    &session,
+                )
+                .await
             }
             Err(error) => {
                 let complaint = format!("cannot start the command: {error}\n");
                 send_output(complaint.as_bytes(), outgoing.make_writer_ext(Some(STDERR))).await;
-                Exit::Status(CANNOT_EXECUTE)
+                Some(Exit::Status(CANNOT_EXECUTE))
             }
         };
-        report(exit, &outgoing, &session).await;
+        // These fail only when the client has gone, and then there is nobody to tell.
+        outgoing.eof().await.ok();
+        if let Some(exit) = unreported {
+            report(exit, &outgoing, &session).await;
+        }
+        outgoing.close().await.ok();
     };
     tokio::select! {
         () = receive(incoming, input, signals) => {}
@@ -78,7 +94,7 @@ async fn receive(
     while let Some(message) = incoming.wait().await {
         match (message, &input) {
             (ChannelMsg::Data { data }, Some(input)) => {
-                let room = tokio::time::timeout(INPUT_BRAKE, Arc::clone(&backlog).acquire_owned());
+                let room = timeout(INPUT_BRAKE, Arc::clone(&backlog).acquire_owned());
                 // A process that has closed its input does not want the rest.
                 input
                     .send((data, room.await.ok().and_then(Result::ok)))
@@ -92,25 +108,39 @@ async fn receive(
     }
 }
 
+/// Returns the exit, unless it has been reported: as OpenSSH does, we tell of it even while a
+/// background child holds the output open.
 async fn attend(
     process: Process,
+    can_have_children: bool,
     input: mpsc::UnboundedReceiver<Input>,
     outgoing: &ChannelWriteHalf<Msg>,
-) -> Exit {
+    session: &Handle,
+) -> Option<Exit> {
     let inward = async {
         let _ = feed(input, process.stdin).await;
         std::future::pending().await
     };
-    let outward = async {
+    let output_ended = Notify::new();
+    let output = async {
         tokio::join!(
             send_output(process.stdout, outgoing.make_writer()),
             send_output(process.stderr, outgoing.make_writer_ext(Some(STDERR))),
-            process.exit,
-        )
+        );
+        output_ended.notify_one();
     };
+    let exit = async {
+        let exit = process.exit.await;
+        if !can_have_children || timeout(LAST_OUTPUT, output_ended.notified()).await.is_ok() {
+            return Some(exit);
+        }
+        report(exit, outgoing, session).await;
+        None
+    };
+    let outward = async { tokio::join!(output, exit) };
     tokio::select! {
         never = inward => never,
-        ((), (), exit) = outward => exit,
+        ((), exit) = outward => exit,
     }
 }
 
@@ -146,8 +176,6 @@ async fn send_output(mut output: impl AsyncRead + Unpin, client: impl AsyncWrite
 }
 
 async fn report(exit: Exit, outgoing: &ChannelWriteHalf<Msg>, session: &Handle) {
-    // These fail only when the client has gone, and then there is nobody to tell.
-    outgoing.eof().await.ok();
     match exit {
         Exit::Status(status) => outgoing.exit_status(status).await.ok(),
         Exit::Signal(name) => {
@@ -156,5 +184,4 @@ async fn report(exit: Exit, outgoing: &ChannelWriteHalf<Msg>, session: &Handle) 
             told.await.ok()
         }
     };
-    outgoing.close().await.ok();
 }
