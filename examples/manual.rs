@@ -12,6 +12,8 @@ mod pages {
     mod emulator {}
     #[doc = include_str!("../docs/guests.md")]
     mod guests {}
+    #[doc = include_str!("../docs/iap.md")]
+    mod iap {}
     #[doc = include_str!("../docs/images.md")]
     mod images {}
     #[doc = include_str!("../docs/node-pools.md")]

@@ -3,6 +3,7 @@
 
 mod emulator;
 mod gpu_pool;
+mod iap_forward;
 mod interop;
 mod manifest;
 mod quickstart;
