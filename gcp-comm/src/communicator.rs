@@ -184,7 +184,8 @@ pub trait CommunicatorExt: Communicator {
     /// | folder `/d/a/` | `out` | `out/…` |
     ///
     /// Local folders are made, or added to. Nothing is written outside `local`, whatever the
-    /// guest sends. A download that fails or is dropped may leave some of the files, each whole.
+    /// guest sends. A download that fails or is dropped may leave some of the files. None is
+    /// cut short by that, but one that changes while it is read can arrive torn.
     async fn download_path(
         &self,
         remote: &str,

@@ -18,8 +18,13 @@ fn expand_with(path: &Path, home: impl FnOnce() -> Option<PathBuf>) -> Result<Pa
         return Err(Error::new(ErrorKind::InvalidInput, message).with_advice("give the full path"));
     };
     expanded.extend(rest);
-    // A slash at the end means "the contents of" to a folder transfer.
-    if path.to_string_lossy().ends_with(std::path::is_separator) {
+    // A slash or `/.` at the end means "the contents of" to a folder transfer.
+    let text = path.to_string_lossy();
+    if text
+        .strip_suffix('.')
+        .unwrap_or(&text)
+        .ends_with(std::path::is_separator)
+    {
         expanded.push("");
     }
     Ok(expanded)
@@ -36,6 +41,8 @@ mod tests {
             ("~/", "/home/me/"),
             ("~/.ssh/id", "/home/me/.ssh/id"),
             ("~//site/", "/home/me/site/"),
+            ("~/site/.", "/home/me/site/"),
+            ("~/site.", "/home/me/site."),
             ("~you/id", "~you/id"),
             ("./~/id", "./~/id"),
             ("/tmp/~", "/tmp/~"),

@@ -63,7 +63,7 @@ pub(super) async fn execute_in(
     // Side by side, since a command may not read on until its output has been taken.
     let run = async {
         tokio::select! {
-            exit = report.collect(session) => exit,
+            exit = report.collect(session, &wait) => exit,
             Err(error) = feed(&mut stdin, &outgoing, manner.pty) => Err(error),
         }
     };

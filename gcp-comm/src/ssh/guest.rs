@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use gcp_types::internal::Wait;
+
 use super::Ssh;
 use super::line::{self, Line};
 use crate::{
@@ -55,7 +57,10 @@ impl Guest {
 #[async_trait]
 impl Communicator for Guest {
     async fn execute(&self, command: &Command, streams: Streams<'_>) -> Result<Exit> {
-        let connection = self.line.connection().await?;
+        let limit = command.time_limit().unwrap_or(Duration::MAX);
+        let connection = Wait::new("a connection", limit)
+            .run(self.line.connection())
+            .await??;
         connection.execute(command, streams).await
     }
 

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use gcp_types::internal::Wait;
 use russh::{ChannelMsg, ChannelReadHalf, Sig};
 use tokio::io::AsyncWriteExt;
 
@@ -53,13 +54,14 @@ impl<'a> Report<'a> {
     }
 
     /// Passes the output on until the command has ended.
-    pub(super) async fn collect(&mut self, session: &Session) -> Result<Exit> {
+    pub(super) async fn collect(&mut self, session: &Session, limit: &Wait) -> Result<Exit> {
         while self.exit.is_none() && self.is_open() {
             let message = self.channel.wait().await;
             self.take(message).await?;
         }
         // The exit status can overtake the last of the output.
-        let mut grace = pin!(tokio::time::sleep(GRACE));
+        // The command has ended in time, so waiting for its children must not pass its limit.
+        let mut grace = pin!(tokio::time::sleep(GRACE.min(limit.remaining() / 2)));
         while self.is_open() {
             tokio::select! {
                 biased;

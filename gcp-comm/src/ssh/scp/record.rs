@@ -36,12 +36,14 @@ impl Record {
             Some((0, _)) => return Ok(Some((Self::Fine, 1))),
             Some((kind, rest)) => (*kind, rest),
         };
-        let Some(line) = rest.split_inclusive(|byte| *byte == b'\n').next() else {
-            return Ok(None);
-        };
+        let line = rest
+            .split_inclusive(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
         let record = match (kind, line.strip_suffix(b"\n")) {
             _ if line.len() > LONGEST_LINE => None,
-            (_, None) => return Ok(None),
+            // Anything else, such as a login script's escape codes, may never end its line.
+            (1 | 2 | b'C' | b'D' | b'E' | b'T', None) => return Ok(None),
             (1 | 2, Some(words)) => Some(Self::Problem(String::from_utf8_lossy(words).into())),
             (b'C', Some(rest)) => {
                 fields(rest).map(|(mode, length, name)| Self::File { mode, length, name })
@@ -118,6 +120,7 @@ mod tests {
     fn anything_else_is_refused() {
         for line in [
             "Welcome!\n",
+            "\x1b]0;a title\x07\0",
             "Today\n",
             "Exit\n",
             "C0644 1\n",

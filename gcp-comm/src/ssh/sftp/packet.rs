@@ -7,7 +7,6 @@ pub(super) const OPEN: u8 = 3;
 pub(super) const CLOSE: u8 = 4;
 pub(super) const READ: u8 = 5;
 pub(super) const WRITE: u8 = 6;
-pub(super) const FSTAT: u8 = 8;
 pub(super) const SETSTAT: u8 = 9;
 pub(super) const FSETSTAT: u8 = 10;
 pub(super) const OPENDIR: u8 = 11;
@@ -111,6 +110,13 @@ impl Attributes {
 
     pub(super) fn is_folder(&self) -> bool {
         self.is(0o040_000)
+    }
+
+    /// A pipe, a device or a socket.
+    pub(super) fn is_special(&self) -> bool {
+        [0o010_000, 0o020_000, 0o060_000, 0o140_000]
+            .into_iter()
+            .any(|kind| self.is(kind))
     }
 
     pub(super) fn is_file(&self) -> bool {

@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::client::{Answer, Client};
 use super::packet::{
-    Attributes, CLOSE, FSETSTAT, FSTAT, OPEN, OPENDIR, READ, READDIR, Request, WRITE,
+    Attributes, CLOSE, FSETSTAT, OPEN, OPENDIR, READ, READDIR, Request, STAT, WRITE,
 };
 use crate::{Error, ErrorKind, Reader, Result, Transferred, Writer};
 
@@ -59,16 +59,21 @@ pub(super) async fn download(
 ) -> Result<Transferred> {
     let unwritable =
         |cause| Error::new(ErrorKind::Io, "cannot store the content").with_source(cause);
-    let open = Request::new(OPEN, path).u32(FOR_READING).attributes(None);
-    let file = Handle::open(client, open).await?;
-    let (attributes, chunk) = (client.send(file.request(FSTAT)), client.chunk());
-    let read = |offset| client.send(file.request(READ).u64(offset).u32(chunk));
-    let mut reads = VecDeque::from([read(0)]);
-    // Servers open a folder, but cannot read it.
-    let attributes = attributes.attributes().await?;
+    // Before the open, which for a pipe would block the server and so every later transfer.
+    let attributes = client.send(Request::new(STAT, path)).attributes().await?;
     if attributes.is_folder() {
         return Err(Error::new(ErrorKind::InvalidInput, "it is a folder"));
+    } else if attributes.is_special() {
+        return Err(Error::new(
+            ErrorKind::InvalidInput,
+            "it is not a regular file",
+        ));
     }
+    let open = Request::new(OPEN, path).u32(FOR_READING).attributes(None);
+    let file = Handle::open(client, open).await?;
+    let chunk = client.chunk();
+    let read = |offset| client.send(file.request(READ).u64(offset).u32(chunk));
+    let mut reads = VecDeque::from([read(0)]);
 
     let (mut received, mut requested, mut in_flight) = (0, u64::from(chunk), 1);
     while let Some(oldest) = reads.pop_front()

@@ -46,10 +46,9 @@ pub(crate) async fn a_timeout_holds_while_the_writer_is_stuck(server: &Server) {
 pub(crate) async fn a_background_child_does_not_hold_the_command(server: &Server) {
     let guest = server.connect().await;
     let quiet = async {
-        let output = guest
-            .output(&Command::raw("sleep 100 & echo $!; exit 3"))
-            .await
-            .unwrap();
+        // The limit is no longer than the usual wait for children, and must not strike.
+        let command = Command::raw("sleep 100 & echo $!; exit 3").timeout(Duration::from_secs(2));
+        let output = guest.output(&command).await.unwrap();
         assert_eq!(output.exit(), &Exit::Code(3));
         let pid = str::from_utf8(output.stdout()).unwrap().trim();
         sh(

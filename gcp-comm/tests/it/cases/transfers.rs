@@ -97,6 +97,9 @@ pub(crate) async fn wrong_paths_are_named_and_spoil_nothing(server: &Server) {
     assert_fails(result, ErrorKind::NotFound, &missing);
     let result = guest.download_file(&folder, &local).await;
     assert_fails(result, ErrorKind::InvalidInput, "it is a folder");
+    sh(&*guest, &format!("mkfifo {folder}/pipe")).await;
+    let result = guest.download_file(&format!("{folder}/pipe"), &local).await;
+    assert_fails(result, ErrorKind::InvalidInput, "not a regular file");
     let result = guest.download_file("/proc/version", here.path()).await;
     assert_fails(result, ErrorKind::InvalidInput, "not a regular file");
 
