@@ -36,9 +36,12 @@
 //! - `ssh` (default): the SSH connector, with keys, host key checks, SFTP and SCP. Without it the
 //!   crate holds the traits, commands and the TCP and SOCKS5 dialers.
 //! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
+//! - `conformance`: a suite that any communicator can be run through.
 
 mod command;
 mod communicator;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod connect;
 mod dial;
 mod home;

@@ -1,6 +1,7 @@
 //! Runs the examples as a user would.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod communicators;
 mod emulator;
 mod gpu_pool;
 mod iap_forward;

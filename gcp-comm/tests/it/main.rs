@@ -5,6 +5,8 @@
 
 mod booting;
 mod cases;
+#[cfg(feature = "conformance")]
+mod conformance;
 mod emulator;
 #[cfg(feature = "iap")]
 mod iap;

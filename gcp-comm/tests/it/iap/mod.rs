@@ -96,3 +96,17 @@ async fn a_caller_without_the_role_is_told_at_once() {
     assert_fails(guest, ErrorKind::Permission, "iap.tunnelResourceAccessor");
     assert_eq!(fault.strikes(), 1);
 }
+
+#[cfg(feature = "conformance")]
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn ssh_conforms_through_the_relay() {
+    use gcp_comm::conformance::{self, Shell};
+
+    let site = Site::start().await;
+    let guest = site.connect(dialer(&site.emulator.cloud())).await.unwrap();
+    conformance::run(&*guest, Shell::Posix, "/tmp")
+        .await
+        .into_result()
+        .unwrap();
+}
