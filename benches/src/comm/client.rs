@@ -1,0 +1,112 @@
+//! What a user's program would do with gcp-comm.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use gcp_comm::{
+    Command, Communicator, CommunicatorExt, Connector, Dialer, HostKeys, Iap, IapHosts, LocalPort,
+    Login, PrivateKey, Ssh, Streams, Target, Tunnel,
+};
+use gcp_emulator::{DEMO_PROJECT, DEMO_ZONE};
+use gcp_types::{Cloud, Credentials};
+use serde_json::json;
+
+use super::USER;
+use super::iap::VM;
+use crate::Result;
+use crate::measure::median;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    port: u16,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Upload {
+        local: PathBuf,
+        remote: String,
+    },
+    Run {
+        line: String,
+    },
+    /// Offers the VM's SSH port on `port`, through the relay at this URL.
+    Tunnel {
+        relay: String,
+    },
+}
+
+pub(crate) async fn run(options: Options) -> Result<()> {
+    let port = options.port;
+    match options.action {
+        Action::Upload { local, remote } => {
+            let guest = connect(port).await?;
+            guest.upload_path(local, &remote).await?;
+            guest.close().await;
+        }
+        Action::Run { line } => {
+            let guest = connect(port).await?;
+            let exit = guest
+                .execute(
+                    &Command::raw(line),
+                    Streams::new().stdout(tokio::io::stdout()),
+                )
+                .await?;
+            if !exit.success() {
+                return Err(exit.to_string().into());
+            }
+            guest.close().await;
+        }
+        Action::Tunnel { relay } => return tunnel(port, relay).await,
+    }
+    let status = tokio::fs::read_to_string("/proc/self/status").await?;
+    Ok(tokio::fs::write("client-status", status).await?)
+}
+
+async fn connect(port: u16) -> Result<Box<dyn Communicator>> {
+    let login = Login::key(USER, PrivateKey::from_file("key").await?);
+    let target = Target::new("127.0.0.1", login).host_keys(HostKeys::known_hosts("known_hosts"));
+    Ok(Ssh::builder().port(port).build().connect(&target).await?)
+}
+
+async fn tunnel(port: u16, relay: String) -> Result<()> {
+    let cloud = Cloud::builder()
+        .endpoint(relay)
+        .credentials(Credentials::access_token("any"));
+    let iap = Iap::builder()
+        .cloud(&cloud.build().await?)
+        .project(DEMO_PROJECT)
+        .hosts(IapHosts::instances(DEMO_ZONE))
+        .build()?;
+    // A dial ends after the relay's first frame, so its whole length bounds the time after that.
+    let mut milliseconds = Vec::new();
+    for _ in 0..21 {
+        let started = Instant::now();
+        let _stream = iap.dial(VM, 22).await?;
+        milliseconds.push(started.elapsed().as_secs_f64() * 1000.0);
+    }
+    let first = milliseconds.first().copied();
+
+    let _port = LocalPort::open(Arc::new(iap), &Tunnel::new(port, VM, 22)).await?;
+    println!(
+        "{}",
+        json!({"firstMs": first, "medianMs": median(&mut milliseconds)})
+    );
+    std::future::pending().await
+}
+
+/// The peak resident memory of the last client, in MiB.
+pub(super) async fn peak_memory() -> Result<f64> {
+    let status = tokio::fs::read_to_string("client-status").await?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(peak
+        .ok_or("the kernel reports no peak")?
+        .trim()
+        .parse::<f64>()?
+        / 1024.0)
+}

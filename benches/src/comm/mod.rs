@@ -1,0 +1,58 @@
+//! gcp-comm beside OpenSSH and Packer on one sshd, and beside gcloud on the emulator's IAP relay.
+
+pub(crate) mod client;
+mod iap;
+mod latency;
+mod ssh;
+
+use serde_json::json;
+
+use crate::Result;
+use crate::measure::sh;
+
+/// The account that `scripts/isolated` provides.
+const USER: &str = "packer";
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// How often each program runs. The median counts.
+    #[arg(long, default_value_t = 5)]
+    rounds: usize,
+    /// The same for Packer, which is slow.
+    #[arg(long, default_value_t = 1)]
+    packer_rounds: usize,
+    /// Run only these.
+    #[arg(value_parser = ["upload", "folder", "output", "iap"])]
+    only: Vec<String>,
+}
+
+impl Options {
+    fn wants(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|only| only == name)
+    }
+}
+
+pub(crate) async fn run(options: Options) -> Result<()> {
+    let sshd = std::env::var("INTEROP_SSHD").map_err(|_| "run scripts/bench instead")?;
+    let repository = std::env::current_dir()?;
+    // In memory, so that no disk is measured.
+    std::fs::create_dir("/run/bench")?;
+    std::env::set_current_dir("/run/bench")?;
+    sh("ssh-keygen -q -t ed25519 -N '' -f key").await?;
+
+    let mut results = ssh::races(&options, &sshd).await?;
+    if options.wants("iap") {
+        results.push(iap::race(&options, &repository).await?);
+    }
+    println!("{:#}", json!(results));
+    Ok(())
+}
+
+async fn wait_for_ssh(port: u16) -> Result<()> {
+    let ask = format!("ssh-keyscan -t ed25519 -p {port} 127.0.0.1");
+    sh(&format!(
+        "for try in $(seq 300); do {ask} && exit; sleep 0.1; done; exit 1"
+    ))
+    .await
+    .map(drop)
+}

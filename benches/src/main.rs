@@ -1,0 +1,26 @@
+//! Benchmarks beside the peers, on loopback. Run them with `scripts/bench`.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod comm;
+mod measure;
+
+use clap::Parser;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Parser)]
+enum Arguments {
+    /// Transfers, output and IAP, beside OpenSSH, Packer and gcloud.
+    Comm(comm::Options),
+    /// Our side of those, as a process of its own like each peer.
+    #[command(hide = true)]
+    CommClient(comm::client::Options),
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    match Arguments::parse() {
+        Arguments::Comm(options) => comm::run(options).await,
+        Arguments::CommClient(options) => comm::client::run(options).await,
+    }
+}
