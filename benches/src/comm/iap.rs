@@ -18,9 +18,8 @@ pub(super) const VM: &str = "sink";
 const BYTES: u64 = 256 << 20;
 const OUR_PORT: u16 = 2300;
 const GCLOUD_PORT: u16 = 2301;
-const GCLOUD_NUMPY_PORT: u16 = 2302;
 
-/// gcloud recommends NumPy for speed, but does not come with it.
+/// gcloud is measured at its best: it recommends NumPy for speed, but does not come with it.
 const WITH_NUMPY: [(&str, &str); 2] = [
     ("CLOUDSDK_PYTHON", "python3"),
     ("CLOUDSDK_PYTHON_SITEPACKAGES", "1"),
@@ -48,31 +47,22 @@ pub(super) async fn race(options: &Options, repository: &Path) -> Result<Value> 
     ]);
     let (_ours, ready) = serve(ours.env("SSL_CERT_FILE", ca_file)).await?;
 
-    let mut tunnels = Vec::new();
-    for port in [GCLOUD_PORT, GCLOUD_NUMPY_PORT] {
-        let gcloud = Command::new("gcloud")
-            .args(["compute", "start-iap-tunnel", VM, "22"])
-            .args(["--project", DEMO_PROJECT, "--zone", DEMO_ZONE])
-            .arg(format!("--iap-tunnel-url-override=wss://{relay}/v4"))
-            .arg(format!("--local-host-port=127.0.0.1:{port}"))
-            .env("CLOUDSDK_AUTH_ACCESS_TOKEN", "any")
-            .env("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", ca_file)
-            .env(
-                "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE",
-                format!("{}/compute/v1/", emulator.endpoint()),
-            )
-            .envs(
-                (port == GCLOUD_NUMPY_PORT)
-                    .then_some(WITH_NUMPY)
-                    .into_iter()
-                    .flatten(),
-            )
-            .stdout(Stdio::null())
-            .kill_on_drop(true)
-            .spawn()?;
-        tunnels.push(gcloud);
-        wait_for_ssh(port).await?;
-    }
+    let _gcloud = Command::new("gcloud")
+        .args(["compute", "start-iap-tunnel", VM, "22"])
+        .args(["--project", DEMO_PROJECT, "--zone", DEMO_ZONE])
+        .arg(format!("--iap-tunnel-url-override=wss://{relay}/v4"))
+        .arg(format!("--local-host-port=127.0.0.1:{GCLOUD_PORT}"))
+        .env("CLOUDSDK_AUTH_ACCESS_TOKEN", "any")
+        .env("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", ca_file)
+        .env(
+            "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE",
+            format!("{}/compute/v1/", emulator.endpoint()),
+        )
+        .envs(WITH_NUMPY)
+        .stdout(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()?;
+    wait_for_ssh(GCLOUD_PORT).await?;
 
     let send = |host: &str, port: u16| {
         format!(
@@ -88,11 +78,6 @@ pub(super) async fn race(options: &Options, repository: &Path) -> Result<Value> 
         runners: vec![
             ("gcp-comm", send("127.0.0.1", OUR_PORT), options.rounds),
             ("gcloud", send("127.0.0.1", GCLOUD_PORT), options.rounds),
-            (
-                "gcloud + NumPy",
-                send("127.0.0.1", GCLOUD_NUMPY_PORT),
-                options.rounds,
-            ),
             (
                 "no tunnel",
                 send(&address, emulator.ssh_port()),
