@@ -57,7 +57,6 @@ pub use machine::{
     ConfidentialNodes, EphemeralStorage, EphemeralStorageBuilder, ShieldedInstanceConfig,
     ShieldedInstanceConfigBuilder,
 };
-#[cfg(feature = "manifest")]
 pub(crate) use name::MARK_PREFIX;
 pub use network::{
     BandwidthTier, NetworkConfig, NetworkConfigBuilder, NodeNetwork, PodNetwork, PodRange,
