@@ -22,8 +22,8 @@ use super::tunnels::LOOPBACK;
 use crate::dial::address;
 use crate::{Duplex, Error, ErrorKind, Result};
 
-/// russh does not read while it writes, so a session inside a channel needs room for more than
-/// its window, or the two would wait for each other. Memory is taken only as it fills.
+/// How far a reader may fall behind before it holds up the whole connection. A session inside the
+/// channel needs more than its window. Memory is taken only as it fills.
 const BUFFER: usize = 2 * WINDOW as usize;
 /// How long what was written to a dropped stream may take to leave.
 const LINGER: Duration = Duration::from_secs(30);
@@ -37,6 +37,7 @@ pub(super) async fn dial(
 ) -> Result<Box<dyn Duplex>> {
     let (server, far) = (&connection.session().address, address(host, port));
     let wait = Wait::new(format!("{server} to reach {far}"), limit);
+    connection.session().link.announce_as_carrier();
     // In a task, so that a channel that opens after we have given up is closed again.
     let opening = tokio::spawn(open(connection, host.to_owned(), port));
     let stream = wait.run(opening).await?.map_err(|cause| {

@@ -9,6 +9,7 @@ use russh::client::{self, ChannelOpenHandle, DisconnectReason, Msg};
 use russh::keys::PublicKeyOrCertificate;
 
 use super::agent::Forwarder;
+use super::holdup::Carriers;
 use super::host_keys::Expectation;
 use super::link::{Link, LinkState, WINDOW};
 use super::session::Session;
@@ -42,13 +43,14 @@ pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result
         link: Arc::clone(&link),
     };
 
-    let stream = target.dialer().dial(target.host(), ssh.port()).await?;
+    let (stream, carriers) = Carriers::of(target.dialer().dial(target.host(), ssh.port())).await;
+    let stream = Link::new(stream?, carriers, &link);
     // russh runs the session in a task, which would outlive a handshake that we give up.
     let cut_link = link.ended.clone().drop_guard();
     // Lingering must not turn a refusal into a timeout.
     let linger = linger.min(ssh.handshake_timeout / 2);
     let handshake = async {
-        let mut handle = client::connect_stream(config, Link::new(stream, &link), listener).await?;
+        let mut handle = client::connect_stream(config, stream, listener).await?;
         login::log_in(
             &mut handle,
             target.login(),

@@ -2,7 +2,8 @@
 //!
 //! russh sends the keep-alives, but cannot hold their deadline: its timer stands still while a
 //! write is stuck, and its idle timer runs on while our own reader is the slow one. Here only
-//! the time spent waiting for the network counts.
+//! the time spent waiting for the network counts, and not that in which a bastion's connection
+//! was held up on our side.
 
 use std::io;
 use std::pin::Pin;
@@ -11,17 +12,17 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use gcp_types::GoDuration;
-use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
-use tokio::time::Sleep;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Sleep, sleep};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
+use super::holdup::{Carriers, Holdups};
+use super::read_ahead::ReadAhead;
 use crate::{Duplex, PublicKey};
 
 /// How much the server may send on a channel unasked. russh tops it up only when half is used,
 /// so this keeps at least OpenSSH's 2 MiB open.
 pub(super) const WINDOW: u32 = 4 << 20;
-/// russh reads each packet in two pieces, which would be two system calls.
-const READ_BUFFER: usize = 256 << 10;
 
 /// What a [`Link`] shares with the session that runs over it.
 #[derive(Debug, Default)]
@@ -32,9 +33,20 @@ pub(super) struct LinkState {
     pub(super) host_key: OnceLock<PublicKey>,
     longest_silence: OnceLock<Duration>,
     cause_of_end: OnceLock<String>,
+    holdups: Arc<Holdups>,
+    carriers: OnceLock<Carriers>,
 }
 
 impl LinkState {
+    /// Tells the dial under way that its stream runs through this link.
+    pub(super) fn announce_as_carrier(&self) {
+        self.carriers().announce(&self.holdups);
+    }
+
+    fn carriers(&self) -> &Carriers {
+        self.carriers.get_or_init(Carriers::default)
+    }
+
     /// Starts the watch. Before the login there are no keep-alives, so silence means nothing.
     pub(super) fn allow_silence_of(&self, limit: Duration) {
         self.longest_silence.get_or_init(|| limit);
@@ -52,11 +64,40 @@ impl LinkState {
 }
 
 pub(super) struct Link {
-    stream: BufReader<Box<dyn Duplex>>,
+    stream: ReadAhead,
     state: Arc<LinkState>,
     cut: Pin<Box<WaitForCancellationFutureOwned>>,
-    read_timer: Option<Pin<Box<Sleep>>>,
-    write_timer: Option<Pin<Box<Sleep>>>,
+    read_timer: Option<Timer>,
+    write_timer: Option<Timer>,
+}
+
+/// A limit that stands still while the link's carriers are held up.
+struct Timer {
+    sleep: Pin<Box<Sleep>>,
+    allowed_for: Duration,
+}
+
+impl Timer {
+    fn new(limit: Duration, carriers: &Carriers) -> Self {
+        Self {
+            sleep: Box::pin(sleep(limit)),
+            allowed_for: carriers.held_up(),
+        }
+    }
+
+    fn poll(&mut self, limit: Duration, carriers: &Carriers, cx: &mut Context<'_>) -> Poll<()> {
+        loop {
+            ready!(self.sleep.as_mut().poll(cx));
+            let held_up = carriers.held_up();
+            let owed = held_up.saturating_sub(self.allowed_for);
+            if owed.is_zero() {
+                return Poll::Ready(());
+            }
+            self.allowed_for = held_up;
+            // Carriers inside each other may be held up at the same time.
+            self.sleep.set(sleep(owed.min(limit)));
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -66,9 +107,10 @@ enum Direction {
 }
 
 impl Link {
-    pub(super) fn new(stream: Box<dyn Duplex>, state: &Arc<LinkState>) -> Self {
+    pub(super) fn new(stream: Box<dyn Duplex>, carriers: Carriers, state: &Arc<LinkState>) -> Self {
+        state.carriers.get_or_init(|| carriers);
         Self {
-            stream: BufReader::with_capacity(READ_BUFFER, stream),
+            stream: ReadAhead::new(stream),
             state: Arc::clone(state),
             cut: Box::pin(state.ended.clone().cancelled_owned()),
             read_timer: None,
@@ -86,7 +128,9 @@ impl Link {
             Direction::Read => &mut self.read_timer,
             Direction::Write => &mut self.write_timer,
         };
-        if let Poll::Ready(result) = poll(Pin::new(&mut self.stream), cx) {
+        let polled = poll(Pin::new(&mut self.stream), cx);
+        self.state.holdups.note_poll(polled.is_ready());
+        if let Poll::Ready(result) = polled {
             *timer = None;
             return Poll::Ready(result.inspect_err(|error| self.state.note_cause_of_end(error)));
         }
@@ -96,8 +140,9 @@ impl Link {
         let Some(&limit) = self.state.longest_silence.get() else {
             return Poll::Pending;
         };
-        let timer = timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)));
-        ready!(timer.as_mut().poll(cx));
+        let carriers = self.state.carriers();
+        let timer = timer.get_or_insert_with(|| Timer::new(limit, carriers));
+        ready!(timer.poll(limit, carriers, cx));
         let cause = format!("the guest was silent for {}", GoDuration::from(limit));
         self.state.note_cause_of_end(cause);
         self.state.ended.cancel();
@@ -149,10 +194,14 @@ mod tests {
     const LIMIT: Duration = Duration::from_secs(10);
 
     fn watched_link() -> (Link, DuplexStream) {
+        watched_link_through(Carriers::default())
+    }
+
+    fn watched_link_through(carriers: Carriers) -> (Link, DuplexStream) {
         let (ours, theirs) = tokio::io::duplex(4);
         let state = Arc::<LinkState>::default();
         state.allow_silence_of(LIMIT);
-        (Link::new(Box::new(ours), &state), theirs)
+        (Link::new(Box::new(ours), carriers, &state), theirs)
     }
 
     #[tokio::test(start_paused = true)]
@@ -174,5 +223,20 @@ mod tests {
         let start = Instant::now();
         link.read_u8().await.unwrap_err();
         assert_eq!(start.elapsed(), LIMIT);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_limit_stands_still_only_while_a_carrier_is_held_up() {
+        let bastion = LinkState::default();
+        let ((), carriers) = Carriers::of(async { bastion.announce_as_carrier() }).await;
+        let (mut link, _theirs) = watched_link_through(carriers);
+        let (start, holdup) = (Instant::now(), LIMIT * 7 / 2);
+        let hold_up = async {
+            bastion.holdups.note_poll(true);
+            sleep(holdup).await;
+            bastion.holdups.note_poll(false);
+        };
+        tokio::join!(link.read_u8(), hold_up).0.unwrap_err();
+        assert_eq!(start.elapsed(), holdup + LIMIT);
     }
 }
