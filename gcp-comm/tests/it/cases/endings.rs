@@ -139,3 +139,20 @@ pub(crate) async fn reconnecting_serves_the_next_call_and_repeats_nothing(server
         "we closed it",
     );
 }
+
+pub(crate) async fn a_timeout_holds_while_reconnecting_asks_a_silent_guest(server: &Server) {
+    let ssh = Ssh::builder().port(server.port).reconnect(true).build();
+    let target = server.target().via(Arc::new(Cut::Silence));
+    let patience = Patience::default();
+    let guest = ssh.connect_when_ready(&target, &patience).await.unwrap();
+    let past_the_cut = Command::raw("head -c 500000 /dev/zero").timeout(Duration::from_secs(2));
+    assert_fails(guest.run(&past_the_cut).await, ErrorKind::Timeout, "2s");
+
+    let command = Command::new("true").timeout(Duration::from_millis(100));
+    let error = assert_fails(
+        guest.run(&command).await,
+        ErrorKind::Timeout,
+        "a connection",
+    );
+    assert!(!error.outcome_is_unknown());
+}

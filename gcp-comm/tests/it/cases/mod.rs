@@ -28,6 +28,7 @@ macro_rules! test_every_case {
             endings::output_from_before_the_exit_outlasts_a_slow_writer,
             endings::the_read_write_timeout_ends_silence_but_not_quiet_work,
             endings::reconnecting_serves_the_next_call_and_repeats_nothing,
+            endings::a_timeout_holds_while_reconnecting_asks_a_silent_guest,
             logins::each_kind_of_key_logs_in,
             logins::a_refusal_names_the_user_and_the_key,
             logins::only_a_pinned_host_key_passes,

@@ -14,7 +14,7 @@ use gcp_comm::{
 use gcp_emulator::{DEMO_PROJECT, DEMO_ZONE, Emulator, Fault};
 use tokio::io::AsyncReadExt;
 
-use crate::support::{LONG, USER, assert_fails, new_key, sh};
+use crate::support::{LONG, USER, assert_busy_commands_echo, assert_fails, new_key, sh};
 
 /// An emulator with a VM named `vm`, which has no external address.
 struct Site {
@@ -73,6 +73,14 @@ async fn a_new_vm_is_reached_as_soon_as_the_relay_allows() {
 
     assert_eq!(sh(&*guest, "echo hello").await, "hello");
     assert_eq!(site.tokens_shown_to("iap.connect").len(), 4);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn busy_commands_do_not_block_each_other() {
+    let site = Site::start().await;
+    let guest = site.connect(dialer(&site.emulator.cloud())).await.unwrap();
+    assert_busy_commands_echo(&*guest).await;
 }
 
 #[tokio::test]

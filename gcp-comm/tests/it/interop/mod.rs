@@ -1,6 +1,8 @@
 //! The SSH cases against OpenSSH, and what only OpenSSH's own programs can show.
 
 mod algorithms;
+#[cfg(feature = "iap")]
+mod iap_relay;
 mod logins;
 mod penalties;
 mod routes;

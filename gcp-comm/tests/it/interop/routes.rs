@@ -1,4 +1,4 @@
-//! SOCKS5 proxies and bastions, alone and stacked.
+//! SOCKS5 proxies, bastions and IAP, alone and stacked.
 
 use std::process::Stdio;
 use std::sync::Arc;
@@ -11,10 +11,14 @@ use gcp_comm::{
 };
 use tokio::process::Child;
 
+#[cfg(feature = "iap")]
+use super::iap_relay;
 use super::sshd::Sshd;
 use crate::support::relay::Cut;
 use crate::support::wire::{HERE, Wire, free_port};
-use crate::support::{LONG, Server, USER, assert_fails, content, new_key, sh};
+use crate::support::{
+    LONG, Server, USER, assert_busy_commands_echo, assert_fails, content, new_key, sh,
+};
 
 struct Microsocks {
     port: u16,
@@ -166,15 +170,91 @@ async fn a_bastion_that_will_not_differs_from_one_that_cannot() {
 }
 
 #[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn busy_commands_do_not_block_each_other_through_a_bastion() {
+    let server = Sshd::start("").await.server;
+    let route = bastion(&server, Arc::new(Tcp::default()));
+    let guest = server.connect_to(&server.target().via(route)).await;
+    assert_busy_commands_echo(&*guest.unwrap()).await;
+}
+
+#[cfg(feature = "iap")]
+async fn iap() -> Arc<dyn Dialer> {
+    iap_relay::dialer(iap_relay::start(Arc::new(Tcp::default())).await).await
+}
+
+#[cfg(feature = "iap")]
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn busy_commands_do_not_block_each_other_through_iap() {
+    let server = Sshd::start("").await.server;
+    let guest = server.connect_to(&server.target().via(iap().await)).await;
+    let (guest, input) = (guest.unwrap(), content(3 << 20));
+    // Output that does not wait for the input fills the way down while the way up is full.
+    let command = Command::raw("head -c 12000000 /dev/zero & wc -c >&2; wait").timeout(LONG / 3);
+    join_all([(); 6].map(async |()| {
+        let (mut output, mut count) = (Vec::new(), Vec::new());
+        let streams = Streams::new().stdin(&input[..]).stdout(&mut output);
+        let exit = guest.execute(&command, streams.stderr(&mut count)).await;
+        assert!(exit.unwrap().success());
+        assert_eq!(output.len(), 12_000_000);
+        assert_eq!(count, format!("{}\n", input.len()).as_bytes());
+    }))
+    .await;
+}
+
+#[cfg(feature = "iap")]
+#[tokio::test]
 #[ignore = "needs sshd and microsocks: run scripts/interop"]
-async fn a_link_cut_on_any_route_is_never_an_exit_code() {
-    let (server, jump) = (Sshd::start("").await.server, Sshd::start("").await.server);
-    let proxy = Microsocks::start(&[]).await;
+async fn iap_reaches_sshd_alone_and_under_a_bastion_or_a_proxy() {
+    let (server, jump) = (Sshd::start("").await.server, Sshd::start("").await);
+    let (proxy, iap) = (Microsocks::start(&[]).await, iap().await);
+    let file = content(5 << 20);
+    for route in [
+        iap.clone(),
+        bastion(&jump.server, iap.clone()),
+        proxy.via(iap.clone()),
+        bastion(&jump.server, proxy.via(iap)),
+    ] {
+        let guest = server.connect_to(&server.target().via(route)).await;
+        let (guest, mut copy) = (guest.unwrap(), Vec::new());
+        let remote = sh(&*guest, r#"mktemp "$HOME/test.XXXXXX""#).await;
+        guest.upload(&mut &file[..], &remote, 0o600).await.unwrap();
+        guest.download(&remote, &mut copy).await.unwrap();
+        assert!(copy == file);
+        let exit = guest.execute(&Command::raw("exit 3"), Streams::new()).await;
+        assert_eq!(exit.unwrap(), gcp_comm::Exit::Code(3));
+    }
+    assert_eq!(jump.read("log").matches("Accepted publickey").count(), 2);
+}
+
+/// Each of `routes` must be cut in the middle of the command's output.
+async fn assert_cut_commands_fail(
+    server: &Server,
+    routes: impl IntoIterator<Item = Arc<dyn Dialer>>,
+) {
     let ssh = Ssh::builder()
         .port(server.port)
         .keep_alive_interval(Duration::from_millis(100))
         .keep_alive_deadline(Duration::from_secs(3))
         .build();
+    join_all(routes.into_iter().map(async |route| {
+        let guest = ssh.connect(&server.target().via(route)).await.unwrap();
+        let command = Command::raw("head -c 500000 /dev/zero").timeout(LONG);
+        assert_fails(
+            guest.run(&command).await,
+            ErrorKind::Disconnected,
+            "was lost",
+        );
+    }))
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs sshd and microsocks: run scripts/interop"]
+async fn a_link_cut_on_any_route_is_never_an_exit_code() {
+    let (server, jump) = (Sshd::start("").await.server, Sshd::start("").await.server);
+    let proxy = Microsocks::start(&[]).await;
     let routes = Cut::ALL.into_iter().flat_map(|cut| {
         let cut = Arc::new(cut);
         let stacked = bastion(&jump, proxy.via(cut.clone()));
@@ -185,14 +265,28 @@ async fn a_link_cut_on_any_route_is_never_an_exit_code() {
             Wire::via(*cut),
         ]
     });
-    join_all(routes.map(async |route| {
-        let guest = ssh.connect(&server.target().via(route)).await.unwrap();
-        let command = Command::raw("head -c 500000 /dev/zero").timeout(LONG);
-        assert_fails(
-            guest.run(&command).await,
-            ErrorKind::Disconnected,
-            "was lost",
-        );
-    }))
-    .await;
+    assert_cut_commands_fail(&server, routes).await;
+}
+
+#[cfg(feature = "iap")]
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_link_cut_before_or_behind_the_iap_relay_is_never_an_exit_code() {
+    use gcp_comm::{LocalPort, Tunnel};
+
+    let server = Sshd::start("").await.server;
+    let to_relay = Tunnel::new(0, HERE, iap_relay::start(Arc::new(Tcp::default())).await);
+    let (mut routes, mut fronts) = (Vec::new(), Vec::new());
+    for cut in Cut::ALL {
+        let front = LocalPort::open(Arc::new(cut), &to_relay).await.unwrap();
+        for port in [
+            front.address().port(),
+            iap_relay::start(Arc::new(cut)).await,
+        ] {
+            let iap = iap_relay::dialer(port).await;
+            routes.extend([iap.clone(), bastion(&server, iap)]);
+        }
+        fronts.push(front);
+    }
+    assert_cut_commands_fail(&server, routes).await;
 }

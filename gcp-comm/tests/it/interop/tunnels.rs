@@ -1,16 +1,18 @@
 //! Tunnels in both directions, and what a reconnect keeps.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_comm::{Command, CommunicatorExt, Connector, ErrorKind, Ssh, Tunnel};
+use gcp_comm::{Bastion, Command, CommunicatorExt, Connector, ErrorKind, LocalPort, Ssh, Tunnel};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
 
 use super::sshd::Sshd;
 use crate::support::relay::Redirect;
 use crate::support::wire::{HERE, Wire, assert_echoes, free_port, listen, start_echo};
-use crate::support::{LONG, assert_fails, sh};
+use crate::support::{LONG, assert_fails, content, sh};
 
 async fn until_free(port: u16) {
     let wait = async {
@@ -18,7 +20,7 @@ async fn until_free(port: u16) {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
-    tokio::time::timeout(LONG, wait).await.unwrap();
+    timeout(LONG, wait).await.unwrap();
 }
 
 #[tokio::test]
@@ -120,4 +122,70 @@ async fn a_reconnect_takes_no_other_host_even_if_the_first_was_unchecked() {
     );
     route.to(server.port);
     assert_eq!(sh(&*guest, "echo back").await, "back");
+}
+
+const DEADLINE: Duration = Duration::from_secs(2);
+
+/// A client of `port`, and what `far` accepts for it.
+async fn both_ends(port: u16, far: &TcpListener) -> (TcpStream, TcpStream) {
+    let client = TcpStream::connect((HERE, port)).await.unwrap();
+    (client, far.accept().await.unwrap().0)
+}
+
+/// Reads only after the sender has been held back for longer than [`DEADLINE`].
+async fn assert_a_late_reader_gets_everything(mut sender: TcpStream, mut reader: TcpStream) {
+    let (block, mut sent) = (content(1 << 20), 0);
+    while let Ok(length) = timeout(DEADLINE * 2, sender.write(&block[sent % block.len()..])).await {
+        sent += length.unwrap();
+        // Most of this is for the kernel's buffers on three connections.
+        assert!(sent < 160 << 20, "nothing holds the sender back");
+    }
+    drop(sender);
+
+    let mut heard = Vec::new();
+    let read = timeout(LONG, reader.read_to_end(&mut heard)).await;
+    assert_eq!(read.unwrap().unwrap(), sent);
+    assert!(heard.chunks(block.len()).all(|got| block.starts_with(got)));
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_tunnels_late_reader_is_not_taken_for_a_silent_guest() {
+    let (server, (far, far_port)) = (Sshd::start("").await.server, listen().await);
+    let (local, remote) = (free_port().await, free_port().await);
+    let ssh = Ssh::builder()
+        .port(server.port)
+        .read_write_timeout(DEADLINE)
+        .local_tunnels([Tunnel::new(local, HERE, far_port)])
+        .remote_tunnels([Tunnel::new(remote, HERE, far_port)]);
+    let guest = ssh.build().connect(&server.target()).await.unwrap();
+
+    let (reader, sender) = both_ends(local, &far).await;
+    assert_a_late_reader_gets_everything(sender, reader).await;
+    let (sender, reader) = both_ends(remote, &far).await;
+    assert_a_late_reader_gets_everything(sender, reader).await;
+    assert_eq!(sh(&*guest, "echo alive").await, "alive");
+}
+
+#[tokio::test]
+#[ignore = "needs sshd: run scripts/interop"]
+async fn a_late_reader_does_not_end_the_connections_that_share_its_bastion() {
+    let (server, (far, far_port)) = (Sshd::start("").await.server, listen().await);
+    let ssh = Ssh::builder().port(server.port);
+    let ssh = ssh.read_write_timeout(DEADLINE).build();
+    let shared = Arc::new(Bastion::new(ssh.clone(), server.target()));
+    let behind_it = server.target().via(shared.clone());
+    let second = Arc::new(Bastion::new(ssh.clone(), behind_it.clone()));
+    let mut guests = Vec::new();
+    for target in [behind_it, server.target().via(second)] {
+        guests.push(ssh.connect(&target).await.unwrap());
+    }
+    let tunnel = Tunnel::new(0, HERE, far_port);
+    let port = LocalPort::open(shared, &tunnel).await.unwrap();
+
+    let (reader, sender) = both_ends(port.address().port(), &far).await;
+    assert_a_late_reader_gets_everything(sender, reader).await;
+    for guest in guests {
+        assert_eq!(sh(&*guest, "echo alive").await, "alive");
+    }
 }

@@ -9,9 +9,10 @@ use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use gcp_comm::{
     Command, Communicator, CommunicatorExt, ConnectorExt, Error, ErrorKind, HostKeys, KeyKind,
-    Login, Patience, PrivateKey, PublicKey, Result, Ssh, Target,
+    Login, Patience, PrivateKey, PublicKey, Result, Ssh, Streams, Target,
 };
 
 pub(crate) const USER: &str = "packer";
@@ -96,6 +97,18 @@ pub(crate) async fn sh(guest: &dyn Communicator, line: &str) -> String {
 /// Bytes of every value, in which a chunk that is out of place shows.
 pub(crate) fn content(length: usize) -> Vec<u8> {
     (0..length).map(|at| (at + at / 257) as u8).collect()
+}
+
+/// Has more under way, in both directions at once, than the buffers of any route hold.
+pub(crate) async fn assert_busy_commands_echo(guest: &dyn Communicator) {
+    let (input, command) = (content(8 << 20), Command::new("cat").timeout(LONG));
+    join_all([(); 9].map(async |()| {
+        let mut output = Vec::new();
+        let streams = Streams::new().stdin(&input[..]).stdout(&mut output);
+        assert!(guest.execute(&command, streams).await.unwrap().success());
+        assert!(output == input);
+    }))
+    .await;
 }
 
 #[track_caller]
