@@ -4,16 +4,20 @@
 
 #![allow(clippy::print_stderr, clippy::print_stdout)]
 
-#[allow(dead_code, unused_imports)]
-mod support;
+#[path = "support/cloud.rs"]
+mod cloud;
 
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
 use gcp_comm::{Dialer, Iap, IapHosts, LocalPort, Tunnel};
 use gcp_emulator::{DEMO_PROJECT, DEMO_ZONE};
-use support::{CloudOptions, Result, cancel_on_ctrl_c, describe};
+
+use crate::cloud::CloudOptions;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Offers a port of a VM on 127.0.0.1, through Identity-Aware Proxy.
 #[derive(Parser)]
@@ -42,7 +46,7 @@ async fn main() -> ExitCode {
     match forward(Arguments::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", describe(&*error));
+            eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
     }
@@ -62,14 +66,14 @@ async fn forward(arguments: Arguments) -> Result<()> {
     // A wrong name or a missing role shows now, and not at the first client.
     iap.dial(&arguments.vm, arguments.port).await?;
 
-    let stop = cancel_on_ctrl_c();
+    let mut ctrl_c = pin!(tokio::signal::ctrl_c());
     let tunnel = Tunnel::new(arguments.local_port, &arguments.vm, arguments.port);
     let port = LocalPort::open(Arc::new(iap), &tunnel).await?;
     println!("Listening on {}", port.address());
     loop {
         tokio::select! {
             failure = port.next_failure() => eprintln!("warning: {failure:#}"),
-            () = stop.cancelled() => return Ok(()),
+            signal = &mut ctrl_c => return Ok(signal?),
         }
     }
 }
