@@ -1,7 +1,4 @@
 //! A folder as one tar stream, through the guest's own `tar`.
-//!
-//! Nothing is asked beforehand. The command first prints a line that shows that it runs and has
-//! a `tar`. Without that line nothing was done, whatever the exit code says.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -10,17 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tar::{Archive, Builder, EntryType, Header};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt};
 use tokio_util::io::SyncIoBridge;
 
 use super::conversation::{Input, Output, PIPE_BYTES, Runner, Stop, converse, drain};
 use super::destination::Destination;
 use super::listing::Listing;
 use super::local::{blocking, changed_length, draft_beside, publish, unreadable, unwritable};
-use super::paths::{no_such_folder, operand, refused};
-use crate::{Command, Error, ErrorKind, Progress, Result, Transferred};
-
-const GREETING: &str = "tar is here";
+use super::paths::{no_such_folder, refused};
+use super::script::{is_greeted, script};
+use crate::{Error, ErrorKind, Progress, Result, Transferred};
 
 /// Without `-h`, GNU tar would put a folder in the place of a link to one, such as /lib.
 const UNPACK: &str = r#"case $(tar --version 2>&1) in *GNU*) follow=-h;; *) follow=;; esac
@@ -35,27 +30,6 @@ const NO_SUCH_FOLDER: u32 = 66;
 
 /// Long names are read into memory, and the guest states their length.
 const MOST_HEADER_BYTES: u64 = 1 << 20;
-
-fn script(needs: &str, body: &str, folder: &str) -> Command {
-    let script = format!(
-        "for tool in {needs}; do command -v $tool >/dev/null || exit; done\n\
-         unset TAR_OPTIONS; export LC_ALL=C; echo; echo {GREETING}\n{body}"
-    );
-    Command::new("sh").args(["-c", &script, "sh", &operand(folder)])
-}
-
-/// Reads past the greeting, and past whatever login scripts print before it.
-async fn is_greeted(output: &mut Output) -> bool {
-    let mut line = Vec::new();
-    while line.strip_suffix(b"\n") != Some(GREETING.as_bytes()) {
-        line.clear();
-        let mut limited = (&mut *output).take(PIPE_BYTES as u64);
-        if !matches!(limited.read_until(b'\n', &mut line).await, Ok(1..)) {
-            return false;
-        }
-    }
-    true
-}
 
 /// `None` if the guest runs no tar.
 pub(crate) async fn upload(

@@ -9,6 +9,7 @@ pub(crate) mod listing;
 pub(crate) mod local;
 pub(crate) mod paths;
 mod progress;
+pub(crate) mod script;
 
 pub use progress::{Progress, TransferEvent, TransferEvents};
 

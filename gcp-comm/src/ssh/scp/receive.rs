@@ -15,6 +15,7 @@ use crate::transfer::conversation::{Input, Runner, Stop, converse};
 use crate::transfer::destination::Destination;
 use crate::transfer::local::{Draft, blocking};
 use crate::transfer::paths::{check_name, join, no_such_folder, refused};
+use crate::transfer::script::{is_greeted, script};
 use crate::{Error, ErrorKind, Progress, Result, Transferred, Writer};
 
 const ANSWERS_AHEAD: [u8; 4096] = [0; 4096];
@@ -29,7 +30,7 @@ pub(in crate::ssh) async fn download(
     sink: &mut Writer<'_>,
 ) -> Result<Transferred> {
     let mut heard = false;
-    let was_heard = &mut heard;
+    let (was_heard, stated_sink) = (&mut heard, &mut *sink);
     let talk = |mut input: Input, output| async move {
         // For the start, the times if any, the header and the content.
         let _ = input.write_all(&[0; 4]).await;
@@ -39,12 +40,34 @@ pub(in crate::ssh) async fn download(
         let Record::File { mode, length, .. } = next_entry(&mut records).await? else {
             return Err(out_of_turn());
         };
-        content(&mut records, length, sink).await?;
+        content(&mut records, length, stated_sink).await?;
         records.expect_end().await?;
-        Ok(Transferred::new(length).with_mode(mode))
+        Ok((length, mode))
     };
     let ending = converse(guest, &scp(&["-f"], remote), talk).await?;
-    conclude(ending, heard)
+    let (length, mode) = match conclude(ending, heard)? {
+        (0, mode) => (read_again(guest, remote, sink).await?, mode),
+        stated => stated,
+    };
+    Ok(Transferred::new(length).with_mode(mode))
+}
+
+/// scp sends as much as a file's stated length, which under /proc is zero whatever the content.
+/// A guest that runs no `cat` is taken at its word.
+async fn read_again(guest: &impl Runner, remote: &str, sink: &mut Writer<'_>) -> Result<u64> {
+    let mut greeted = false;
+    let heard = &mut greeted;
+    let talk = |input: Input, mut output| async move {
+        drop(input);
+        *heard = is_greeted(&mut output).await;
+        let copied = tokio::io::copy_buf(&mut output, sink).await;
+        Ok(copied.map_err(unwritable)?)
+    };
+    match converse(guest, &script("cat", r#"exec cat "$1""#, remote), talk).await {
+        Ok(ending) if greeted => ending.success("cat"),
+        Err(error) if error.kind() != ErrorKind::Permission => Err(error),
+        _ => Ok(0),
+    }
 }
 
 pub(in crate::ssh) async fn download_folder(
@@ -148,14 +171,16 @@ async fn content(
     length: u64,
     sink: &mut Writer<'_>,
 ) -> Result<(), Stop> {
-    let unwritable =
-        |cause| Error::new(ErrorKind::Io, "cannot store the content").with_source(cause);
     match copy_exactly(&mut records.output, sink, length).await {
         Ok(()) => sink.flush().await.map_err(unwritable)?,
         Err(Shortfall::Sink(cause)) => return Err(unwritable(cause).into()),
         Err(Shortfall::SourceEnded | Shortfall::Source(_)) => return Err(Stop::Cut),
     }
     records.expect(Record::Fine).await
+}
+
+fn unwritable(cause: std::io::Error) -> Error {
+    Error::new(ErrorKind::Io, "cannot store the content").with_source(cause)
 }
 
 #[cfg(test)]
@@ -195,6 +220,14 @@ mod tests {
             std::fs::remove_dir(here.path().join("a")).unwrap();
             std::fs::remove_dir(here.path()).unwrap();
         }
+    }
+
+    #[tokio::test]
+    async fn an_empty_file_stays_empty_where_only_scp_runs() {
+        let mut content = Vec::new();
+        let received = download(&Sends("C0640 0 f\n\0"), "f", &mut content).await;
+        assert_eq!(received.unwrap(), Transferred::new(0).with_mode(0o640));
+        assert_eq!(content, b"");
     }
 
     #[tokio::test]

@@ -20,7 +20,7 @@ struct Sends(Vec<u8>);
 impl Communicator for Sends {
     async fn execute(&self, _: &Command, streams: Streams<'_>) -> Result<Exit> {
         let (_, mut stdout, _) = streams.into_parts();
-        let output = [b"Welcome!\ntar is here\n", &self.0[..]].concat();
+        let output = [b"Welcome!\nthe tools are here\n", &self.0[..]].concat();
         if stdout.write_all(&output).await.is_err() {
             std::future::pending::<()>().await;
         }

@@ -258,3 +258,15 @@ pub(super) async fn progress_ends_at_the_totals(ends: &Ends) {
         assert_eq!((last.files(), last.bytes()), (files, bytes));
     }
 }
+
+pub(super) async fn a_single_file_that_claims_to_be_empty_is_read_to_its_end(ends: &Ends) {
+    ends.sh(": >empty").await;
+    for (remote, expected) in [
+        ("/proc/sys/kernel/ostype", "Linux\n"),
+        (&ends.there("empty"), ""),
+    ] {
+        let received = ends.guest.download_path(remote, ends.here("f")).await;
+        assert_eq!(received.unwrap().bytes(), expected.len() as u64);
+        assert_eq!(fs::read_to_string(ends.here("f")).unwrap(), expected);
+    }
+}

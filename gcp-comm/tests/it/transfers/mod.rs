@@ -88,6 +88,7 @@ macro_rules! test_method {
                 a_tree_goes_there_and_back_with_its_modes_and_names,
                 a_trailing_slash_stands_for_the_contents,
                 a_single_file_goes_by_the_same_calls,
+                a_single_file_that_claims_to_be_empty_is_read_to_its_end,
                 links_are_followed_and_never_made,
                 what_cannot_be_copied_is_an_error,
                 a_link_in_the_destination_is_not_written_through,
