@@ -10,8 +10,10 @@ use gcp_types::internal::read_text;
 use russh::keys::ssh_key;
 
 use super::public_key::type_and_data;
-use super::{PublicKey, read_file};
+use super::{PublicKey, key_text, read_file};
 use crate::{Error, ErrorKind, Result};
+
+const NO_CERTIFICATE: &str = "the text is not an SSH certificate";
 
 /// A user's key, signed by an authority that the server trusts.
 ///
@@ -50,14 +52,24 @@ impl FromStr for Certificate {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Self> {
-        let invalid = |message| {
+        let invalid = |message: &str| {
             Error::new(ErrorKind::InvalidInput, message)
                 .with_advice("give the -cert.pub file that `ssh-keygen -s` writes for a user's key")
         };
         match ssh_key::Certificate::from_openssh(&type_and_data(line)) {
             Ok(parsed) if parsed.cert_type().is_user() => Ok(Self(Arc::new(parsed))),
             Ok(_) => Err(invalid("this is a host's certificate")),
-            Err(cause) => Err(invalid("the text is not an SSH certificate").with_source(cause)),
+            Err(cause) => Err(match key_text::identify(line) {
+                Some(other) => invalid(&format!("{NO_CERTIFICATE}: it is {other}")),
+                None if line.contains("PRIVATE KEY") => {
+                    invalid(&format!("{NO_CERTIFICATE}: it is a private key"))
+                }
+                None if line.contains("-cert-v01@") => {
+                    invalid("the certificate is cut short, damaged or not on one line")
+                        .with_source(cause)
+                }
+                None => invalid(NO_CERTIFICATE).with_source(cause),
+            }),
         }
     }
 }

@@ -121,9 +121,11 @@ enum Rule {
 
 impl Rule {
     fn one_of(trusted: Vec<PublicKey>, place: &str) -> Self {
-        let revoked = Vec::new();
         Self::OneOf {
-            listed: known_hosts::Listed { trusted, revoked },
+            listed: known_hosts::Listed {
+                trusted,
+                ..Default::default()
+            },
             place: place.into(),
         }
     }
@@ -133,10 +135,12 @@ impl Rule {
     }
 
     async fn from_file(path: &Path, host: &str, port: u16) -> Result<Self> {
-        Ok(Self::OneOf {
-            listed: known_hosts::look_up(path, host, port).await?,
-            place: format!("listed for it in {}", path.display()),
-        })
+        let listed = known_hosts::look_up(path, host, port).await?;
+        let mut place = format!("listed for it in {}", path.display());
+        if let Some(number) = listed.broken_line {
+            place += &format!(" (whose line {number} cannot be read)");
+        }
+        Ok(Self::OneOf { listed, place })
     }
 }
 

@@ -47,7 +47,11 @@ impl KeyKind {
             ("ed25519", _) => Ok(Self::Ed25519),
             ("rsa", bits) => rsa_size(bits.unwrap_or(4096)).map(|bits| Self::Rsa { bits }),
             ("dsa", None | Some(1024)) => Ok(Self::Dsa),
-            ("dsa", Some(bits)) => Err(bad_size("a DSA", bits, "1024, or better another type")),
+            ("dsa", Some(bits)) => Err(bad_size(
+                "a DSA",
+                bits,
+                "1024, the only size that SSH defines for DSA, or better another type",
+            )),
             _ => {
                 let message = format!("{name:?} is not a type of SSH key");
                 Err(Error::new(ErrorKind::InvalidInput, message)

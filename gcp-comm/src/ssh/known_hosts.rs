@@ -6,7 +6,7 @@ use aws_lc_rs::hmac;
 use gcp_types::internal::read_text;
 use russh::keys::ssh_key::known_hosts::{HostPatterns, KnownHosts, Marker};
 
-use super::{PublicKey, read_file};
+use super::{PublicKey, key_text, read_file};
 use crate::Result;
 
 /// What a file says about one host.
@@ -14,6 +14,8 @@ use crate::Result;
 pub(super) struct Listed {
     pub(super) trusted: Vec<PublicKey>,
     pub(super) revoked: Vec<PublicKey>,
+    /// The number of the first line that makes no sense, whichever host it is about.
+    pub(super) broken_line: Option<usize>,
 }
 
 pub(super) async fn look_up(path: &Path, host: &str, port: u16) -> Result<Listed> {
@@ -29,8 +31,16 @@ fn search(text: &str, host: &str, port: u16) -> Listed {
         _ => format!("[{}]:{port}", host.to_lowercase()),
     };
     let mut listed = Listed::default();
-    // Like OpenSSH, pass over lines that make no sense: they may hold newer kinds of keys.
-    for entry in KnownHosts::new(text).flatten() {
+    for (number, line) in (1..).zip(key_text::lines(text)) {
+        let entry = match KnownHosts::new(line).next() {
+            Some(Ok(entry)) => entry,
+            // Like OpenSSH, pass over it: it may hold a newer kind of key.
+            Some(Err(_)) => {
+                listed.broken_line.get_or_insert(number);
+                continue;
+            }
+            None => continue,
+        };
         if !covers(entry.host_patterns(), &name) {
             continue;
         }
@@ -118,7 +128,11 @@ mod tests {
         let expected = Listed {
             trusted: vec![new],
             revoked: vec![old],
+            broken_line: Some(2),
         };
-        assert_eq!(search(&text, "web", 22), expected);
+        let joined = text.replace('\n', "\n\u{feff}");
+        for text in [text.replace('\n', ""), text.replace('\r', ""), joined, text] {
+            assert_eq!(search(&text, "web", 22), expected, "{text:?}");
+        }
     }
 }

@@ -14,6 +14,7 @@ mod holdup;
 mod host_keys;
 mod interactive;
 mod key_kind;
+mod key_text;
 mod known_hosts;
 mod line;
 mod link;

@@ -10,8 +10,10 @@ use russh::keys;
 use russh::keys::ssh_key::LineEnding;
 
 use super::key_kind::cannot_generate;
-use super::{KeyKind, PublicKey, read_file};
+use super::{KeyKind, PublicKey, key_text, read_file};
 use crate::{Error, ErrorKind, Result};
+
+const REWRITE: &str = "`ssh-keygen -p -f FILE` rewrites it in OpenSSH's form";
 
 /// An SSH private key. `Debug` shows only its fingerprint, and clones share one copy.
 #[derive(Clone)]
@@ -51,25 +53,18 @@ impl PrivateKey {
         passphrase: impl Into<Secret>,
     ) -> Result<Self> {
         match Self::decode(text, None) {
-            Err(cause) if is_encrypted(text, &cause) => {}
+            Err(cause) if is_encrypted(text, &cause) && damage(text).is_none() => {}
             plain => return plain.map_err(|cause| unusable(text, cause)),
         }
         refuse_old_encryption(text)?;
         let (text, passphrase) = (Secret::new(text), passphrase.into());
         let decrypt = move || Self::decode(text.expose(), Some(passphrase.expose()));
-        let failure = |kind, message| Error::new(kind, message);
-        tokio::task::spawn_blocking(decrypt)
+        let decrypted = tokio::task::spawn_blocking(decrypt)
             .await
             .map_err(|cause| {
-                failure(ErrorKind::Other, "cannot decrypt the key").with_source(cause)
-            })?
-            .map_err(|cause| {
-                failure(
-                    ErrorKind::InvalidInput,
-                    "the passphrase does not open the key",
-                )
-                .with_source(cause)
-            })
+                Error::new(ErrorKind::Other, "cannot decrypt the key").with_source(cause)
+            })?;
+        decrypted.map_err(undecrypted)
     }
 
     async fn read(path: &Path, passphrase: Option<Secret>) -> Result<Self> {
@@ -79,7 +74,9 @@ impl PrivateKey {
                 Self::from_text_with_passphrase(text.expose(), phrase).await
             }
             (Ok(text), None) => Self::from_text(text.expose()),
-            (Err(error), _) => Err(error),
+            (Err(error), _) => Err(error.with_advice(
+                "save the file as UTF-8; `openssl pkey -inform DER` converts a binary key",
+            )),
         };
         key.map_err(|error| error.context(format!("reading {}", path.display())))
     }
@@ -89,7 +86,10 @@ impl PrivateKey {
         // In PuTTY's form a space at the end of a line counts.
         let is_putty = body.starts_with("PuTTY");
         let trim = if is_putty { str::trim_start } else { str::trim };
-        let tidy = Secret::new(body.lines().map(trim).collect::<Vec<_>>().join("\n"));
+        let lines = key_text::lines(body)
+            .map(trim)
+            .filter(|line| !line.is_empty());
+        let tidy = Secret::new(lines.collect::<Vec<_>>().join("\n"));
         keys::decode_secret_key(tidy.expose(), passphrase).map(|key| Self(Arc::new(key)))
     }
 
@@ -127,17 +127,57 @@ fn refuse_old_encryption(text: &str) -> Result<()> {
         return Ok(());
     }
     let message = "the key has an old PEM encryption that cannot be read";
-    Err(Error::new(ErrorKind::Unsupported, message)
-        .with_advice("`ssh-keygen -p -f FILE` rewrites it in OpenSSH's form"))
+    Err(Error::new(ErrorKind::Unsupported, message).with_advice(REWRITE))
+}
+
+fn undecrypted(cause: keys::Error) -> Error {
+    let error = match cause {
+        // The envelope of PKCS #8 is parsed before the passphrase is used.
+        keys::Error::Der(_) | keys::Error::Decode(_) => {
+            let message = "the key is damaged, or has an encryption that cannot be read";
+            Error::new(ErrorKind::InvalidInput, message).with_advice(REWRITE)
+        }
+        _ => Error::new(
+            ErrorKind::InvalidInput,
+            "the passphrase does not open the key",
+        ),
+    };
+    error.with_source(cause)
+}
+
+/// What copying and pasting did to a key between `BEGIN` and `END` lines.
+fn damage(text: &str) -> Option<&'static str> {
+    let is_start = |line: &&str| line.contains("-----BEGIN") && line.contains("PRIVATE KEY");
+    let mut lines = key_text::lines(text).skip_while(|line| !is_start(line));
+    if lines.next()?.contains("-----END") {
+        Some("the key has lost its line breaks")
+    } else if !lines.any(|line| line.contains("-----END")) {
+        Some("the key is cut short: it has no END line")
+    } else {
+        None
+    }
 }
 
 fn unusable(text: &str, cause: keys::Error) -> Error {
-    let invalid = |message| Error::new(ErrorKind::InvalidInput, message);
-    if is_encrypted(text, &cause) {
+    let invalid = |message: &str| Error::new(ErrorKind::InvalidInput, message);
+    if let Some(damage) = damage(text) {
+        invalid(damage).with_advice("copy the whole file again, line for line")
+    } else if is_encrypted(text, &cause) {
         invalid("the key is protected by a passphrase")
             .with_advice("give the passphrase as well, or load the key into an SSH agent")
-    } else if text.parse::<PublicKey>().is_ok() {
-        invalid("this is a public key").with_advice("give the private key: the file without .pub")
+    } else if let Some(other) = key_text::identify(text) {
+        invalid(&format!(
+            "the text is not an SSH private key: it is {other}"
+        ))
+        .with_advice("give the private key: the file without .pub")
+    } else if text.contains("BEGIN DSA PRIVATE KEY") {
+        Error::new(
+            ErrorKind::Unsupported,
+            "a DSA key in PEM form cannot be read",
+        )
+        .with_advice(REWRITE)
+    } else if text.contains("PRIVATE KEY-----") {
+        invalid("the key is damaged, or of a type that SSH does not use").with_source(cause)
     } else {
         invalid("the text is not an SSH private key").with_source(cause)
     }

@@ -57,6 +57,10 @@ pub(crate) async fn a_known_hosts_file_decides(server: &Server) {
     for (text, words) in [
         (format!("{name} {other}"), "not listed"),
         (format!("elsewhere {real}"), "not listed"),
+        (
+            format!("# cut\n{name} ssh-ed25519 AAAAC3"),
+            "line 2 cannot be read",
+        ),
         (format!("{name} {real}\n@revoked * {real}"), "revoked"),
     ] {
         assert_fails(connect_with(text).await, ErrorKind::HostKey, words);
