@@ -39,7 +39,10 @@ impl Race {
         let mut seconds = vec![Vec::new(); self.runners.len()];
         let most_rounds = self.runners.iter().map(|(_, _, rounds)| *rounds).max();
         for round in 0..most_rounds.unwrap_or(0) {
-            for ((_, line, rounds), seconds) in self.runners.iter().zip(&mut seconds) {
+            // Each takes its turn at being first.
+            let mut order: Vec<_> = self.runners.iter().zip(&mut seconds).collect();
+            order.rotate_left(round % self.runners.len());
+            for ((_, line, rounds), seconds) in order {
                 if round < *rounds {
                     sh(&self.reset).await?;
                     let started = Instant::now();

@@ -13,7 +13,6 @@ use gcp_types::{Cloud, Credentials};
 use serde_json::json;
 
 use super::USER;
-use super::iap::VM;
 use crate::Result;
 use crate::measure::median;
 
@@ -33,8 +32,9 @@ enum Action {
     Run {
         line: String,
     },
-    /// Offers the VM's SSH port on `port`, through the relay at this URL.
+    /// Offers a VM's SSH port on `port`, through the relay at this URL.
     Tunnel {
+        vm: String,
         relay: String,
     },
 }
@@ -60,7 +60,7 @@ pub(crate) async fn run(options: Options) -> Result<()> {
             }
             guest.close().await;
         }
-        Action::Tunnel { relay } => return tunnel(port, relay).await,
+        Action::Tunnel { vm, relay } => return tunnel(port, &vm, relay).await,
     }
     let status = tokio::fs::read_to_string("/proc/self/status").await?;
     Ok(tokio::fs::write("client-status", status).await?)
@@ -72,7 +72,7 @@ async fn connect(port: u16) -> Result<Box<dyn Communicator>> {
     Ok(Ssh::builder().port(port).build().connect(&target).await?)
 }
 
-async fn tunnel(port: u16, relay: String) -> Result<()> {
+async fn tunnel(port: u16, vm: &str, relay: String) -> Result<()> {
     let cloud = Cloud::builder()
         .endpoint(relay)
         .credentials(Credentials::access_token("any"));
@@ -85,12 +85,12 @@ async fn tunnel(port: u16, relay: String) -> Result<()> {
     let mut milliseconds = Vec::new();
     for _ in 0..21 {
         let started = Instant::now();
-        let _stream = iap.dial(VM, 22).await?;
+        let _stream = iap.dial(vm, 22).await?;
         milliseconds.push(started.elapsed().as_secs_f64() * 1000.0);
     }
     let first = milliseconds.first().copied();
 
-    let _port = LocalPort::open(Arc::new(iap), &Tunnel::new(port, VM, 22)).await?;
+    let _port = LocalPort::open(Arc::new(iap), &Tunnel::new(port, vm, 22)).await?;
     println!(
         "{}",
         json!({"firstMs": first, "medianMs": median(&mut milliseconds)})

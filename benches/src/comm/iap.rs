@@ -1,103 +1,179 @@
-//! OpenSSH's client sends data to an emulated VM, through gcloud's tunnel and through ours.
-//!
-//! gcloud insists on TLS, so both tunnels pass the same TLS terminator in front of the relay.
+//! Data goes to an emulated VM through gcloud's tunnel and through ours, bare and inside SSH.
 
-use std::path::Path;
+use std::net::SocketAddr;
 use std::process::Stdio;
+use std::time::Duration;
 
-use gcp_emulator::{DEMO_PROJECT, DEMO_ZONE, Emulator, Guest};
+use gcp_emulator::{BootDelays, DEMO_PROJECT, DEMO_ZONE, Emulator, Guest};
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 
-use super::{Options, USER, wait_for_ssh};
+use super::{Options, USER, tls};
 use crate::Result;
-use crate::measure::Race;
+use crate::measure::{Race, sh};
 
-pub(super) const VM: &str = "sink";
-const BYTES: u64 = 256 << 20;
 const OUR_PORT: u16 = 2300;
 const GCLOUD_PORT: u16 = 2301;
+const STOCK_GCLOUD_PORT: u16 = 2302;
 
-/// gcloud is measured at its best: it recommends NumPy for speed, but does not come with it.
+/// gcloud recommends NumPy for speed, but does not come with it.
 const WITH_NUMPY: [(&str, &str); 2] = [
     ("CLOUDSDK_PYTHON", "python3"),
     ("CLOUDSDK_PYTHON_SITEPACKAGES", "1"),
 ];
 
-pub(super) async fn race(options: &Options, repository: &Path) -> Result<Value> {
+pub(super) async fn races(options: &Options) -> Result<Vec<Value>> {
     let emulator = Emulator::builder().guest(Guest::Sandbox).start().await?;
-    let key = tokio::fs::read_to_string("key.pub").await?;
-    let address = emulator.add_vm(VM, &format!("{USER}:{key}")).await?;
-
-    let api_port = emulator.endpoint().rsplit(':').next().unwrap_or_default();
-    let script = repository.join("scripts/tls_terminator.py");
-    let (_terminator, tls) = serve(Command::new("python3").arg(script).arg(api_port)).await?;
-    let (relay, ca_file) = (
-        format!("127.0.0.1:{}", tls["port"]),
-        tls["ca_file"].as_str().unwrap_or_default(),
-    );
-
-    let mut ours = Command::new(std::env::current_exe()?);
-    ours.args([
-        "comm-client",
-        &OUR_PORT.to_string(),
-        "tunnel",
-        &format!("https://{relay}"),
-    ]);
-    let (_ours, ready) = serve(ours.env("SSL_CERT_FILE", ca_file)).await?;
-
-    let _gcloud = Command::new("gcloud")
-        .args(["compute", "start-iap-tunnel", VM, "22"])
-        .args(["--project", DEMO_PROJECT, "--zone", DEMO_ZONE])
-        .arg(format!("--iap-tunnel-url-override=wss://{relay}/v4"))
-        .arg(format!("--local-host-port=127.0.0.1:{GCLOUD_PORT}"))
-        .env("CLOUDSDK_AUTH_ACCESS_TOKEN", "any")
-        .env("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", ca_file)
-        .env(
-            "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE",
-            format!("{}/compute/v1/", emulator.endpoint()),
-        )
-        .envs(WITH_NUMPY)
-        .stdout(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()?;
-    wait_for_ssh(GCLOUD_PORT).await?;
-
-    let send = |host: &str, port: u16| {
-        format!(
-            "head -c {BYTES} /dev/zero | timeout 120 ssh -i key -o BatchMode=yes -o StrictHostKeyChecking=no \
-             -o UserKnownHostsFile=/dev/null -c aes128-gcm@openssh.com,aes256-gcm@openssh.com \
-             -p {port} {USER}@{host} wc -c > count"
-        )
+    let relay = tls::start(emulator.endpoint().trim_start_matches("http://").parse()?).await?;
+    let tunnels = Tunnels {
+        emulator,
+        relay,
+        rounds: options.rounds,
     };
-    let race = Race {
-        work: "256 MiB of ssh through the IAP relay",
-        reset: "rm -f count".into(),
-        check: format!("test $(cat count) = {BYTES}"),
-        runners: vec![
-            ("gcp-comm", send("127.0.0.1", OUR_PORT), options.rounds),
-            ("gcloud", send("127.0.0.1", GCLOUD_PORT), options.rounds),
-            (
-                "no tunnel",
-                send(&address, emulator.ssh_port()),
-                options.rounds,
-            ),
-        ],
-    };
-    let mut result = race.run().await?;
-    eprintln!("  gcp-comm's dial, from the TCP connect to ready: {ready}");
-    result["dial"] = ready;
-    Ok(result)
+    let mut results = vec![tunnels.race_inside_ssh().await?];
+    results.extend(tunnels.race_bare().await?);
+    Ok(results)
 }
 
-/// Starts a server, which prints one line of JSON once it listens.
-async fn serve(command: &mut Command) -> Result<(Child, Value)> {
-    let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-    let stdout = child.stdout.take().ok_or("no stdout")?;
-    let line = BufReader::new(stdout).lines().next_line().await?;
-    Ok((
-        child,
-        serde_json::from_str(&line.ok_or("the server ended")?)?,
-    ))
+struct Tunnels {
+    emulator: Emulator,
+    relay: SocketAddr,
+    rounds: usize,
+}
+
+impl Tunnels {
+    async fn race_inside_ssh(&self) -> Result<Value> {
+        let key = tokio::fs::read_to_string("key.pub").await?;
+        let address = self
+            .emulator
+            .add_vm("ssh", &format!("{USER}:{key}"))
+            .await?;
+        let (_ours, dial) = self.ours("ssh").await?;
+        let _gcloud = self.gcloud("ssh", GCLOUD_PORT, &WITH_NUMPY).await?;
+        let send = |host: &str, port: u16| {
+            format!(
+                "head -c 256M /dev/zero | timeout 120 ssh -i key -o BatchMode=yes \
+                 -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null \
+                 -c aes128-gcm@openssh.com,aes256-gcm@openssh.com -p {port} {USER}@{host} wc -c > count"
+            )
+        };
+        let runners = [
+            ("gcp-comm", send("127.0.0.1", OUR_PORT)),
+            ("gcloud, NumPy", send("127.0.0.1", GCLOUD_PORT)),
+            ("no tunnel", send(&address, self.emulator.ssh_port())),
+        ];
+        let mut result = self
+            .race("256 MiB of ssh through IAP", 256, runners)
+            .await?;
+        eprintln!("  gcp-comm's dial, from the TCP connect to ready: {dial}");
+        result["dial"] = dial;
+        Ok(result)
+    }
+
+    /// The tunnels alone. This VM's SSH server never starts, and a sink listens in its place.
+    async fn race_bare(&self) -> Result<[Value; 2]> {
+        let never = Duration::from_secs(86_400);
+        self.emulator
+            .delay_boot(BootDelays::builder().ssh(never).build());
+        let address = self.emulator.add_vm("sink", "").await?;
+        let sink = TcpListener::bind((address.as_str(), self.emulator.ssh_port())).await?;
+        tokio::spawn(async move {
+            while let Ok((client, _)) = sink.accept().await {
+                tokio::spawn(count_and_answer(client));
+            }
+        });
+        let _ours = self.ours("sink").await?;
+        let _gcloud = self.gcloud("sink", GCLOUD_PORT, &WITH_NUMPY).await?;
+        let _stock = self.gcloud("sink", STOCK_GCLOUD_PORT, &[]).await?;
+        let send = |mebibytes: u64, port: u16| {
+            format!(
+                "exec 3<>/dev/tcp/127.0.0.1/{port}; echo {} >&3
+                 timeout 120 dd if=/dev/zero bs=1M count={mebibytes} >&3; head -n 1 <&3 > count",
+                mebibytes << 20
+            )
+        };
+        let large = [
+            ("gcp-comm", send(256, OUR_PORT)),
+            ("gcloud, NumPy", send(256, GCLOUD_PORT)),
+        ];
+        // As it is installed, gcloud would take minutes for the large one.
+        let small = [
+            ("gcp-comm", send(8, OUR_PORT)),
+            ("gcloud", send(8, STOCK_GCLOUD_PORT)),
+        ];
+        Ok([
+            self.race("256 MiB through IAP", 256, large).await?,
+            self.race("8 MiB through IAP", 8, small).await?,
+        ])
+    }
+
+    async fn race<const N: usize>(
+        &self,
+        work: &'static str,
+        mebibytes: u64,
+        runners: [(&'static str, String); N],
+    ) -> Result<Value> {
+        let race = Race {
+            work,
+            reset: "rm -f count".into(),
+            check: format!("test $(cat count) = {}", mebibytes << 20),
+            runners: runners.map(|(name, line)| (name, line, self.rounds)).into(),
+        };
+        race.run().await
+    }
+
+    /// Also gives the times of its trial dials.
+    async fn ours(&self, vm: &str) -> Result<(Child, Value)> {
+        wait_for_port(OUR_PORT, "!").await?;
+        let mut child = Command::new(std::env::current_exe()?)
+            .args(["comm-client", &OUR_PORT.to_string(), "tunnel", vm])
+            .arg(format!("https://{}", self.relay))
+            .env("SSL_CERT_FILE", tls::CA_FILE)
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        let stdout = child.stdout.take().ok_or("no stdout")?;
+        let line = BufReader::new(stdout).lines().next_line().await?;
+        let dials = serde_json::from_str(&line.ok_or("the tunnel ended")?)?;
+        Ok((child, dials))
+    }
+
+    async fn gcloud(&self, vm: &str, port: u16, python: &[(&str, &str)]) -> Result<Child> {
+        wait_for_port(port, "!").await?;
+        let compute = format!("{}/compute/v1/", self.emulator.endpoint());
+        let child = Command::new("gcloud")
+            .args(["compute", "start-iap-tunnel", vm, "22", "--verbosity=error"])
+            .args(["--project", DEMO_PROJECT, "--zone", DEMO_ZONE])
+            .arg(format!("--iap-tunnel-url-override=wss://{}/v4", self.relay))
+            .arg(format!("--local-host-port=127.0.0.1:{port}"))
+            .env("CLOUDSDK_AUTH_ACCESS_TOKEN", "any")
+            .env("CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", tls::CA_FILE)
+            .env("CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", compute)
+            .envs(python.iter().copied())
+            .stdout(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()?;
+        wait_for_port(port, "").await?;
+        Ok(child)
+    }
+}
+
+/// Waits until something listens on `port`, or with `not` as `!`, until nothing does.
+async fn wait_for_port(port: u16, not: &str) -> Result<()> {
+    let listens = format!("test -n \"$(ss -Hltn sport = {port})\"");
+    let line =
+        format!("for try in $(seq 300); do {not} {listens} && exit; sleep 0.1; done; exit 1");
+    sh(&line).await.map(drop)
+}
+
+/// Reads a length and as many bytes, and answers with the number that came.
+async fn count_and_answer(client: TcpStream) -> Result<()> {
+    let mut client = BufReader::with_capacity(256 << 10, client);
+    let mut length = String::new();
+    client.read_line(&mut length).await?;
+    let mut content = (&mut client).take(length.trim().parse()?);
+    let count = tokio::io::copy_buf(&mut content, &mut tokio::io::sink()).await?;
+    Ok(client.write_all(format!("{count}\n").as_bytes()).await?)
 }

@@ -4,6 +4,7 @@ pub(crate) mod client;
 mod iap;
 mod latency;
 mod ssh;
+mod tls;
 
 use serde_json::json;
 
@@ -34,7 +35,6 @@ impl Options {
 
 pub(crate) async fn run(options: Options) -> Result<()> {
     let sshd = std::env::var("INTEROP_SSHD").map_err(|_| "run scripts/bench instead")?;
-    let repository = std::env::current_dir()?;
     // In memory, so that no disk is measured.
     std::fs::create_dir("/run/bench")?;
     std::env::set_current_dir("/run/bench")?;
@@ -42,17 +42,8 @@ pub(crate) async fn run(options: Options) -> Result<()> {
 
     let mut results = ssh::races(&options, &sshd).await?;
     if options.wants("iap") {
-        results.push(iap::race(&options, &repository).await?);
+        results.extend(iap::races(&options).await?);
     }
     println!("{:#}", json!(results));
     Ok(())
-}
-
-async fn wait_for_ssh(port: u16) -> Result<()> {
-    let ask = format!("ssh-keyscan -t ed25519 -p {port} 127.0.0.1");
-    sh(&format!(
-        "for try in $(seq 300); do {ask} && exit; sleep 0.1; done; exit 1"
-    ))
-    .await
-    .map(drop)
 }

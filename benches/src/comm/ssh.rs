@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Options, USER, client, latency, wait_for_ssh};
+use super::{Options, USER, client, latency};
 use crate::Result;
 use crate::measure::{Race, sh};
 
@@ -28,7 +28,8 @@ pub(super) async fn races(options: &Options, sshd: &str) -> Result<Vec<Value>> {
         let step = format!("source = \"large\"\ndestination = \"{HOME}/large\"");
         let race = Race {
             work: "512 MiB upload",
-            reset: empty_home.clone(),
+            // A virtual machine's first touch of a page costs as much as the upload's own work.
+            reset: format!("{empty_home}; head -c 768M /dev/zero > warm; rm warm"),
             check: format!("cmp large {HOME}/large"),
             runners: vec![
                 (
@@ -137,10 +138,11 @@ async fn start_sshd(program: &str, far_port: u16) -> Result<()> {
     sh(&format!(
         "ssh-keygen -q -t ed25519 -N '' -f host_key
          echo [127.0.0.1]:{PORT},[127.0.0.1]:{far_port} $(cat host_key.pub) > known_hosts
-         {program} -f /run/bench/sshd_config"
+         {program} -f /run/bench/sshd_config
+         for try in $(seq 300); do ssh-keyscan -p {PORT} 127.0.0.1 && exit; sleep 0.1; done; exit 1"
     ))
-    .await?;
-    wait_for_ssh(PORT).await
+    .await
+    .map(drop)
 }
 
 /// Writes a template with one step, and returns the line that builds it.
