@@ -41,6 +41,7 @@
 mod config;
 mod engine;
 mod google;
+mod ownership;
 mod provision;
 mod resource;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use gcp_types::{ProjectId, ResourceName, Zone};
+use gcp_types::{Location, ProjectId, Region, ResourceName, Zone};
 use serde::{Deserialize, Serialize};
 
 /// What a [`Resource`] is.
@@ -23,7 +23,7 @@ pub enum ResourceKind {
 pub struct Resource {
     kind: ResourceKind,
     project: ProjectId,
-    zone: Option<Zone>,
+    location: Option<Location>,
     name: ResourceName,
 }
 
@@ -37,7 +37,16 @@ impl Resource {
         Self {
             kind,
             project: project.clone(),
-            zone: Some(zone.clone()),
+            location: Some(Location::Zone(zone.clone())),
+            name: name.clone(),
+        }
+    }
+
+    pub(crate) fn regional_disk(project: &ProjectId, region: &Region, name: &ResourceName) -> Self {
+        Self {
+            kind: ResourceKind::Disk,
+            project: project.clone(),
+            location: Some(Location::Region(region.clone())),
             name: name.clone(),
         }
     }
@@ -46,7 +55,7 @@ impl Resource {
         Self {
             kind: ResourceKind::Image,
             project: project.clone(),
-            zone: None,
+            location: None,
             name: name.clone(),
         }
     }
@@ -61,9 +70,13 @@ impl Resource {
         &self.project
     }
 
-    /// Its zone. An image has none.
-    pub fn zone(&self) -> Option<&Zone> {
-        self.zone.as_ref()
+    /// Its zone, or the region of a regional disk. An image has neither.
+    pub fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    pub(crate) fn is_regional(&self) -> bool {
+        matches!(self.location, Some(Location::Region(_)))
     }
 
     /// Its own name.
@@ -79,10 +92,12 @@ impl Resource {
             ResourceKind::Disk => "disks",
             ResourceKind::Image => "images",
         };
-        match &self.zone {
-            Some(zone) => format!("projects/{project}/zones/{zone}/{collection}/{name}"),
-            None => format!("projects/{project}/global/{collection}/{name}"),
-        }
+        let scope = match &self.location {
+            Some(region) if self.is_regional() => format!("regions/{region}"),
+            Some(zone) => format!("zones/{zone}"),
+            None => "global".to_owned(),
+        };
+        format!("projects/{project}/{scope}/{collection}/{name}")
     }
 }
 

@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Quota,
     /// The zone has no capacity. Another zone may have.
     Stockout,
+    /// Google took a Spot or preemptible VM away.
+    Preempted,
     /// Too many requests, for longer than the retry policy allows.
     RateLimit,
     /// Another operation holds the resource.

@@ -1,9 +1,6 @@
-//! The labels by which a build knows its own resources.
+//! The caller's labels, which share each resource with the build's own.
 
 use gcp_types::{DiagnosticCode, Diagnostics, Labels, Validate};
-
-/// Holds the build's id on everything that the build makes.
-pub(crate) const BUILD_LABEL: &str = "gce-image-build";
 
 const RESERVED_PREFIX: &str = "gce-image-";
 

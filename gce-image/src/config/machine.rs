@@ -38,6 +38,8 @@ pub struct Machine {
     /// default is `userinfo.email`, `compute` and `devstorage.full_control`.
     #[builder(with = |scopes: impl IntoIterator<Item = impl Into<String>>| texts(scopes))]
     scopes: Option<Vec<String>>,
+    #[builder(skip)]
+    preemption_retries: Option<u32>,
     /// Fields of the API's `Instance` that have no setter, as a JSON merge patch.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
@@ -53,6 +55,16 @@ impl Machine {
             Some(scopes) => scopes.iter().map(|scope| as_url(scope)).collect(),
             None => DEFAULT_SCOPES.map(as_url).into(),
         }
+    }
+
+    /// Whether Google may take the VM away at any time.
+    pub(crate) fn is_interruptible(&self) -> bool {
+        self.preemption_retries.is_some()
+    }
+
+    /// How many new VMs a build may start after preemptions.
+    pub(crate) fn preemption_retries(&self) -> u32 {
+        self.preemption_retries.unwrap_or_default()
     }
 
     fn check_metadata(&self, problems: &mut Diagnostics) {

@@ -12,12 +12,12 @@ mod timeouts;
 
 use std::sync::Arc;
 
-use gcp_types::{Diagnostics, Input, Labels, ProjectId, ResourceName, Zone};
+use gcp_types::internal::check_label_value;
+use gcp_types::{Diagnostics, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone};
 use serde_json::Value;
 
 pub use access::{Access, AccessBuilder};
 pub use disk::{BootDisk, BootDiskBuilder, DiskType};
-pub(crate) use labels::BUILD_LABEL;
 pub use machine::{Machine, MachineBuilder, ServiceAccount};
 pub use network::{Network, NetworkBuilder};
 pub(crate) use source::Selector;
@@ -33,6 +33,7 @@ use overlay::Overlay;
 pub struct ImageConfig {
     pub(crate) project: ProjectId,
     pub(crate) zone: Zone,
+    pub(crate) fallback_zones: Vec<Zone>,
     pub(crate) source: Source,
     pub(crate) machine: Machine,
     pub(crate) boot_disk: BootDisk,
@@ -40,6 +41,9 @@ pub struct ImageConfig {
     pub(crate) access: Access,
     pub(crate) image: ImageSettings,
     pub(crate) skip_create_image: bool,
+    pub(crate) force: bool,
+    pub(crate) keep_on_error: bool,
+    pub(crate) owner: String,
     pub(crate) timeouts: Timeouts,
     pub(crate) steps: Vec<Arc<dyn Provisioner>>,
 }
@@ -59,6 +63,11 @@ impl ImageConfig {
         /// The zone of the VM.
         #[builder(into)]
         zone: Input<Zone>,
+        /// Zones to try in turn when the one before has no capacity for the VM or a disk.
+        #[builder(default, with = |zones: impl IntoIterator<Item = impl Into<Input<Zone>>>| {
+            zones.into_iter().map(Into::into).collect()
+        })]
+        fallback_zones: Vec<Input<Zone>>,
         /// The image that the VM boots from.
         #[builder(into)]
         source: Source,
@@ -92,6 +101,18 @@ impl ImageConfig {
         /// Runs the steps and makes no image, as a trial of the steps or a test of the source.
         #[builder(default)]
         skip_create_image: bool,
+        /// Replaces an image that has the new one's name. The old one is deleted only once the VM
+        /// has stopped, and if the capture then fails, the disk is kept.
+        #[builder(default)]
+        force: bool,
+        /// Leaves the VM and its disks for debugging if the build fails, but not if it is
+        /// cancelled. They still expire at the build's deadline.
+        #[builder(default)]
+        keep_on_error: bool,
+        /// Whose build this is, as a label's value on all that it makes. A sweep can be limited
+        /// to one owner. The default is `default`.
+        #[builder(into, default = "default")]
+        owner: String,
         /// How long each wait may last.
         #[builder(default)]
         timeouts: Timeouts,
@@ -107,6 +128,13 @@ impl ImageConfig {
         let mut problems = Diagnostics::new();
         let project = problems.take("project", project);
         let zone = problems.take("zone", zone);
+        let fallback_zones: Vec<_> = (0..)
+            .zip(fallback_zones)
+            .filter_map(|(index, zone)| problems.take(&format!("fallback_zones[{index}]"), zone))
+            .collect();
+        if let Err(rule) = check_label_value(&owner) {
+            problems.invalid("owner", InvalidValue::new("owner", &owner, rule));
+        }
         problems.check("source", &source);
         problems.check("machine", &machine);
         problems.check("boot_disk", &boot_disk);
@@ -130,6 +158,7 @@ impl ImageConfig {
             Some(Self {
                 project: project?,
                 zone: zone?,
+                fallback_zones,
                 source,
                 machine,
                 boot_disk,
@@ -137,10 +166,20 @@ impl ImageConfig {
                 access,
                 image,
                 skip_create_image,
+                force,
+                keep_on_error,
+                owner,
                 timeouts,
                 steps,
             })
         })
+    }
+}
+
+impl ImageConfig {
+    /// The texts to mask in events and errors.
+    pub(crate) fn secrets(&self) -> Vec<Secret> {
+        self.steps.iter().flat_map(|step| step.secrets()).collect()
     }
 }
 

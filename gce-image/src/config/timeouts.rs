@@ -5,6 +5,10 @@ use gcp_types::{Diagnostics, GoDuration, Input, Validate};
 /// How long each wait of a build may last. Setters take a [`Duration`] or a text such as `1h30m`.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Timeouts {
+    /// For the whole build, without its clean-up. After this long the VM deletes itself and a
+    /// sweep may take the rest, even if the process has been killed. The default is 24 hours.
+    #[builder(into, default = "24h")]
+    whole_build: Input<GoDuration>,
     /// For the VM to start, and again for it to stop. The default is 5 minutes.
     #[builder(into, default = "5m")]
     state: Input<GoDuration>,
@@ -21,6 +25,10 @@ pub struct Timeouts {
 }
 
 impl Timeouts {
+    pub(crate) fn whole_build(&self) -> Duration {
+        length(&self.whole_build)
+    }
+
     pub(crate) fn state(&self) -> Duration {
         length(&self.state)
     }
@@ -51,6 +59,7 @@ impl Default for Timeouts {
 impl Validate for Timeouts {
     fn validate(&self, problems: &mut Diagnostics) {
         for (path, limit) in [
+            ("whole_build", &self.whole_build),
             ("state", &self.state),
             ("connect", &self.connect),
             ("imaging", &self.imaging),

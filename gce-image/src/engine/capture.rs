@@ -3,56 +3,112 @@
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
+use super::blueprint::{Blueprint, PlannedImage};
 use super::launch::RunningVm;
-use super::{Event, Job, UndoLog, requests};
-use crate::Image;
+use super::undo::Replacement;
+use super::{Event, Job, UndoLog};
 use crate::google::Mutation;
+use crate::{Image, Resource};
 
-/// Proof that the guest has shut down, so that all it wrote is on the disk.
+/// Proof that the guest has shut down in good order, so that all it wrote is on the disk.
 #[derive(Debug)]
-pub(super) struct StoppedVm(());
+pub(super) struct StoppedVm(Resource);
 
 impl Job {
     #[tracing::instrument(skip_all)]
-    pub(super) async fn stop(&self, vm: RunningVm) -> Result<StoppedVm> {
-        let mut stop = Mutation::stop_vm(&vm.resource);
+    pub(super) async fn stop(&self, vm: RunningVm, blueprint: &Blueprint) -> Result<StoppedVm> {
+        let vm = vm.resource;
         self.events.send(Event::Stopping {
-            resource: vm.resource,
+            resource: vm.clone(),
         });
-        self.compute
-            .carry_out(&mut stop, self.config.timeouts.state())
-            .await?;
-        Ok(StoppedVm(()))
+        let stop = Mutation::stop_vm(&vm, blueprint.has_local_ssd);
+        let stopped = self.compute.change(stop, self.config.timeouts.state());
+        let stopped = stopped.await;
+
+        // Stopping succeeds for a VM that has already lost its power, and with it its last writes.
+        match self.interruption(&vm).await {
+            Ok(Some(interruption)) => return Err(interruption),
+            Ok(None) => {}
+            Err(error) if error.kind() == ErrorKind::Permission => {
+                self.warn(format!("skipped a check: {}", error.message()));
+            }
+            Err(error) => return Err(stopped.err().unwrap_or(error)),
+        }
+        stopped.map(|()| StoppedVm(vm))
     }
 
-    #[tracing::instrument(skip_all, fields(image = self.names.image.name().as_str()))]
-    pub(super) async fn capture(&self, _stopped: StoppedVm, undo: &mut UndoLog) -> Result<Image> {
-        let resource = &self.names.image;
-        self.events.send(Event::Creating {
-            resource: resource.clone(),
+    #[tracing::instrument(skip_all, fields(image = plan.resource.name().as_str()))]
+    pub(super) async fn capture(
+        &self,
+        StoppedVm(vm): StoppedVm,
+        plan: &PlannedImage,
+        undo: &mut UndoLog,
+    ) -> Result<Image> {
+        let (resource, timeouts) = (&plan.resource, &self.config.timeouts);
+        let insert = Mutation::insert(resource, plan.body.clone())?;
+        undo.begin_imaging();
+        if self.config.force {
+            self.make_way(vm, plan, undo).await?;
+        }
+
+        let wait = Wait::new(format!("{resource} to be ready"), timeouts.imaging());
+        let entry = undo.register(insert, vec![resource.clone()]);
+        self.create(entry, timeouts.imaging()).await?;
+        let image = match self.wait_until_ready(resource, wait).await {
+            // The operation's success says as much, so the right to read images is not needed.
+            Err(error) if error.kind() == ErrorKind::Permission => {
+                self.warn(format!("skipped a check: {}", error.message()));
+                plan.as_made(entry.insert.target_id())
+            }
+            ready => ready?,
+        };
+        if let Some(dates) = &plan.deprecation {
+            let deprecate = Mutation::deprecate(resource, dates.clone())?;
+            self.compute.change(deprecate, timeouts.state()).await?;
+        }
+
+        undo.keep(resource);
+        undo.replacement = None;
+        self.events.send(Event::ImageReady {
+            image: image.clone(),
         });
-        let limit = self.config.timeouts.imaging();
-        let mut wait = Wait::new(format!("{resource} to be ready"), limit);
+        Ok(image)
+    }
 
-        let body = requests::image(&self.config, &self.names, &self.id);
-        let insert = undo.register(Mutation::insert_image(resource, body)?, [resource]);
-        self.compute.carry_out(insert, limit).await?;
+    /// Deletes the image that has the new one's name, if there is one.
+    async fn make_way(&self, vm: Resource, plan: &PlannedImage, undo: &mut UndoLog) -> Result<()> {
+        let old = &plan.resource;
+        match self.compute.image(old).await {
+            Ok(None) => return Ok(()),
+            Err(error) if error.kind() != ErrorKind::Permission => return Err(error),
+            Ok(Some(_)) | Err(_) => {}
+        }
+        let disk = plan.disk.clone();
+        undo.replacement = Some(Replacement { vm, disk });
+        self.events.send(Event::Deleting {
+            resource: old.clone(),
+        });
+        let limit = self.config.timeouts.state();
+        match self.compute.change(Mutation::delete(old), limit).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) if !error.outcome_is_unknown() => {
+                undo.replacement = None;
+                Err(error)
+            }
+            deleted => deleted,
+        }
+    }
 
+    async fn wait_until_ready(&self, image: &Resource, mut wait: Wait) -> Result<Image> {
         let state = loop {
-            match wait.run(self.compute.image(resource)).await?? {
-                Some(found) if found.status == "READY" => {
-                    undo.keep(resource);
-                    self.events.send(Event::ImageReady {
-                        image: found.image.clone(),
-                    });
-                    return Ok(found.image);
-                }
+            match wait.run(self.compute.image(image)).await?? {
+                Some(found) if found.status == "READY" => return Ok(found.image),
                 Some(found) if found.status == "PENDING" => wait.pause().await?,
                 Some(found) => break found.status,
                 None => break "gone".to_owned(),
             }
         };
-        let message = format!("{resource} was created, but is {state}");
+        let message = format!("{image} was created, but is {state}");
         Err(Error::new(ErrorKind::Other, message))
     }
 }

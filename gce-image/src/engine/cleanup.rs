@@ -3,87 +3,140 @@
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
-use super::{Event, Job, Leftover};
-use crate::Resource;
-use crate::config::BUILD_LABEL;
+use super::outcome::Remains;
+use super::undo::{Replacement, Undo};
+use super::{Event, Job, Leftover, UndoLog};
 use crate::google::{Mutation, Progress};
-
-/// Every insert that a build may have sent, oldest first.
-#[derive(Debug, Default)]
-pub(super) struct UndoLog(Vec<Undo>);
-
-#[derive(Debug)]
-struct Undo {
-    insert: Mutation,
-    /// What the insert makes, in the order in which it can be deleted.
-    resources: Vec<Resource>,
-}
-
-impl UndoLog {
-    /// Takes an insert and lends it back, so that none can be sent before its undo is logged.
-    pub(super) fn register<const N: usize>(
-        &mut self,
-        insert: Mutation,
-        makes: [&Resource; N],
-    ) -> &mut Mutation {
-        let resources = makes.map(Resource::clone).into();
-        &mut self.0.push_mut(Undo { insert, resources }).insert
-    }
-
-    /// Takes a result of the build out of clean-up's reach.
-    pub(super) fn keep(&mut self, kept: &Resource) {
-        for undo in &mut self.0 {
-            undo.resources.retain(|resource| resource != kept);
-        }
-    }
-}
+use crate::{Resource, ResourceKind};
 
 /// What clean-up found under a name.
 #[derive(Debug, PartialEq, Eq)]
-enum Removal {
+pub(super) enum Removal {
     Deleted,
     Absent,
     Unlabelled,
 }
 
 impl Job {
-    /// Undoes the log, newest first. It ignores cancellation, and carries on past any failure.
+    /// Undoes the log. It ignores cancellation, and carries on past any failure.
     #[tracing::instrument(skip_all)]
-    pub(super) async fn clean_up(&self, log: UndoLog) -> Vec<Leftover> {
-        let mut leftovers = Vec::new();
-        for mut undo in log.0.into_iter().rev() {
-            if *undo.insert.progress() == Progress::NoEffect {
-                continue;
-            }
-            let mut doubt = self.settle(&mut undo.insert).await.err();
-            let mut is_held = false;
-            for resource in undo.resources {
-                let cause = match self.remove(&resource, is_held).await {
-                    // What could be deleted had been made, so nothing more is to come.
-                    Ok(Removal::Deleted) => {
-                        doubt = None;
-                        None
-                    }
-                    Ok(Removal::Unlabelled) if undo.insert.has_succeeded() => Some(Error::new(
-                        ErrorKind::Conflict,
-                        "it has lost this build's label, so it was not deleted",
-                    )),
-                    // While the insert may still be at work, absence proves nothing.
-                    Ok(Removal::Absent | Removal::Unlabelled) => doubt.clone(),
-                    Err(error) => Some(error),
-                };
-                if let Some(cause) = cause {
-                    is_held = true;
-                    let leftover = Leftover::new(resource, &cause);
-                    tracing::warn!("{leftover}");
-                    self.events.send(Event::LeftBehind {
-                        leftover: leftover.clone(),
-                    });
-                    leftovers.push(leftover);
+    pub(super) async fn clean_up(mut self, mut log: UndoLog, failure: Option<&Error>) -> Remains {
+        // An outage that ends the build must not also leave its VM running.
+        self.compute
+            .keep_trying_for(self.config.timeouts.clean_up());
+        let mut remains = Remains::default();
+
+        let mut spared = Vec::new();
+        if let Some(replacement) = log.replacement.take() {
+            spared = self.save_disk(replacement, &mut log, &mut remains).await;
+        }
+        let is_for_debugging = self.config.keep_on_error
+            && failure.is_some_and(|error| error.kind() != ErrorKind::Cancelled);
+
+        for undo in log.inserts.iter_mut().rev() {
+            undo.resources
+                .retain(|resource| !log.kept.contains(resource) && !spared.contains(resource));
+            let is_image = undo.insert.target().kind() == ResourceKind::Image;
+            if is_for_debugging && undo.insert.has_succeeded() && !is_image {
+                let reason = "it is kept for debugging, until the build's deadline";
+                for resource in undo.resources.drain(..) {
+                    self.give_up_on(resource, reason, &mut remains.leftovers);
                 }
             }
+            self.undo(undo, &mut remains.leftovers).await;
         }
-        leftovers
+
+        remains.kept_disks = log.kept;
+        remains
+            .kept_disks
+            .retain(|kept| kept.kind() == ResourceKind::Disk);
+        remains
+    }
+
+    /// Removes all that an attempt has made, kept disks too, and says whether that worked. What
+    /// stays in the log gets another try when the build ends.
+    pub(super) async fn abandon_attempt(&self, log: &mut UndoLog) -> bool {
+        log.kept.clear();
+        let mut quiet = self.clone();
+        quiet.events = gcp_types::internal::events().0;
+        while let Some(undo) = log.inserts.last_mut() {
+            let mut leftovers = Vec::new();
+            quiet.undo(undo, &mut leftovers).await;
+            if !leftovers.is_empty() {
+                return false;
+            }
+            log.inserts.pop();
+        }
+        true
+    }
+
+    /// With the old image gone and no new one, the disk is the only copy of either. Gives what
+    /// must not be deleted for its sake, apart from what the log now keeps.
+    async fn save_disk(
+        &self,
+        Replacement { vm, disk }: Replacement,
+        log: &mut UndoLog,
+        remains: &mut Remains,
+    ) -> Vec<Resource> {
+        remains.saved_disk = Some(disk.clone());
+        let is_ours = |undo: &Undo| undo.resources.contains(&disk);
+        if log.kept.contains(&disk) || !log.inserts.iter().any(is_ours) {
+            return Vec::new();
+        }
+        log.keep(&disk);
+        let limit = self.config.timeouts.clean_up();
+        let relabel = |labels: &_| self.ownership.kept(labels, "capture-failed");
+        let relabelled = self.compute.relabel_disk(&disk, relabel, limit).await;
+        let freed = self.compute.spare_disk(&vm, &disk, limit).await;
+        if let Err(error) = relabelled {
+            self.warn(format!("a sweep will take {disk}: {}", error.message()));
+        }
+        let Err(error) = freed else {
+            return Vec::new();
+        };
+        let reason = format!("deleting it would delete {disk}: {}", error.message());
+        self.give_up_on(vm.clone(), &reason, &mut remains.leftovers);
+        vec![vm]
+    }
+
+    async fn undo(&self, undo: &mut Undo, leftovers: &mut Vec<Leftover>) {
+        if *undo.insert.progress() == Progress::NoEffect {
+            return;
+        }
+        let mut doubt = self.settle(&mut undo.insert).await.err();
+        for resource in &undo.resources {
+            // A disk stays busy for as long as its VM, or an image that is being made of it, stays.
+            let is_held = resource.kind() == ResourceKind::Disk
+                && leftovers
+                    .iter()
+                    .any(|left| left.resource().kind() != ResourceKind::Disk);
+            let cause = match self.remove(resource, &undo.insert, is_held).await {
+                // What could be deleted had been made, so nothing more is to come.
+                Ok(Removal::Deleted) => {
+                    doubt = None;
+                    None
+                }
+                Ok(Removal::Unlabelled) if undo.insert.has_succeeded() => Some(Error::new(
+                    ErrorKind::Conflict,
+                    "it has lost this build's label, so it was not deleted",
+                )),
+                // While the insert may still be at work, absence proves nothing.
+                Ok(Removal::Absent | Removal::Unlabelled) => doubt.clone(),
+                Err(error) => Some(error),
+            };
+            if let Some(cause) = cause {
+                self.give_up_on(resource.clone(), cause.message(), leftovers);
+            }
+        }
+    }
+
+    pub(super) fn give_up_on(&self, resource: Resource, reason: &str, all: &mut Vec<Leftover>) {
+        let leftover = Leftover::new(resource, reason);
+        tracing::warn!("{leftover}");
+        self.events.send(Event::LeftBehind {
+            leftover: leftover.clone(),
+        });
+        all.push(leftover);
     }
 
     /// Waits until `insert` can change nothing more.
@@ -97,18 +150,25 @@ impl Job {
         self.events.send(Event::Settling {
             resource: insert.target().clone(),
         });
-        let outcome = self
-            .compute
-            .carry_out(insert, self.config.timeouts.clean_up())
-            .await;
+        let timeouts = &self.config.timeouts;
+        let limit = match insert.target().kind() {
+            ResourceKind::Image => timeouts.clean_up().max(timeouts.imaging()),
+            _ => timeouts.clean_up(),
+        };
+        let outcome = self.compute.carry_out(insert, limit).await;
         match insert.progress() {
             Progress::Ended => Ok(()),
             _ => outcome,
         }
     }
 
-    /// A resource that `is_held` by a leftover, as a disk by its VM, will stay busy.
-    async fn remove(&self, resource: &Resource, is_held: bool) -> Result<Removal> {
+    /// Deletes `resource` if it is this build's. It is no use to wait for one that `is_held`.
+    pub(super) async fn remove(
+        &self,
+        resource: &Resource,
+        insert: &Mutation,
+        is_held: bool,
+    ) -> Result<Removal> {
         let limit = self.config.timeouts.clean_up();
         let policy = self.compute.cloud().retry();
         let mut wait = Wait::new(format!("{resource} to be deleted"), limit)
@@ -122,17 +182,22 @@ impl Job {
 
         let mut has_begun = false;
         loop {
-            match wait.run(self.compute.labels(resource)).await?? {
-                Some(labels) if labels.get(BUILD_LABEL) == Some(self.id.as_str()) => {}
-                _ if has_begun => return Ok(Removal::Deleted),
-                None => return Ok(Removal::Absent),
-                Some(_) => {
+            let is_seen = match wait.run(self.compute.labels(resource)).await? {
+                Ok(Some(labels)) if self.ownership.has_made(&labels) => true,
+                Ok(_) if has_begun => return Ok(Removal::Deleted),
+                Ok(None) => return Ok(Removal::Absent),
+                Ok(Some(_)) => {
                     self.warn(format!(
                         "{resource} does not carry this build's label, so it stays"
                     ));
                     return Ok(Removal::Unlabelled);
                 }
-            }
+                // Where labels may not be read, the insert's success is the proof that it is ours.
+                Err(error) if error.kind() == ErrorKind::Permission && insert.has_succeeded() => {
+                    false
+                }
+                Err(error) => return Err(error),
+            };
             if !std::mem::replace(&mut has_begun, true) {
                 self.events.send(Event::Deleting {
                     resource: resource.clone(),
@@ -141,6 +206,9 @@ impl Job {
             let mut delete = Mutation::delete(resource);
             match self.compute.carry_out(&mut delete, limit).await {
                 Ok(()) => return Ok(Removal::Deleted),
+                Err(error) if error.kind() == ErrorKind::NotFound && !is_seen => {
+                    return Ok(Removal::Absent);
+                }
                 Err(error) if may_pass(&error) => wait.pause().await.map_err(|_| error)?,
                 Err(error) => return Err(error),
             }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use gcp_comm::{
-    Communicator, Connector, ConnectorExt, HostKeys, Login, Patience, PrivateKey, Ssh, Target,
-};
+use gcp_comm::{Communicator, Connector, ConnectorExt, HostKeys, Patience, Ssh, Target};
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::host_keys::HostKeyJudge;
 use super::launch::RunningVm;
+use super::login::GuestLogin;
 use super::{Event, Job};
 
 /// An open connection to the guest, and all that it takes to open another.
@@ -40,13 +39,28 @@ impl Connection {
 }
 
 impl Job {
-    #[tracing::instrument(skip_all, fields(host = vm.host))]
-    pub(super) async fn connect(&self, vm: &RunningVm, key: PrivateKey) -> Result<Connection> {
+    /// A build with no communicator gets `None`.
+    #[tracing::instrument(skip_all)]
+    pub(super) async fn connect(
+        &self,
+        vm: &RunningVm,
+        login: &GuestLogin,
+    ) -> Result<Option<Connection>> {
         let access = &self.config.access;
+        let (address, side) = match access.internal_ip {
+            true => (&vm.state.internal_ip, "internal"),
+            false => (&vm.state.external_ip, "external"),
+        };
+        let host = address.as_ref().ok_or_else(|| {
+            Error::new(
+                ErrorKind::Other,
+                format!("{} has no {side} address", vm.resource),
+            )
+        })?;
         let port = access.port.unwrap_or(self.compute.cloud().ssh_port());
         self.events.send(Event::Connecting {
             user: access.user.clone(),
-            host: vm.host.clone(),
+            host: host.clone(),
             port,
         });
 
@@ -58,7 +72,7 @@ impl Job {
                 async move { judge.check(shown).await }
             }
         });
-        let target = Target::new(&vm.host, Login::key(&access.user, key)).host_keys(host_keys);
+        let target = Target::new(host, login.login.clone()).host_keys(host_keys);
         let connector: Arc<dyn Connector> = Arc::new(Ssh::builder().port(port).build());
         let patience = Patience::builder()
             .timeout(self.config.timeouts.connect())
@@ -77,12 +91,12 @@ impl Job {
         for event in judge.pin().await {
             self.events.send(event);
         }
-        Ok(Connection {
+        Ok(Some(Connection {
             connector,
             target,
             patience,
             communicator,
-        })
+        }))
     }
 }
 

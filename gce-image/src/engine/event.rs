@@ -1,7 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use gcp_types::{Error, ErrorKind, GoDuration};
+use gcp_types::{Error, ErrorKind, GoDuration, Zone};
 use serde::{Deserialize, Serialize};
 
 use crate::{Image, Leftover, OutputStream, Resource};
@@ -19,7 +19,7 @@ pub enum Event {
         /// The image that the VM will boot from.
         image: Image,
     },
-    /// The VM or the image is being made.
+    /// A disk, the VM or the image is being made.
     #[non_exhaustive]
     Creating {
         /// Which one.
@@ -71,6 +71,15 @@ pub enum Event {
         /// How long it took.
         elapsed: GoDuration,
     },
+    /// The zone had no capacity or the VM was preempted, so the build removes what it has made
+    /// and begins again with a new VM.
+    #[non_exhaustive]
+    StartingAgain {
+        /// Where.
+        zone: Zone,
+        /// What ended the last attempt.
+        reason: String,
+    },
     /// The guest is shutting down, so that its disk is consistent.
     #[non_exhaustive]
     Stopping {
@@ -97,7 +106,7 @@ pub enum Event {
         /// What is being created.
         resource: Resource,
     },
-    /// Clean-up is deleting something.
+    /// Clean-up is deleting something, or `force` the old image.
     #[non_exhaustive]
     Deleting {
         /// What it deletes.
@@ -127,10 +136,16 @@ impl Event {
     }
 
     pub(super) fn failed(error: &Error) -> Self {
-        let first_line = error.message().lines().next().unwrap_or_default();
         Self::Failed {
             kind: error.kind(),
-            message: first_line.trim_end_matches(':').to_owned(),
+            message: headline(error),
+        }
+    }
+
+    pub(super) fn starting_again(zone: &Zone, error: &Error) -> Self {
+        Self::StartingAgain {
+            zone: zone.clone(),
+            reason: headline(error),
         }
     }
 
@@ -140,12 +155,17 @@ impl Event {
     }
 }
 
+fn headline(error: &Error) -> String {
+    let first_line = error.message().lines().next().unwrap_or_default();
+    first_line.trim_end_matches(':').to_owned()
+}
+
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::SourceResolved { image } => write!(f, "Starting from {image}"),
-            Self::Creating { resource } => match resource.zone() {
-                Some(zone) => write!(f, "Creating {resource} in {zone}"),
+            Self::Creating { resource } => match resource.location() {
+                Some(place) => write!(f, "Creating {resource} in {place}"),
                 None => write!(f, "Creating {resource}"),
             },
             Self::Connecting { user, host, port } => {
@@ -161,6 +181,7 @@ impl fmt::Display for Event {
             Self::StepStarted { step, steps, name } => write!(f, "Step {step} of {steps}: {name}"),
             Self::Output { line, .. } => write!(f, "  | {line}"),
             Self::StepFinished { step, elapsed } => write!(f, "Step {step} took {elapsed}"),
+            Self::StartingAgain { zone, reason } => write!(f, "Starting again in {zone}: {reason}"),
             Self::Stopping { resource } => write!(f, "Stopping {resource}"),
             Self::ImageReady { image } => write!(f, "Image {} is ready", image.name()),
             Self::Failed {

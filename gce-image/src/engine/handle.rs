@@ -5,8 +5,9 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
-use super::{BuildError, BuildId, Event, Outcome, run};
+use super::{BuildError, Event, Outcome, run};
 use crate::ImageConfig;
+use crate::ownership::BuildId;
 
 /// A running build.
 ///

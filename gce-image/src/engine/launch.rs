@@ -1,66 +1,92 @@
-//! Starts the temporary VM.
+//! Makes the disks and starts the temporary VM.
 
-use gcp_comm::PublicKey;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
-use super::{Event, Job, UndoLog, requests};
+use super::blueprint::Blueprint;
+use super::undo::Undo;
+use super::{Event, Job, UndoLog};
+use crate::Resource;
 use crate::google::{Mutation, VmState};
-use crate::{Image, Resource};
 
 #[derive(Debug)]
 pub(super) struct RunningVm {
     pub(super) resource: Resource,
-    /// The address at which the build reaches it.
-    pub(super) host: String,
+    /// As it was when it first ran.
+    pub(super) state: VmState,
 }
 
 impl Job {
-    #[tracing::instrument(skip_all, fields(vm = self.names.vm.name().as_str()))]
+    #[tracing::instrument(skip_all, fields(vm = blueprint.vm.name().as_str()))]
     pub(super) async fn launch(
         &self,
-        source: &Image,
-        key: &PublicKey,
+        blueprint: &Blueprint,
         undo: &mut UndoLog,
     ) -> Result<RunningVm> {
-        let vm = &self.names.vm;
-        self.events.send(Event::Creating {
-            resource: vm.clone(),
-        });
-        let mut wait = Wait::new(format!("{vm} to run"), self.config.timeouts.state());
+        let limit = self.config.timeouts.state();
+        let (vm, disks) = (&blueprint.vm, &blueprint.disks);
 
-        let body = requests::vm(&self.config, &self.names, &self.id, source, key);
-        let insert = undo.register(Mutation::insert_vm(vm, body)?, [vm, &self.names.boot_disk]);
-        self.compute
-            .carry_out(insert, self.config.timeouts.state())
+        let (mut inserts, mut comes_with_vm) = (Vec::new(), vec![vm.clone()]);
+        for disk in disks {
+            match &disk.insert {
+                Some(body) => inserts.push(Mutation::insert(&disk.resource, body.clone())?),
+                None => comes_with_vm.push(disk.resource.clone()),
+            }
+        }
+        let insert_vm = Mutation::insert(vm, blueprint.vm_body.clone())?;
+        let inserts = undo.register_all(inserts).iter_mut();
+        try_join_all(inserts.map(|entry| self.create(entry, limit))).await?;
+        self.create(undo.register(insert_vm, comes_with_vm), limit)
             .await?;
 
+        let vm = self.wait_until_running(vm).await?;
+        // Not sooner, since a disk that no VM has written to is not worth its cost.
+        for disk in disks.iter().filter(|disk| disk.is_kept) {
+            undo.keep(&disk.resource);
+        }
+        Ok(vm)
+    }
+
+    /// Carries out a logged insert. An operation that fails for a passing reason is followed by
+    /// another, once whatever it left is gone.
+    pub(super) async fn create(&self, entry: &mut Undo, limit: Duration) -> Result<()> {
+        self.events.send(Event::Creating {
+            resource: entry.insert.target().clone(),
+        });
         loop {
-            let state = wait.run(self.compute.vm_state(vm)).await??;
-            if let Some(host) = self.address_once_running(state)? {
-                return Ok(RunningVm {
-                    resource: vm.clone(),
-                    host,
-                });
+            let error = match self.compute.carry_out(&mut entry.insert, limit).await {
+                Err(error) if entry.insert.deserves_another_try(&error) => error,
+                outcome => return outcome,
+            };
+            self.warn(format!("{}; trying again", error.message()));
+            for resource in &entry.resources {
+                if self.remove(resource, &entry.insert, false).await.is_err() {
+                    return Err(error);
+                }
             }
-            wait.pause().await?;
+            self.compute.renew(&mut entry.insert).await;
         }
     }
 
-    fn address_once_running(&self, state: VmState) -> Result<Option<String>> {
-        let vm = &self.names.vm;
-        let (address, side) = match self.config.access.internal_ip {
-            true => (state.internal_ip, "internal"),
-            false => (state.external_ip, "external"),
-        };
-        let problem = match state.status.as_str() {
-            "RUNNING" if address.is_some() => return Ok(address),
-            "RUNNING" => format!("{vm} has no {side} address"),
-            status @ ("STOPPING" | "STOPPED" | "TERMINATED" | "SUSPENDING" | "SUSPENDED") => {
-                format!("{vm} is {status}, though it has only just started")
+    async fn wait_until_running(&self, vm: &Resource) -> Result<RunningVm> {
+        let mut wait = Wait::new(format!("{vm} to run"), self.config.timeouts.state());
+        loop {
+            match wait.run(self.compute.vm_state(vm)).await?? {
+                Some(state) if state.status == "RUNNING" => {
+                    let resource = vm.clone();
+                    return Ok(RunningVm { resource, state });
+                }
+                Some(state) if !state.is_down() => wait.pause().await?,
+                state => {
+                    let status = state.as_ref().map_or("gone", |state| &state.status);
+                    let message = format!("{vm} is {status}, though it has only just started");
+                    let error = Error::new(ErrorKind::Other, message);
+                    return Err(self.interruption(vm).await.ok().flatten().unwrap_or(error));
+                }
             }
-            _ => return Ok(None),
-        };
-        Err(Error::new(ErrorKind::Other, problem))
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Runs a build: preflight, launch, connect, provision, capture, clean up.
 
+mod attempts;
+mod blueprint;
 mod capture;
 mod cleanup;
 mod connect;
@@ -7,19 +9,22 @@ mod event;
 mod handle;
 mod host_keys;
 mod launch;
+mod login;
 mod names;
 mod outcome;
 mod preflight;
-mod requests;
 mod source;
+mod startup;
 mod steps;
+mod undo;
+mod watch;
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures_util::FutureExt;
-use gcp_comm::{KeyKind, PrivateKey};
-use gcp_types::internal::EventSender;
-use gcp_types::{CancelHandle, Cloud, Error, ErrorKind, Result};
+use gcp_types::internal::{EventSender, Wait};
+use gcp_types::{CancelHandle, Cloud, Error, ErrorKind, Result, Zone};
 
 pub(crate) use connect::Connection;
 pub use event::Event;
@@ -27,16 +32,21 @@ pub use handle::Build;
 pub use outcome::{BuildError, Leftover, Outcome};
 
 use crate::google::Compute;
+use crate::ownership::{BuildId, Ownership};
+use crate::provision::Mask;
 use crate::{Image, ImageConfig};
-use cleanup::UndoLog;
-use names::{BuildId, Names};
+use names::Names;
+use undo::UndoLog;
 
-/// What every phase of one build reads.
+/// What every phase of one build reads. An attempt in another zone gets a copy of its own.
+#[derive(Clone)]
 struct Job {
-    id: BuildId,
-    config: ImageConfig,
+    config: Arc<ImageConfig>,
+    ownership: Ownership,
+    zone: Zone,
     names: Names,
     compute: Compute,
+    mask: Arc<Mask>,
     events: EventSender<Event>,
     cancel: CancelHandle,
 }
@@ -49,49 +59,58 @@ async fn run(
     events: EventSender<Event>,
     cancel: CancelHandle,
 ) -> Result<Outcome, BuildError> {
-    let mut job = Job {
-        names: Names::new(&config, &id)?,
-        compute: Compute::new(&cloud).await?,
-        id,
-        config,
-        events,
-        cancel,
-    };
+    let job = Job::new(&cloud, config, id, events, cancel).await?;
+    let deadline = Wait::new("the build to end", job.config.timeouts.whole_build());
 
     // Cancelling drops the forward work wherever it is; the log alone says what may exist.
     let mut undo = UndoLog::default();
     let baked = tokio::select! {
         biased;
         () = job.cancel.cancelled() => Err(Error::new(ErrorKind::Cancelled, "the build was cancelled")),
-        baked = catching_panics(Box::pin(job.bake(&mut undo))) => baked,
+        baked = deadline.run(catching_panics(Box::pin(job.bake(&mut undo)))) => {
+            baked.unwrap_or_else(|late| Err(late.with_advice("raise timeouts.whole_build")))
+        }
     };
+    let baked = baked.map_err(|error| job.mask.error(error));
     if let Err(error) = &baked {
         job.events.send(Event::failed(error));
     }
 
-    // An outage that ends the build must not also leave its VM running.
-    job.compute.keep_trying_for(job.config.timeouts.clean_up());
-    let leftovers = job.clean_up(undo).await;
+    let id = job.ownership.id().clone();
+    let remains = Box::pin(job.clean_up(undo, baked.as_ref().err())).await;
     match baked {
-        Ok((source, image)) => Ok(Outcome::new(&job.id, source, image, leftovers)),
-        Err(error) => Err(BuildError::new(error, leftovers)),
+        Ok((source, image)) => Ok(Outcome::new(&id, source, image, remains)),
+        Err(error) => Err(BuildError::new(error, remains)),
     }
 }
 
 impl Job {
+    async fn new(
+        cloud: &Cloud,
+        config: ImageConfig,
+        id: BuildId,
+        events: EventSender<Event>,
+        cancel: CancelHandle,
+    ) -> Result<Self> {
+        Ok(Self {
+            zone: config.zone.clone(),
+            names: Names::new(&config, &id)?,
+            ownership: Ownership::new(id, config.owner.clone(), config.timeouts.whole_build()),
+            compute: Compute::new(cloud).await?,
+            mask: Arc::new(Mask::new(config.secrets())),
+            config: Arc::new(config),
+            events,
+            cancel,
+        })
+    }
+
     /// Gives the source image, and the new one unless that was skipped.
     async fn bake(&self, undo: &mut UndoLog) -> Result<(Image, Option<Image>)> {
-        let source = self.preflight().await?;
-        let key = PrivateKey::generate(KeyKind::default()).await?;
-        let vm = self.launch(&source, &key.public_key(), undo).await?;
-        let connection = self.connect(&vm, key).await?;
-        self.provision(connection, &source).await?;
-        if self.config.skip_create_image {
-            return Ok((source, None));
-        }
-        let stopped = self.stop(vm).await?;
-        let image = self.capture(stopped, undo).await?;
-        Ok((source, Some(image)))
+        let findings = self.preflight().await?;
+        let plan = self.plan_login(&findings).await?;
+        let login = self.prepare_login(plan, undo).await?;
+        let image = self.keep_attempting(&findings, &login, undo).await?;
+        Ok((findings.source.image, image))
     }
 
     fn warn(&self, message: String) {

@@ -1,50 +1,23 @@
 //! Names are chosen before anything is made, so that clean-up knows them whatever fails.
 
-use std::fmt;
-
 use gcp_types::{ResourceName, Result};
-use uuid::Uuid;
 
+use super::Job;
+use crate::ownership::BuildId;
 use crate::{ImageConfig, Resource, ResourceKind};
 
-/// Tells one build from all others. It fits a label's value and a resource's name.
+/// They are the same in whichever zone the build runs.
 #[derive(Clone, Debug)]
-pub(super) struct BuildId(String);
-
-impl BuildId {
-    pub(super) fn random() -> Self {
-        // Each half of a UUID has a few fixed bits, in different places.
-        let (high, low) = Uuid::new_v4().as_u64_pair();
-        Self(format!("{:016x}", high ^ low))
-    }
-
-    pub(super) fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for BuildId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-#[derive(Debug)]
 pub(super) struct Names {
-    pub(super) vm: Resource,
-    pub(super) boot_disk: Resource,
+    vm: ResourceName,
+    boot_disk: ResourceName,
     pub(super) image: Resource,
 }
 
 impl Names {
     pub(super) fn new(config: &ImageConfig, id: &BuildId) -> Result<Self> {
-        let ImageConfig {
-            project,
-            zone,
-            image,
-            ..
-        } = config;
-        let temporary = format!("gce-image-{id}").parse()?;
+        let ImageConfig { project, image, .. } = config;
+        let temporary: ResourceName = format!("gce-image-{id}").parse()?;
         let image_name = match &image.name {
             Some(name) => name.clone().into_result()?,
             None => {
@@ -56,9 +29,21 @@ impl Names {
             }
         };
         Ok(Self {
-            vm: Resource::zonal(ResourceKind::Vm, project, zone, &temporary),
-            boot_disk: Resource::zonal(ResourceKind::Disk, project, zone, &temporary),
+            vm: temporary.clone(),
+            boot_disk: temporary,
             image: Resource::image(project, &image_name),
         })
+    }
+}
+
+impl Job {
+    pub(super) fn vm(&self) -> Resource {
+        let project = &self.config.project;
+        Resource::zonal(ResourceKind::Vm, project, &self.zone, &self.names.vm)
+    }
+
+    pub(super) fn boot_disk(&self) -> Resource {
+        let (project, name) = (&self.config.project, &self.names.boot_disk);
+        Resource::zonal(ResourceKind::Disk, project, &self.zone, name)
     }
 }

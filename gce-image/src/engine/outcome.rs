@@ -5,10 +5,19 @@ use std::fmt;
 use gcp_types::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
-use super::BuildId;
+use crate::ownership::BuildId;
 use crate::{Image, Resource};
 
 const FORMAT_VERSION: u32 = 1;
+
+/// What still exists of a build after its clean-up, apart from the image.
+#[derive(Debug, Default)]
+pub(super) struct Remains {
+    pub(super) leftovers: Vec<Leftover>,
+    pub(super) kept_disks: Vec<Resource>,
+    /// The disk that stands in for an image which `force` deleted in vain.
+    pub(super) saved_disk: Option<Resource>,
+}
 
 /// What a successful build made. It prints as the image's path, followed by any leftovers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +26,7 @@ pub struct Outcome {
     build_id: String,
     source_image: Image,
     image: Option<Image>,
+    kept_disks: Vec<Resource>,
     leftovers: Vec<Leftover>,
 }
 
@@ -25,14 +35,15 @@ impl Outcome {
         id: &BuildId,
         source_image: Image,
         image: Option<Image>,
-        leftovers: Vec<Leftover>,
+        remains: Remains,
     ) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             build_id: id.to_string(),
             source_image,
             image,
-            leftovers,
+            kept_disks: remains.kept_disks,
+            leftovers: remains.leftovers,
         }
     }
 
@@ -49,6 +60,11 @@ impl Outcome {
     /// The same as [`Build::id`](crate::Build::id).
     pub fn build_id(&self) -> &str {
         &self.build_id
+    }
+
+    /// The attached disks that were made to be kept.
+    pub fn kept_disks(&self) -> &[Resource] {
+        &self.kept_disks
     }
 
     /// What clean-up could not delete.
@@ -77,10 +93,10 @@ pub struct Leftover {
 }
 
 impl Leftover {
-    pub(super) fn new(resource: Resource, cause: &Error) -> Self {
+    pub(crate) fn new(resource: Resource, reason: &str) -> Self {
         Self {
             resource,
-            reason: cause.message().to_owned(),
+            reason: reason.to_owned(),
         }
     }
 
@@ -112,13 +128,23 @@ impl fmt::Display for Leftover {
 #[derive(Clone)]
 pub struct BuildError {
     error: Error,
+    kept_disks: Vec<Resource>,
     leftovers: Vec<Leftover>,
 }
 
 impl BuildError {
-    pub(super) fn new(error: Error, leftovers: Vec<Leftover>) -> Self {
-        let error = leftovers.iter().fold(error, Error::with_detail);
-        Self { error, leftovers }
+    pub(super) fn new(mut error: Error, remains: Remains) -> Self {
+        if let Some(disk) = remains.saved_disk {
+            error = error.with_detail(format!(
+                "the old image may be gone, so {} is kept to make the new one from",
+                disk.path()
+            ));
+        }
+        Self {
+            error: remains.leftovers.iter().fold(error, Error::with_detail),
+            kept_disks: remains.kept_disks,
+            leftovers: remains.leftovers,
+        }
     }
 
     /// What went wrong first.
@@ -131,7 +157,13 @@ impl BuildError {
         &self.error
     }
 
-    /// What clean-up could not delete.
+    /// The attached disks that were made to be kept, and the disk of a capture that failed after
+    /// `force` had deleted the old image. No sweep takes them.
+    pub fn kept_disks(&self) -> &[Resource] {
+        &self.kept_disks
+    }
+
+    /// What clean-up could not delete, or left for debugging.
     pub fn leftovers(&self) -> &[Leftover] {
         &self.leftovers
     }
@@ -157,7 +189,7 @@ impl std::error::Error for BuildError {
 
 impl From<Error> for BuildError {
     fn from(error: Error) -> Self {
-        Self::new(error, Vec::new())
+        Self::new(error, Remains::default())
     }
 }
 

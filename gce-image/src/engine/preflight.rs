@@ -2,13 +2,20 @@
 
 use gcp_types::{Error, ErrorKind, Result};
 
+use super::blueprint::Metadata;
 use super::{Event, Job};
-use crate::Image;
+use crate::google::FoundImage;
+
+/// What the preflight has learnt.
+pub(super) struct Findings {
+    pub(super) source: FoundImage,
+    /// The caller's own, with its files read.
+    pub(super) metadata: Metadata,
+}
 
 impl Job {
-    /// Gives the source image if nothing stands in the build's way.
     #[tracing::instrument(skip_all)]
-    pub(super) async fn preflight(&self) -> Result<Image> {
+    pub(super) async fn preflight(&self) -> Result<Findings> {
         let (zone, source, name) = tokio::join!(
             self.check_zone(),
             self.check_source(),
@@ -21,11 +28,16 @@ impl Job {
         ];
         all_together(&errors.into_iter().flatten().collect::<Vec<_>>())?;
 
-        let image = source?;
+        let source = source?;
         self.events.send(Event::SourceResolved {
-            image: image.clone(),
+            image: source.image.clone(),
         });
-        Ok(image)
+        let metadata = self.config.machine.metadata.iter();
+        let metadata = metadata.map(|(key, value)| (key.clone(), value.expose().to_owned()));
+        Ok(Findings {
+            source,
+            metadata: metadata.collect(),
+        })
     }
 
     async fn check_zone(&self) -> Result<()> {
@@ -40,8 +52,9 @@ impl Job {
             })
     }
 
-    async fn check_source(&self) -> Result<Image> {
-        let image = self.resolve_source().await?;
+    async fn check_source(&self) -> Result<FoundImage> {
+        let found = self.resolve_source().await?;
+        let image = &found.image;
         let needed = image.disk_size_gb();
         match self.config.boot_disk.size_gb {
             Some(size) if size < needed => {
@@ -49,12 +62,12 @@ impl Job {
                 Err(Error::new(ErrorKind::InvalidInput, message)
                     .with_advice("raise boot_disk.size_gb, or leave it unset"))
             }
-            _ => Ok(image),
+            _ => Ok(found),
         }
     }
 
     async fn check_image_name(&self) -> Result<()> {
-        if self.config.skip_create_image {
+        if self.config.skip_create_image || self.config.force {
             return Ok(());
         }
         let image = &self.names.image;
@@ -64,7 +77,7 @@ impl Job {
         {
             let message = format!("{image} already exists in project {}", image.project());
             return Err(Error::new(ErrorKind::Conflict, message)
-                .with_advice("choose another image_name, or delete that image"));
+                .with_advice("choose another image_name, or set force to replace that image"));
         }
         Ok(())
     }

@@ -5,9 +5,9 @@ use futures_util::stream::FuturesOrdered;
 use gcp_types::{Error, ErrorKind, Input, ProjectId, ResourceName, Result};
 
 use super::Job;
+use crate::Resource;
 use crate::config::Selector;
 use crate::google::FoundImage;
-use crate::{Image, Resource};
 
 /// The projects of Google's public images, each with the usual start of its images' names.
 const PUBLIC_PROJECTS: [(&str, &str); 26] = [
@@ -40,7 +40,7 @@ const PUBLIC_PROJECTS: [(&str, &str); 26] = [
 ];
 
 impl Job {
-    pub(super) async fn resolve_source(&self) -> Result<Image> {
+    pub(super) async fn resolve_source(&self) -> Result<FoundImage> {
         let source = &self.config.source;
         let name = source.name.clone().into_result()?;
         let named: Vec<_> = source
@@ -69,7 +69,7 @@ impl Job {
         };
         for projects in rounds {
             if let Some(found) = self.first_match(&projects, &name).await? {
-                return self.usable(found);
+                return self.check_usable(&found).map(|()| found);
             }
         }
 
@@ -119,7 +119,7 @@ impl Job {
         }
     }
 
-    fn usable(&self, found: FoundImage) -> Result<Image> {
+    fn check_usable(&self, found: &FoundImage) -> Result<()> {
         let FoundImage {
             image,
             status,
@@ -129,9 +129,9 @@ impl Job {
             (_, "OBSOLETE" | "DELETED") => deprecation,
             ("READY", "DEPRECATED") => {
                 self.warn(format!("the source {image} is deprecated"));
-                return Ok(image);
+                return Ok(());
             }
-            ("READY", _) => return Ok(image),
+            ("READY", _) => return Ok(()),
             _ => status,
         };
         let message = format!("no VM can boot from the source {image}: it is {flaw}");

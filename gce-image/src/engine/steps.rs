@@ -1,31 +1,37 @@
 //! Runs the provisioners in turn.
 
-use std::sync::Arc;
-
 use gcp_types::{Error, Result};
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::launch::RunningVm;
+use super::preflight::Findings;
 use super::{Connection, Event, Job, catching_panics};
-use crate::provision::{Mask, StepLog};
-use crate::{Image, StepContext};
+use crate::StepContext;
+use crate::provision::StepLog;
 
 const MAX_NAME_CHARACTERS: usize = 100;
 
 impl Job {
     #[tracing::instrument(skip_all)]
-    pub(super) async fn provision(&self, connection: Connection, source: &Image) -> Result<()> {
+    pub(super) async fn provision(
+        &self,
+        connection: Option<Connection>,
+        vm: &RunningVm,
+        findings: &Findings,
+    ) -> Result<Option<Connection>> {
+        let Some(connection) = connection else {
+            return Ok(None);
+        };
         let provisioners = &self.config.steps;
         let steps = provisioners.len();
-        let mask = Arc::new(Mask::new(
-            provisioners.iter().flat_map(|step| step.secrets()),
-        ));
+        let mask = &self.mask;
         let mut context = StepContext {
             connection,
-            vm: self.names.vm.clone(),
-            source_image: source.clone(),
+            vm: vm.resource.clone(),
+            source_image: findings.source.image.clone(),
             cancel: self.cancel.clone(),
-            log: StepLog::new(0, &mask, &self.events),
+            log: StepLog::new(0, mask, &self.events),
         };
 
         for (step, provisioner) in (1..).zip(provisioners) {
@@ -36,7 +42,7 @@ impl Job {
                 steps,
                 name: name.clone(),
             });
-            context.log = StepLog::new(step, &mask, &self.events);
+            context.log = StepLog::new(step, mask, &self.events);
 
             let started = Instant::now();
             let outcome = catching_panics(async { provisioner.provision(&mut context).await })
@@ -51,8 +57,7 @@ impl Job {
             self.events
                 .send(Event::step_finished(step, started.elapsed()));
         }
-        context.communicator().close().await;
-        Ok(())
+        Ok(Some(context.connection))
     }
 }
 

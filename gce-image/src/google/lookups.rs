@@ -25,6 +25,20 @@ pub(crate) struct VmState {
     pub(crate) external_ip: Option<String>,
 }
 
+impl VmState {
+    /// Whether it has stopped, or is on its way there.
+    pub(crate) fn is_down(&self) -> bool {
+        let down = [
+            "STOPPING",
+            "STOPPED",
+            "TERMINATED",
+            "SUSPENDING",
+            "SUSPENDED",
+        ];
+        down.contains(&self.status.as_str())
+    }
+}
+
 impl Compute {
     pub(crate) async fn check_zone(&self, project: &ProjectId, zone: &Zone) -> Result<()> {
         let request = self
@@ -63,21 +77,24 @@ impl Compute {
             .transpose()
     }
 
-    pub(crate) async fn vm_state(&self, vm: &Resource) -> Result<VmState> {
-        let instance = self.get_instance(vm).await?;
+    /// `None` if there is no such VM.
+    pub(crate) async fn vm_state(&self, vm: &Resource) -> Result<Option<VmState>> {
+        let Some(instance) = if_found(self.get_instance(vm).await)? else {
+            return Ok(None);
+        };
         let interface = instance
             .network_interfaces
             .into_iter()
             .next()
             .unwrap_or_default();
-        Ok(VmState {
+        Ok(Some(VmState {
             status: word(instance.status),
             internal_ip: interface.network_ip,
             external_ip: interface
                 .access_configs
                 .into_iter()
                 .find_map(|config| config.nat_ip),
-        })
+        }))
     }
 
     /// The keys and values that the guest has written under `namespace`.
@@ -114,7 +131,7 @@ impl Compute {
         Ok(if_found(labels)?.map(Labels::from_iter))
     }
 
-    async fn get_instance(&self, vm: &Resource) -> Result<model::Instance> {
+    pub(super) async fn get_instance(&self, vm: &Resource) -> Result<model::Instance> {
         let (project, zone, name) = address(vm);
         let request = self
             .instances
@@ -125,14 +142,15 @@ impl Compute {
         self.look_up(vm).send(|| request.clone().send()).await
     }
 
-    async fn get_disk(&self, disk: &Resource) -> Result<model::Disk> {
-        let (project, zone, name) = address(disk);
-        let request = self
-            .disks
-            .get()
-            .set_project(project)
-            .set_zone(zone)
-            .set_disk(name);
+    pub(super) async fn get_disk(&self, disk: &Resource) -> Result<model::Disk> {
+        let (project, place, name) = address(disk);
+        if disk.is_regional() {
+            let request = self.region_disks.get().set_region(place);
+            let request = request.set_project(project).set_disk(name);
+            return self.look_up(disk).send(|| request.clone().send()).await;
+        }
+        let request = self.disks.get().set_zone(place);
+        let request = request.set_project(project).set_disk(name);
         self.look_up(disk).send(|| request.clone().send()).await
     }
 

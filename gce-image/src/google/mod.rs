@@ -1,17 +1,22 @@
 //! Compute Engine, in the engine's terms. Nothing else uses Google's generated clients.
 
+mod edits;
+mod history;
 mod lookups;
 mod mutation;
+mod send;
 mod shape;
 
 use std::time::Duration;
 
 use gcp_types::internal::client;
-use gcp_types::{Cloud, ErrorKind, Result, RetryPolicy, Service, Zone};
+use gcp_types::{Cloud, ErrorKind, Location, Result, RetryPolicy, Service};
 use google_cloud_compute_v1::client::{
-    Disks, GlobalOperations, Images, Instances, ZoneOperations, Zones,
+    Disks, GlobalOperations, Images, Instances, RegionDisks, RegionOperations, ZoneOperations,
+    Zones,
 };
 
+pub(crate) use history::Interruption;
 pub(crate) use lookups::{FoundImage, VmState};
 pub(crate) use mutation::{Mutation, Progress};
 pub(crate) use shape::Shape;
@@ -23,31 +28,28 @@ use crate::Resource;
 pub(crate) struct Compute {
     cloud: Cloud,
     disks: Disks,
+    region_disks: RegionDisks,
     images: Images,
     instances: Instances,
     zones: Zones,
     global_operations: GlobalOperations,
+    region_operations: RegionOperations,
     zone_operations: ZoneOperations,
 }
 
 impl Compute {
     pub(crate) async fn new(cloud: &Cloud) -> Result<Self> {
-        let (disks, images, instances, zones, global_operations, zone_operations) = tokio::try_join!(
-            client(cloud, Service::Compute, Disks::builder),
-            client(cloud, Service::Compute, Images::builder),
-            client(cloud, Service::Compute, Instances::builder),
-            client(cloud, Service::Compute, Zones::builder),
-            client(cloud, Service::Compute, GlobalOperations::builder),
-            client(cloud, Service::Compute, ZoneOperations::builder),
-        )?;
+        let service = Service::Compute;
         Ok(Self {
             cloud: cloud.clone(),
-            disks,
-            images,
-            instances,
-            zones,
-            global_operations,
-            zone_operations,
+            disks: client(cloud, service, Disks::builder).await?,
+            region_disks: client(cloud, service, RegionDisks::builder).await?,
+            images: client(cloud, service, Images::builder).await?,
+            instances: client(cloud, service, Instances::builder).await?,
+            zones: client(cloud, service, Zones::builder).await?,
+            global_operations: client(cloud, service, GlobalOperations::builder).await?,
+            region_operations: client(cloud, service, RegionOperations::builder).await?,
+            zone_operations: client(cloud, service, ZoneOperations::builder).await?,
         })
     }
 
@@ -67,10 +69,10 @@ impl Compute {
     }
 }
 
-/// A resource's project, zone and name, as the generated clients take them.
+/// A resource's project, zone or region, and name, as the generated clients take them.
 fn address(resource: &Resource) -> (&str, &str, &str) {
-    let zone = resource.zone().map_or("", Zone::as_str);
-    (resource.project().as_str(), zone, resource.name().as_str())
+    let place = resource.location().map_or("", Location::as_str);
+    (resource.project().as_str(), place, resource.name().as_str())
 }
 
 fn if_found<T>(answer: Result<T>) -> Result<Option<T>> {

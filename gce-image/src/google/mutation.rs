@@ -2,22 +2,22 @@
 
 use std::time::Duration;
 
-use gcp_types::internal::{Call, Wait, api_error};
+use gcp_types::internal::{Wait, api_error};
 use gcp_types::{Error, ErrorKind, Result};
 use google_cloud_compute_v1::model::{self, Operation, operation::Status};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::Compute;
 use super::shape::to_model;
-use super::{Compute, address};
 use crate::{Resource, ResourceKind};
 
-/// `operations.wait` answers after about two minutes at the latest.
-const LONG_POLL: Duration = Duration::from_secs(150);
+/// How many operations may fail for a passing reason before a change is given up.
+const OPERATION_TRIES: u32 = 3;
 
 /// One change to one resource, and how far it is known to have come.
 ///
-/// It keeps its request id for life, so sending it again never makes the change twice.
+/// It keeps its request id until an operation has failed, so it never makes the change twice.
 #[derive(Debug)]
 pub(crate) struct Mutation {
     target: Resource,
@@ -25,13 +25,20 @@ pub(crate) struct Mutation {
     request_id: String,
     progress: Progress,
     has_succeeded: bool,
+    failed_operations: u32,
+    target_id: Option<u64>,
 }
 
 #[derive(Debug)]
-enum Change {
+pub(super) enum Change {
     InsertVm(Box<model::Instance>),
+    InsertDisk(Box<model::Disk>),
     InsertImage(Box<model::Image>),
-    StopVm,
+    StopVm { has_local_ssd: bool },
+    SetMetadata(Box<model::Metadata>),
+    SpareDisk { device: String },
+    SetDiskLabels(Box<model::ZoneSetLabelsRequest>),
+    Deprecate(Box<model::DeprecationStatus>),
     Delete,
 }
 
@@ -48,29 +55,36 @@ pub(crate) enum Progress {
 }
 
 impl Mutation {
-    pub(crate) fn insert_vm(vm: &Resource, body: Value) -> Result<Self> {
-        Ok(Self::new(vm, Change::InsertVm(to_model(body)?)))
+    pub(crate) fn insert(resource: &Resource, body: Value) -> Result<Self> {
+        let change = match resource.kind() {
+            ResourceKind::Vm => Change::InsertVm(to_model(body)?),
+            ResourceKind::Disk => Change::InsertDisk(to_model(body)?),
+            ResourceKind::Image => Change::InsertImage(to_model(body)?),
+        };
+        Ok(Self::new(resource, change))
     }
 
-    pub(crate) fn insert_image(image: &Resource, body: Value) -> Result<Self> {
-        Ok(Self::new(image, Change::InsertImage(to_model(body)?)))
+    pub(crate) fn stop_vm(vm: &Resource, has_local_ssd: bool) -> Self {
+        Self::new(vm, Change::StopVm { has_local_ssd })
     }
 
-    pub(crate) fn stop_vm(vm: &Resource) -> Self {
-        Self::new(vm, Change::StopVm)
+    pub(crate) fn deprecate(image: &Resource, status: Value) -> Result<Self> {
+        Ok(Self::new(image, Change::Deprecate(to_model(status)?)))
     }
 
     pub(crate) fn delete(resource: &Resource) -> Self {
         Self::new(resource, Change::Delete)
     }
 
-    fn new(target: &Resource, change: Change) -> Self {
+    pub(super) fn new(target: &Resource, change: Change) -> Self {
         Self {
             target: target.clone(),
             change,
             request_id: Uuid::new_v4().to_string(),
             progress: Progress::NoEffect,
             has_succeeded: false,
+            failed_operations: 0,
+            target_id: None,
         }
     }
 
@@ -86,10 +100,34 @@ impl Mutation {
         self.has_succeeded
     }
 
-    fn action(&self) -> String {
+    /// Google's id for the resource, once an operation has named it.
+    pub(crate) fn target_id(&self) -> Option<u64> {
+        self.target_id
+    }
+
+    /// Whether `error` is that of an operation, and a new one may fare better.
+    pub(crate) fn deserves_another_try(&self, error: &Error) -> bool {
+        self.progress == Progress::Ended
+            && (1..OPERATION_TRIES).contains(&self.failed_operations)
+            && matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::RateLimit)
+    }
+
+    pub(super) fn change(&self) -> &Change {
+        &self.change
+    }
+
+    pub(super) fn request_id(&self) -> &str {
+        &self.request_id
+    }
+
+    pub(super) fn action(&self) -> String {
         let verb = match self.change {
-            Change::InsertVm(_) | Change::InsertImage(_) => "creating",
-            Change::StopVm => "stopping",
+            Change::InsertVm(_) | Change::InsertDisk(_) | Change::InsertImage(_) => "creating",
+            Change::StopVm { .. } => "stopping",
+            Change::SetMetadata(_) => "setting the metadata of",
+            Change::SpareDisk { .. } => "turning off auto-delete for a disk of",
+            Change::SetDiskLabels(_) => "labelling",
+            Change::Deprecate(_) => "setting the deprecation dates of",
             Change::Delete => "deleting",
         };
         format!("{verb} {}", self.target)
@@ -97,6 +135,35 @@ impl Mutation {
 }
 
 impl Compute {
+    /// Makes a change that leaves nothing to undo, with a new operation after one that failed for
+    /// a passing reason. If the change may yet happen, the error's outcome is unknown.
+    pub(crate) async fn change(&self, mut mutation: Mutation, limit: Duration) -> Result<()> {
+        loop {
+            match self.carry_out(&mut mutation, limit).await {
+                Err(error) if mutation.deserves_another_try(&error) => {
+                    tracing::warn!("{}; trying again", error.message());
+                    self.renew(&mut mutation).await;
+                }
+                Err(error) => {
+                    return Err(match mutation.progress {
+                        Progress::NoEffect | Progress::Ended => error,
+                        Progress::Unanswered | Progress::Running(_) => error.with_unknown_outcome(),
+                    });
+                }
+                done => return done,
+            }
+        }
+    }
+
+    /// Pauses, and makes a failed change a new one: under its old id it would only fail again.
+    pub(crate) async fn renew(&self, mutation: &mut Mutation) {
+        let policy = self.cloud.retry();
+        let pause = policy.first_pause() * 4u32.pow(mutation.failed_operations);
+        tokio::time::sleep(pause.min(policy.longest_pause())).await;
+        mutation.request_id = Uuid::new_v4().to_string();
+        mutation.progress = Progress::NoEffect;
+    }
+
     /// Sends `mutation` and waits until its operation is done, for at most `limit`.
     ///
     /// After a failure, or if the future was dropped, another call takes up where this one ended.
@@ -131,6 +198,8 @@ impl Compute {
         mutation.progress = Progress::Ended;
         let failure = failure_of(&operation);
         mutation.has_succeeded = failure.is_none();
+        mutation.failed_operations += u32::from(failure.is_some());
+        mutation.target_id = operation.target_id;
         failure.map_or(Ok(()), |error| Err(error.context(mutation.action())))
     }
 
@@ -147,56 +216,6 @@ impl Compute {
             }
         }
         answer
-    }
-
-    async fn send(&self, mutation: &Mutation) -> Result<Operation> {
-        let (project, zone, name) = address(&mutation.target);
-        let id = &mutation.request_id;
-        let call = Call::new(&self.cloud, mutation.action());
-        // The builders share their setters' names, but no trait.
-        macro_rules! send {
-            ($request:expr) => {{
-                let request = $request.set_project(project).set_request_id(id);
-                call.send(|| request.clone().send()).await
-            }};
-        }
-        match (&mutation.change, mutation.target.kind()) {
-            (Change::InsertVm(body), _) => {
-                send!(
-                    self.instances
-                        .insert()
-                        .set_zone(zone)
-                        .set_body(*body.clone())
-                )
-            }
-            (Change::InsertImage(body), _) => send!(self.images.insert().set_body(*body.clone())),
-            (Change::StopVm, _) => send!(self.instances.stop().set_zone(zone).set_instance(name)),
-            (Change::Delete, ResourceKind::Vm) => {
-                send!(self.instances.delete().set_zone(zone).set_instance(name))
-            }
-            (Change::Delete, ResourceKind::Disk) => {
-                send!(self.disks.delete().set_zone(zone).set_disk(name))
-            }
-            (Change::Delete, ResourceKind::Image) => send!(self.images.delete().set_image(name)),
-        }
-    }
-
-    async fn wait_for(&self, mutation: &Mutation, operation: &str) -> Result<Operation> {
-        let project = mutation.target.project().as_str();
-        let action = format!("{}: waiting for {operation}", mutation.action());
-        let call = Call::new(&self.cloud, action).attempt_timeout(LONG_POLL);
-        match mutation.target.zone() {
-            Some(zone) => {
-                let request = self.zone_operations.wait().set_zone(zone.as_str());
-                let request = request.set_project(project).set_operation(operation);
-                call.send(|| request.clone().send()).await
-            }
-            None => {
-                let request = self.global_operations.wait();
-                let request = request.set_project(project).set_operation(operation);
-                call.send(|| request.clone().send()).await
-            }
-        }
     }
 }
 

@@ -1,0 +1,69 @@
+//! One VM's way from launch to image, and a fresh start after a stockout or a preemption.
+
+use gcp_types::{Error, ErrorKind, Result};
+
+use super::login::GuestLogin;
+use super::preflight::Findings;
+use super::{Event, Job, UndoLog};
+use crate::Image;
+
+impl Job {
+    /// Gives the new image, unless that was skipped.
+    pub(super) async fn keep_attempting(
+        &self,
+        findings: &Findings,
+        login: &GuestLogin,
+        undo: &mut UndoLog,
+    ) -> Result<Option<Image>> {
+        let mut job = self.clone();
+        let mut other_zones = self.config.fallback_zones.iter();
+        let mut retries = 0..self.config.machine.preemption_retries();
+        loop {
+            let error = match Box::pin(job.attempt(findings, login, undo)).await {
+                Err(error) => error,
+                image => return image,
+            };
+            let zone = match error.kind() {
+                // By then the VM has done its work, and the zone is not what is lacking.
+                _ if undo.has_begun_imaging() => None,
+                ErrorKind::Stockout => other_zones.next(),
+                ErrorKind::Preempted => retries.next().map(|_| &job.zone),
+                _ => None,
+            };
+            let Some(zone) = zone.cloned() else {
+                return Err(error);
+            };
+            self.events.send(Event::starting_again(
+                &zone,
+                &self.mask.error(error.clone()),
+            ));
+            if !job.abandon_attempt(undo).await {
+                return Err(error);
+            }
+            job.zone = zone;
+        }
+    }
+
+    async fn attempt(
+        &self,
+        findings: &Findings,
+        login: &GuestLogin,
+        undo: &mut UndoLog,
+    ) -> Result<Option<Image>> {
+        let blueprint = self.blueprint(findings, login.plan())?;
+        let vm = self.launch(&blueprint, undo).await?;
+        let guest_work = async {
+            let connection = self.reach_guest(&vm, findings, login).await?;
+            let connection = self.provision(connection, &vm, findings).await?;
+            self.leave_guest(connection, login).await;
+            Ok::<_, Error>(())
+        };
+        self.while_vm_runs(&vm, Box::pin(guest_work)).await?;
+
+        let Some(image) = &blueprint.image else {
+            return Ok(None);
+        };
+        let stopped = self.stop(vm, &blueprint).await?;
+        self.capture(stopped, image, undo).await.map(Some)
+    }
+}

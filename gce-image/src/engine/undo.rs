@@ -1,0 +1,63 @@
+//! The record of all that a build may have made.
+
+use crate::Resource;
+use crate::google::Mutation;
+
+/// Each entry is written before its request is sent, so it holds wherever the build is dropped.
+#[derive(Debug, Default)]
+pub(super) struct UndoLog {
+    /// Oldest first.
+    pub(super) inserts: Vec<Undo>,
+    /// The image, and the disks that the caller wants to keep.
+    pub(super) kept: Vec<Resource>,
+    /// Set while `force` has, or may have, deleted the old image and there is no new one.
+    pub(super) replacement: Option<Replacement>,
+    is_imaging: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Undo {
+    pub(super) insert: Mutation,
+    /// What the insert makes, in the order in which it can be deleted.
+    pub(super) resources: Vec<Resource>,
+}
+
+/// The disk that is all that would be left of a replaced image.
+#[derive(Debug)]
+pub(super) struct Replacement {
+    pub(super) vm: Resource,
+    pub(super) disk: Resource,
+}
+
+impl UndoLog {
+    /// Takes an insert and lends it back, so that none can be sent before its undo is logged.
+    pub(super) fn register(&mut self, insert: Mutation, makes: Vec<Resource>) -> &mut Undo {
+        self.inserts.push_mut(Undo {
+            insert,
+            resources: makes,
+        })
+    }
+
+    /// The same for inserts that run side by side, each of which makes only its target.
+    pub(super) fn register_all(&mut self, inserts: Vec<Mutation>) -> &mut [Undo] {
+        let earlier = self.inserts.len();
+        for insert in inserts {
+            let target = insert.target().clone();
+            self.register(insert, vec![target]);
+        }
+        self.inserts.split_at_mut(earlier).1
+    }
+
+    /// Takes a result of the build out of clean-up's reach.
+    pub(super) fn keep(&mut self, kept: &Resource) {
+        self.kept.push(kept.clone());
+    }
+
+    pub(super) fn begin_imaging(&mut self) {
+        self.is_imaging = true;
+    }
+
+    pub(super) fn has_begun_imaging(&self) -> bool {
+        self.is_imaging
+    }
+}

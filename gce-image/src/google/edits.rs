@@ -1,0 +1,87 @@
+//! Changes that depend on what a resource holds now.
+
+use std::time::Duration;
+
+use gcp_types::{Error, ErrorKind, Labels, Result};
+use google_cloud_compute_v1::model;
+
+use super::mutation::Change;
+use super::{Compute, Mutation};
+use crate::Resource;
+
+/// How often a change is tried when another gets in between the read and the write.
+const TRIES: usize = 5;
+
+impl Compute {
+    pub(crate) async fn relabel_disk(
+        &self,
+        disk: &Resource,
+        edit: impl Fn(&Labels) -> Labels,
+        limit: Duration,
+    ) -> Result<()> {
+        let prepare = || async {
+            let found = self.get_disk(disk).await?;
+            let labels = edit(&Labels::from_iter(found.labels));
+            let request = model::ZoneSetLabelsRequest::new()
+                .set_labels(labels.iter())
+                .set_or_clear_label_fingerprint(found.label_fingerprint);
+            Ok(Change::SetDiskLabels(Box::new(request)))
+        };
+        self.change_unless_stale(disk, prepare, limit).await
+    }
+
+    /// Sets one key of a VM's metadata to what `edit` makes of its present value.
+    pub(crate) async fn edit_metadata(
+        &self,
+        vm: &Resource,
+        key: &str,
+        edit: impl Fn(Option<&str>) -> String,
+        limit: Duration,
+    ) -> Result<()> {
+        let prepare = || async {
+            let mut metadata = self.get_instance(vm).await?.metadata.unwrap_or_default();
+            let is_ours = |item: &mut model::metadata::Items| item.key.as_deref() == Some(key);
+            let old = metadata.items.extract_if(.., is_ours).last();
+            let value = edit(old.and_then(|item| item.value).as_deref());
+            let item = model::metadata::Items::new().set_key(key).set_value(value);
+            metadata.items.push(item);
+            Ok(Change::SetMetadata(Box::new(metadata)))
+        };
+        self.change_unless_stale(vm, prepare, limit).await
+    }
+
+    /// Lets `disk` outlive `vm`.
+    pub(crate) async fn spare_disk(
+        &self,
+        vm: &Resource,
+        disk: &Resource,
+        limit: Duration,
+    ) -> Result<()> {
+        let path = disk.path();
+        let is_it = |source: &str| source.ends_with(&path);
+        let mut attached = self.get_instance(vm).await?.disks.into_iter();
+        let device = attached.find(|found| found.source.as_deref().is_some_and(is_it));
+        let Some(device) = device.and_then(|found| found.device_name) else {
+            let message = format!("{disk} is not attached to {vm}");
+            return Err(Error::new(ErrorKind::NotFound, message));
+        };
+        self.change(Mutation::new(vm, Change::SpareDisk { device }), limit)
+            .await
+    }
+
+    async fn change_unless_stale<Prepared: Future<Output = Result<Change>>>(
+        &self,
+        target: &Resource,
+        prepare: impl Fn() -> Prepared,
+        limit: Duration,
+    ) -> Result<()> {
+        let mut tries = 1..TRIES;
+        loop {
+            let mutation = Mutation::new(target, prepare().await?);
+            match self.change(mutation, limit).await {
+                Err(error) if error.kind() == ErrorKind::Conflict && tries.next().is_some() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+}
