@@ -44,7 +44,6 @@ mod communicator;
 pub mod conformance;
 mod connect;
 mod dial;
-mod home;
 mod login;
 mod output;
 #[cfg(feature = "ssh")]
@@ -52,6 +51,8 @@ mod ssh;
 mod streams;
 mod target;
 mod transfer;
+
+use gcp_types::internal::home;
 
 pub use async_trait::async_trait;
 pub use gcp_types::{CancelHandle, Error, ErrorKind, Result, Secret};

@@ -1,5 +1,6 @@
 //! What the sibling crates share. Not public API: any release may change it.
 
+pub mod home;
 mod macros;
 mod text;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{Error, ErrorKind, Result};
 
 /// Replaces a leading `~` by the home folder. `~name` is a plain file name.
-pub(crate) fn expand(path: &Path) -> Result<PathBuf> {
+pub fn expand(path: &Path) -> Result<PathBuf> {
     expand_with(path, std::env::home_dir)
 }
 
