@@ -32,6 +32,7 @@ mod json;
 mod server;
 mod world;
 
+pub use compute::Policy;
 pub use emulator::{Emulator, EmulatorBuilder};
 pub use fault::{Fault, InjectedFault};
 pub use gke::{BusyMessage, ClusterOperation};

@@ -1,4 +1,4 @@
-//! What is the same in every project: zones, and the types of machines, accelerators and disks.
+//! What is the same in every project: zones, and the types of machines and accelerators.
 
 /// Regions, each with the letters of its zones.
 const REGIONS: &[(&str, &str)] = &[
@@ -119,17 +119,6 @@ const CUSTOM_PREFIXES: [&str; 5] = [
     "n4-custom-",
 ];
 
-pub(super) const DISK_TYPES: [&str; 8] = [
-    "pd-standard",
-    "pd-balanced",
-    "pd-ssd",
-    "pd-extreme",
-    "hyperdisk-balanced",
-    "hyperdisk-extreme",
-    "hyperdisk-ml",
-    "hyperdisk-throughput",
-];
-
 /// The zones of a region; none if there is no such region.
 pub(crate) fn zones_of(region: &str) -> Vec<String> {
     let letters = REGIONS
@@ -139,8 +128,12 @@ pub(crate) fn zones_of(region: &str) -> Vec<String> {
     letters.map(|letter| format!("{region}-{letter}")).collect()
 }
 
+pub(super) fn all_regions() -> impl Iterator<Item = &'static str> {
+    REGIONS.iter().map(|(region, _)| *region)
+}
+
 pub(super) fn all_zones() -> impl Iterator<Item = String> {
-    REGIONS.iter().flat_map(|(region, _)| zones_of(region))
+    all_regions().flat_map(zones_of)
 }
 
 pub(super) fn region_of(zone: &str) -> &str {
@@ -210,8 +203,11 @@ impl MachineType {
         })
     }
 
-    fn series(&self) -> &str {
-        self.name.split('-').next().unwrap_or_default()
+    pub(super) fn series(&self) -> &str {
+        match self.name.split('-').next().unwrap_or_default() {
+            "custom" => "n1",
+            series => series,
+        }
     }
 
     pub(super) fn is_shared_core(&self) -> bool {
@@ -244,7 +240,32 @@ impl MachineType {
         match self.default_disk_type() {
             "hyperdisk-balanced" => disk_type.starts_with("hyperdisk-"),
             "pd-balanced" => disk_type != "pd-standard",
-            _ => disk_type != "hyperdisk-balanced",
+            _ if matches!(self.series(), "e2" | "f1" | "g1" | "n1" | "t2a") => {
+                disk_type.starts_with("pd-")
+            }
+            _ => !disk_type.starts_with("hyperdisk-balanced"),
         }
+    }
+
+    pub(super) fn takes_regional_pd(&self) -> bool {
+        matches!(self.series(), "e2" | "n1" | "n2" | "n2d")
+    }
+
+    pub(super) fn takes_local_ssd(&self) -> bool {
+        matches!(
+            self.series(),
+            "a2" | "a3" | "c2" | "c2d" | "g2" | "n1" | "n2" | "n2d"
+        )
+    }
+
+    pub(super) fn needs_gvnic(&self) -> bool {
+        matches!(
+            self.series(),
+            "a3" | "c3" | "c3d" | "c4" | "c4a" | "n4" | "t2a"
+        )
+    }
+
+    pub(super) fn most_interfaces(&self) -> u64 {
+        self.cpus.clamp(2, 10)
     }
 }

@@ -1,20 +1,19 @@
-//! Zonal persistent disks.
+//! Zonal and regional persistent disks.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::catalog::DISK_TYPES;
 use super::encryption::stored_key;
-use super::errors::{disk_in_use, invalid};
+use super::errors::disk_in_use;
 use super::labels::label_fields;
 use super::messages::DISK;
 use super::operations::{self, Change, Outcome};
-use super::rules::{check_name, check_ready, text};
-use super::scope::{Scope, last_segment, link};
+use super::rules::{check_name, check_ready};
+use super::scope::{Scope, link};
 use super::source::Source;
 use super::stamps::{new_resource, now, overlay};
-use super::{State, labels, listing};
+use super::{State, disk_types, labels, listing};
 use crate::guest::DiskContents;
 use crate::server::{ApiError, Call, Reply, Routes};
 use crate::world::Shared;
@@ -78,17 +77,7 @@ impl NewDisk {
             }
             None => Source::default(),
         };
-        let disk_type = match request["type"].as_str() {
-            Some(url) => scope.resolve_here("resource.type", url, "diskTypes")?,
-            None => scope.path("diskTypes", "pd-standard"),
-        };
-        if !DISK_TYPES.contains(&last_segment(&disk_type)) {
-            return Err(invalid(
-                "resource.type",
-                text(&request["type"]),
-                "The referenced diskType resource cannot be found.",
-            ));
-        }
+        let size_gb = source.size_gb("resource.sizeGb", &request["sizeGb"], BLANK_DISK_GB)?;
 
         let mut json = new_resource("disk", &path, json!({"physicalBlockSizeBytes": "4096"}));
         overlay(&mut json, request.clone());
@@ -99,9 +88,9 @@ impl NewDisk {
         );
         let fields = json!({
             "status": "CREATING",
-            "zone": link(&scope.root()),
-            "type": link(&disk_type),
-            "sizeGb": source.size_gb("resource.sizeGb", &request["sizeGb"], BLANK_DISK_GB)?,
+            "type": disk_types::check(scope, request, &size_gb)?,
+            "replicaZones": disk_types::replica_zones(scope, request)?,
+            "sizeGb": size_gb,
             "sourceImage": source.json["selfLink"],
             "sourceImageId": source.json["id"],
             "diskEncryptionKey": stored_key("resource.diskEncryptionKey", &request["diskEncryptionKey"])?,
@@ -109,6 +98,7 @@ impl NewDisk {
             "params": null,
         });
         overlay(&mut json, fields);
+        overlay(&mut json, scope.place_fields());
         Ok(Self { path, json, source })
     }
 
@@ -149,6 +139,32 @@ pub(super) fn register(routes: &mut Routes) {
         zonal!("POST", "disks/{name}/setLabels"),
         set_labels,
     );
+    routes.add(
+        "compute.disks.aggregatedList",
+        "GET /compute/v1/projects/{project}/aggregated/disks",
+        aggregated_list,
+    );
+    routes.add(
+        "compute.regionDisks.get",
+        regional!("GET", "disks/{name}"),
+        get,
+    );
+    routes.add("compute.regionDisks.list", regional!("GET", "disks"), list);
+    routes.add_operation(
+        "compute.regionDisks.insert",
+        regional!("POST", "disks"),
+        insert,
+    );
+    routes.add_operation(
+        "compute.regionDisks.delete",
+        regional!("DELETE", "disks/{name}"),
+        delete,
+    );
+    routes.add_operation(
+        "compute.regionDisks.setLabels",
+        regional!("POST", "disks/{name}/setLabels"),
+        set_labels,
+    );
 }
 
 async fn get(call: Call) -> Reply {
@@ -163,6 +179,13 @@ async fn list(call: Call) -> Reply {
     let collection = Scope::of(&call, state)?.collection("disks");
     let disks = state.disks.under(&collection).map(|disk| disk.json.clone());
     listing::list(&call, "diskList", &collection, &DISK.field_names(), disks)
+}
+
+async fn aggregated_list(call: Call) -> Reply {
+    let state = &call.shared.world().compute;
+    let project = format!("projects/{}", Scope::of(&call, state)?.project);
+    let disks = state.disks.under(&project).map(|disk| disk.json.clone());
+    listing::aggregated(&call, "disk", &DISK.field_names(), disks)
 }
 
 async fn insert(call: Call) -> Reply {
@@ -210,7 +233,9 @@ async fn delete(call: Call) -> Reply {
 async fn set_labels(call: Call) -> Reply {
     call.accept_query(&["requestId"])?;
     labels::set(&call, "disks", |state, path| {
-        Ok(&mut state.disks.get_mut(path)?.json)
+        let disk = &mut state.disks.get_mut(path)?.json;
+        check_ready(path, disk)?;
+        Ok(disk)
     })
 }
 

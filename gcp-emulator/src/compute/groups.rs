@@ -1,13 +1,11 @@
 //! Managed instance groups. GKE makes and sizes them; the Compute API only reads them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::listing::{self, Page};
-use super::rules::{query_flag, text};
-use super::scope::{Scope, last_segment, link};
+use super::scope::{Scope, link};
 use super::stamps::{fingerprint, new_resource, overlay};
-use super::{State, catalog};
-use crate::server::{ApiError, Call, Reply, Routes};
+use super::{State, catalog, listing};
+use crate::server::{Call, Reply, Routes};
 
 const COLLECTION: &str = "instanceGroupManagers";
 const FILTER_FIELDS: [&str; 7] = [
@@ -104,35 +102,8 @@ async fn list(call: Call) -> Reply {
 }
 
 async fn aggregated_list(call: Call) -> Reply {
-    call.accept_query(&[&listing::PARAMETERS[..], &["includeAllScopes"]].concat())?;
-    if query_flag(&call, "includeAllScopes")? == Some(true) {
-        return Err(ApiError::unimplemented("the parameter 'includeAllScopes'"));
-    }
     let state = &call.shared.world().compute;
     let project = format!("projects/{}", Scope::of(&call, state)?.project);
-    let Page { items, next_token } =
-        listing::page(&call, &FILTER_FIELDS, state.groups.under(&project).cloned())?;
-    let by_zone =
-        catalog::all_zones().map(|zone| (format!("zones/{zone}"), scoped_list(&zone, &items)));
-    Ok(listing::envelope(
-        "instanceGroupManagerAggregatedList",
-        &format!("{project}/aggregated/{COLLECTION}"),
-        Some(by_zone.collect()),
-        next_token,
-    ))
-}
-
-fn scoped_list(zone: &str, groups: &[Value]) -> Value {
-    let here: Vec<&Value> = groups
-        .iter()
-        .filter(|group| last_segment(text(&group["zone"])) == zone)
-        .collect();
-    if !here.is_empty() {
-        return json!({COLLECTION: here});
-    }
-    json!({"warning": {
-        "code": "NO_RESULTS_ON_PAGE",
-        "message": format!("There are no results for scope 'zones/{zone}' on this page."),
-        "data": [{"key": "scope", "value": format!("zones/{zone}")}],
-    }})
+    let groups = state.groups.under(&project).cloned();
+    listing::aggregated(&call, "instanceGroupManager", &FILTER_FIELDS, groups)
 }

@@ -9,7 +9,7 @@ use super::labels::label_fields;
 use super::messages::{DEPRECATION, IMAGE};
 use super::operations::{self, Change};
 use super::rules::{check_name, check_ready, items, query_flag, text};
-use super::scope::Scope;
+use super::scope::{Scope, last_segment};
 use super::source::Source;
 use super::stamps::{new_resource, overlay};
 use super::{State, catalog, labels, listing};
@@ -85,6 +85,13 @@ async fn list(call: Call) -> Reply {
 async fn insert(call: Call) -> Reply {
     call.accept_query(&["requestId", "forceCreate"])?;
     let request = IMAGE.read(&call.body)?;
+    if items(&request["storageLocations"]).len() > 1 {
+        return Err(invalid(
+            "resource.storageLocations",
+            &request["storageLocations"],
+            "At most one location can be specified.",
+        ));
+    }
     let force = query_flag(&call, "forceCreate")?.unwrap_or_default();
     operations::start(&call, |state, scope| {
         let source = match (
@@ -157,7 +164,9 @@ async fn deprecate(call: Call) -> Reply {
 async fn set_labels(call: Call) -> Reply {
     call.accept_query(&[])?;
     labels::set(&call, "images", |state, path| {
-        Ok(&mut state.images.get_mut(path)?.json)
+        let image = &mut state.images.get_mut(path)?.json;
+        check_ready(path, image)?;
+        Ok(image)
     })
 }
 
@@ -194,9 +203,11 @@ fn storage_locations(request: &Value, source: &Source) -> Result<Value, ApiError
             "Must be a region or a multi-region.",
         ));
     }
-    let nearest = match text(&source.json["zone"]) {
-        zone if zone.contains("/zones/europe-") => "eu",
-        zone if zone.contains("/zones/asia-") => "asia",
+    let nearest = match last_segment(text(
+        source.json.get("zone").unwrap_or(&source.json["region"]),
+    )) {
+        place if place.starts_with("europe-") => "eu",
+        place if place.starts_with("asia-") => "asia",
         _ => "us",
     };
     Ok(request

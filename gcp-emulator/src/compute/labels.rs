@@ -9,7 +9,7 @@ use super::State;
 use super::errors::invalid;
 use super::messages::SET_LABELS;
 use super::operations::{self, Change};
-use super::rules::{Pattern, check_fingerprint, check_ready, fits, text};
+use super::rules::{Pattern, check_fingerprint, fits, text};
 use super::stamps::{fingerprint, overlay};
 use crate::server::{ApiError, Call, Reply};
 
@@ -37,7 +37,7 @@ pub(super) fn label_fields(field: &str, labels: &Value) -> Result<Value, ApiErro
     Ok(json!({"labels": labels, "labelFingerprint": fingerprint(&json!(labels))}))
 }
 
-/// Finds a resource's JSON by its path.
+/// Finds a resource's JSON by its path, unless it is not ready for a change.
 type Find = for<'a> fn(&'a mut State, &str) -> Result<&'a mut Value, ApiError>;
 
 pub(super) fn set(call: &Call, collection: &str, find: Find) -> Reply {
@@ -53,7 +53,6 @@ pub(super) fn set(call: &Call, collection: &str, find: Find) -> Reply {
     operations::start(call, |state, scope| {
         let path = scope.path(collection, call.path("name"));
         let resource = find(state, &path)?;
-        check_ready(&path, resource)?;
         check(resource)?;
         Ok(Change::of_state(
             call,

@@ -4,14 +4,15 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
+use super::catalog;
 use super::errors::invalid;
 use super::filter::Filter;
-use super::rules::{query_number, text};
+use super::rules::{query_flag, query_number, text};
 use super::scope::link;
 use super::stamps::overlay;
 use crate::server::{ApiError, Call, Reply};
 
-pub(super) const PARAMETERS: [&str; 5] = [
+const PARAMETERS: [&str; 5] = [
     "filter",
     "maxResults",
     "orderBy",
@@ -28,9 +29,9 @@ const COMMON_FIELDS: [&str; 6] = [
     "selfLink",
 ];
 
-pub(super) struct Page {
-    pub(super) items: Vec<Value>,
-    pub(super) next_token: Option<String>,
+struct Page {
+    items: Vec<Value>,
+    next_token: Option<String>,
 }
 
 /// The answer of a list method. A filter may name `fields`, besides those that every resource has.
@@ -51,7 +52,53 @@ pub(super) fn list(
     ))
 }
 
-pub(super) fn envelope(
+/// The answer of an `aggregatedList` method, for a project's resources of a `kind` such as `disk`.
+pub(super) fn aggregated(
+    call: &Call,
+    kind: &str,
+    fields: &[&str],
+    items: impl Iterator<Item = Value>,
+) -> Reply {
+    call.accept_query(&[&PARAMETERS[..], &["includeAllScopes"]].concat())?;
+    if query_flag(call, "includeAllScopes")? == Some(true) {
+        return Err(ApiError::unimplemented("the parameter 'includeAllScopes'"));
+    }
+    let Page { items, next_token } = page(call, fields, items)?;
+    let (project, collection) = (call.path("project"), format!("{kind}s"));
+    let zones = catalog::all_zones().map(|zone| format!("zones/{zone}"));
+    let regions = catalog::all_regions()
+        .filter(|_| kind != "instance")
+        .map(|region| format!("regions/{region}"));
+    let by_scope = zones.chain(regions).map(|scope| {
+        let parent = link(&format!("projects/{project}/{scope}/"));
+        let here: Vec<&Value> = items
+            .iter()
+            .filter(|item| text(&item["selfLink"]).starts_with(&parent))
+            .collect();
+        let list = if here.is_empty() {
+            no_results(&scope)
+        } else {
+            json!({collection.as_str(): here})
+        };
+        (scope, list)
+    });
+    Ok(envelope(
+        &format!("{kind}AggregatedList"),
+        &format!("projects/{project}/aggregated/{collection}"),
+        Some(by_scope.collect()),
+        next_token,
+    ))
+}
+
+fn no_results(scope: &str) -> Value {
+    json!({"warning": {
+        "code": "NO_RESULTS_ON_PAGE",
+        "message": format!("There are no results for scope '{scope}' on this page."),
+        "data": [{"key": "scope", "value": scope}],
+    }})
+}
+
+fn envelope(
     kind: &str,
     collection: &str,
     items: Option<Value>,
@@ -66,7 +113,7 @@ pub(super) fn envelope(
     answer
 }
 
-pub(super) fn page(
+fn page(
     call: &Call,
     fields: &[&str],
     items: impl Iterator<Item = Value>,

@@ -1,7 +1,7 @@
 //! The request bodies, field by field as in Compute's discovery document.
 
 use super::shape::Shape::{
-    self, Flag, Int32, Int64, List, NotEmulated, Object, OutputOnly, Text, TextMap, Word,
+    self, Bytes, Flag, Int32, Int64, List, NotEmulated, Object, OutputOnly, Text, TextMap, Word,
 };
 
 const TEXTS: Shape = List(&Text);
@@ -27,7 +27,7 @@ const GUEST_OS_FEATURES: Shape = List(&Object(&[(
     ),
 )]));
 
-const KEY_FILE: Shape = Object(&[("content", Text), ("fileType", Word("BIN UNDEFINED X509"))]);
+const KEY_FILE: Shape = Object(&[("content", Bytes), ("fileType", Word("BIN UNDEFINED X509"))]);
 
 pub(super) const SET_LABELS: Shape = Object(&[("labels", TextMap), ("labelFingerprint", Text)]);
 
@@ -77,7 +77,7 @@ pub(super) const DISK: Shape = Object(&[
     ("diskEncryptionKey sourceImageEncryptionKey", KEY),
     ("guestOsFeatures", GUEST_OS_FEATURES),
     ("labels", TextMap),
-    ("licenses", TEXTS),
+    ("licenses replicaZones", TEXTS),
     ("params", PARAMS),
     (
         "physicalBlockSizeBytes provisionedIops provisionedThroughput sizeGb",
@@ -85,7 +85,7 @@ pub(super) const DISK: Shape = Object(&[
     ),
     (
         "accessMode asyncPrimaryDisk enableConfidentialCompute licenseCodes locationHint options \
-         replicaZones resourcePolicies sourceDisk sourceInstantSnapshot sourceMachineImage \
+         resourcePolicies sourceDisk sourceInstantSnapshot sourceMachineImage \
          sourceMachineImageDiskDeviceName sourceMachineImageEncryptionKey sourceSnapshot \
          sourceSnapshotEncryptionKey sourceStorageObject storagePool",
         NotEmulated,
@@ -131,11 +131,11 @@ const ATTACHED_DISK: Shape = Object(&[
 ]);
 
 const ACCESS_CONFIG: Shape = Object(&[
-    ("name", Text),
+    ("name natIP", Text),
     ("networkTier", Word("FIXED_STANDARD PREMIUM STANDARD")),
     ("type", Word("ONE_TO_ONE_NAT")),
     (
-        "externalIpv6 externalIpv6PrefixLength ipCollection natIP publicPtrDomainName \
+        "externalIpv6 externalIpv6PrefixLength ipCollection publicPtrDomainName \
          securityPolicy setPublicPtr",
         NotEmulated,
     ),
@@ -143,7 +143,7 @@ const ACCESS_CONFIG: Shape = Object(&[
 ]);
 
 const NETWORK_INTERFACE: Shape = Object(&[
-    ("network subnetwork", Text),
+    ("network networkIP subnetwork", Text),
     ("accessConfigs", List(&ACCESS_CONFIG)),
     (
         "nicType",
@@ -153,7 +153,7 @@ const NETWORK_INTERFACE: Shape = Object(&[
     ("stackType", Word("IPV4_IPV6 IPV4_ONLY IPV6_ONLY")),
     (
         "aliasIpRanges aliasIpv6Ranges enableVpcScopedDns igmpQuery internalIpv6PrefixLength \
-         ipv6AccessConfigs ipv6Address networkAttachment networkIP parentNicName serviceClassId vlan",
+         ipv6AccessConfigs ipv6Address networkAttachment parentNicName serviceClassId vlan",
         NotEmulated,
     ),
     ("fingerprint ipv6AccessType kind name", OutputOnly),

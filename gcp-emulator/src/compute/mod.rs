@@ -13,6 +13,17 @@ macro_rules! zonal {
     };
 }
 
+/// The request line of a method under a region.
+macro_rules! regional {
+    ($verb:literal, $rest:literal) => {
+        concat!(
+            $verb,
+            " /compute/v1/projects/{project}/regions/{region}/",
+            $rest
+        )
+    };
+}
+
 /// The request line of a method under `global`.
 macro_rules! global {
     ($verb:literal, $rest:literal) => {
@@ -20,8 +31,10 @@ macro_rules! global {
     };
 }
 
+mod addresses;
 mod catalog;
 mod demo_vm;
+mod disk_types;
 mod disks;
 mod encryption;
 mod errors;
@@ -35,6 +48,7 @@ mod messages;
 mod metadata;
 mod operations;
 mod places;
+mod policies;
 mod projects;
 mod public_images;
 mod rules;
@@ -44,12 +58,13 @@ mod source;
 mod stamps;
 mod store;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use uuid::Uuid;
 
 pub(crate) use self::catalog::{has_accelerator_type, has_machine_type, is_zone, zones_of};
+pub use self::policies::Policy;
 use self::store::Store;
 use crate::guest::ActivityLog;
 use crate::server::{ApiError, Routes};
@@ -58,6 +73,8 @@ use crate::{DEMO_PROJECT, Resource, ResourceKind};
 #[derive(Debug, Default)]
 pub(crate) struct State {
     projects: Store<Value>,
+    policies: HashSet<Policy>,
+    addresses: Store<addresses::StaticAddress>,
     images: Store<images::Image>,
     images_made: u64,
     disks: Store<disks::Disk>,
@@ -70,6 +87,7 @@ pub(crate) struct State {
 }
 
 pub(crate) fn register(routes: &mut Routes) {
+    addresses::register(routes);
     disks::register(routes);
     groups::register(routes);
     images::register(routes);

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::errors::invalid;
-use super::scope::{Scope, link};
+use super::scope::Scope;
 use super::stamps::{new_resource, now, overlay};
 use super::{State, listing, public_images};
 use crate::server::{ApiError, Call, OperationFailure, Reply, Routes};
@@ -102,6 +102,21 @@ pub(super) fn register(routes: &mut Routes) {
     routes.add(
         "compute.zoneOperations.wait",
         zonal!("POST", "operations/{name}/wait"),
+        wait,
+    );
+    routes.add(
+        "compute.regionOperations.get",
+        regional!("GET", "operations/{name}"),
+        get,
+    );
+    routes.add(
+        "compute.regionOperations.list",
+        regional!("GET", "operations"),
+        list,
+    );
+    routes.add(
+        "compute.regionOperations.wait",
+        regional!("POST", "operations/{name}/wait"),
         wait,
     );
     routes.add(
@@ -206,9 +221,9 @@ impl State {
             "insertTime": now(),
             "startTime": now(),
             "user": "user@example.com",
-            "zone": scope.zone.as_ref().map(|_| link(&scope.root())),
         });
         let mut json = new_resource("operation", &path, fields);
+        overlay(&mut json, scope.place_fields());
         overlay(&mut json, description);
         self.operations.insert(
             &path,

@@ -95,6 +95,10 @@ pub(super) fn seed(state: &mut State) -> Result<(), ApiError> {
 
 fn image(project: &str, family: &str, size_gb: u32) -> Value {
     let mut features = vec!["UEFI_COMPATIBLE", "VIRTIO_SCSI_MULTIQUEUE", "GVNIC"];
+    let is_arm = family.contains("arm64");
+    if !is_arm {
+        features.extend(["SEV_CAPABLE", "SEV_SNP_CAPABLE", "TDX_CAPABLE"]);
+    }
     if project.starts_with("windows") {
         features.push("WINDOWS");
     }
@@ -106,7 +110,7 @@ fn image(project: &str, family: &str, size_gb: u32) -> Value {
         "name": format!("{family}-{VERSION}"),
         "family": family,
         "description": format!("A stand-in for {family}, made by gcp-emulator"),
-        "architecture": if family.contains("arm64") { "ARM64" } else { "X86_64" },
+        "architecture": if is_arm { "ARM64" } else { "X86_64" },
         "diskSizeGb": size_gb,
         "guestOsFeatures": features,
         "licenses": [link(&format!("projects/{project}/global/licenses/{family}"))],

@@ -51,6 +51,13 @@ pub(super) fn check_ready(path: &str, resource: &Value) -> Result<(), ApiError> 
     Ok(())
 }
 
+/// Whether an image, a disk or an attached disk has a guest OS feature.
+pub(super) fn has_feature(resource: &Value, feature: &str) -> bool {
+    items(&resource["guestOsFeatures"])
+        .iter()
+        .any(|present| present["type"] == feature)
+}
+
 /// Fingerprints are bytes, which clients may write in either base64 alphabet.
 pub(super) fn check_fingerprint(of: &str, current: &Value, seen: &Value) -> Result<(), ApiError> {
     let seen = text(seen).replace('+', "-").replace('/', "_");

@@ -2,6 +2,8 @@
 //!
 //! A resource's *path* is `projects/P/zones/Z/disks/D`; its *link* is the path as a URL.
 
+use serde_json::{Value, json};
+
 use super::errors::{invalid, not_found};
 use super::{State, catalog};
 use crate::server::{ApiError, Call};
@@ -20,11 +22,12 @@ pub(super) fn last_segment(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
-/// A project that exists, and a zone that exists unless the request is global.
+/// A project that exists, and a zone or region that exists unless the request is global.
 #[derive(Clone, Debug)]
 pub(super) struct Scope {
     pub(super) project: String,
     pub(super) zone: Option<String>,
+    pub(super) region: Option<String>,
 }
 
 impl Scope {
@@ -33,11 +36,40 @@ impl Scope {
         let mut scope = Self::global(state, project)?;
         if !zone.is_empty() {
             if !catalog::is_zone(zone) {
-                return Err(invalid("zone", zone, "Unknown zone."));
+                return Err(invalid("zone", zone, "Unknown zone or region."));
             }
             scope.zone = Some(zone.to_owned());
         }
-        Ok(scope)
+        match call.path("region") {
+            "" => Ok(scope),
+            region => scope.in_region(region),
+        }
+    }
+
+    pub(super) fn in_region(mut self, region: &str) -> Result<Self, ApiError> {
+        if catalog::zones_of(region).is_empty() {
+            return Err(invalid("region", region, "Unknown region."));
+        }
+        self.region = Some(region.to_owned());
+        Ok(self)
+    }
+
+    /// The region of a zonal scope.
+    pub(super) fn regional(&self) -> Self {
+        Self {
+            project: self.project.clone(),
+            zone: None,
+            region: self
+                .zone
+                .as_deref()
+                .map(|zone| catalog::region_of(zone).to_owned()),
+        }
+    }
+
+    /// The field `zone` or `region` of a resource that is here.
+    pub(super) fn place_fields(&self) -> Value {
+        let root = link(&self.root());
+        json!({"zone": self.zone.as_ref().and(Some(&root)), "region": self.region.as_ref().and(Some(&root))})
     }
 
     pub(super) fn global(state: &State, project: &str) -> Result<Self, ApiError> {
@@ -47,14 +79,16 @@ impl Scope {
         Ok(Self {
             project: project.to_owned(),
             zone: None,
+            region: None,
         })
     }
 
-    /// `projects/P/zones/Z` or `projects/P/global`.
+    /// `projects/P/zones/Z`, `projects/P/regions/R` or `projects/P/global`.
     pub(super) fn root(&self) -> String {
-        match &self.zone {
-            Some(zone) => format!("projects/{}/zones/{zone}", self.project),
-            None => format!("projects/{}/global", self.project),
+        match (&self.zone, &self.region) {
+            (Some(zone), _) => format!("projects/{}/zones/{zone}", self.project),
+            (_, Some(region)) => format!("projects/{}/regions/{region}", self.project),
+            _ => format!("projects/{}/global", self.project),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Checks a request body against the fields of a message, as Google's JSON parser does.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde_json::{Map, Value};
 
 use super::errors::invalid;
@@ -8,6 +10,8 @@ use crate::server::ApiError;
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Shape {
     Text,
+    /// In either base64 alphabet.
+    Bytes,
     Flag,
     Int32,
     Int64,
@@ -48,7 +52,8 @@ impl Shape {
             (Self::NotEmulated, _) => {
                 return Err(ApiError::unimplemented(format!("the field '{field}'")));
             }
-            (Self::Text, Value::String(text)) if text.is_empty() => Some(Value::Null),
+            (Self::Text | Self::Bytes, Value::String(text)) if text.is_empty() => Some(Value::Null),
+            (Self::Bytes, Value::String(text)) => is_base64(text).then(|| value.clone()),
             (Self::Text, Value::String(_)) | (Self::Flag, Value::Bool(_)) => Some(value.clone()),
             (Self::Int32, _) => integer()
                 .and_then(|n| i32::try_from(n).ok())
@@ -94,6 +99,7 @@ impl Shape {
         match self {
             Self::Word(words) => format!("one of {}", words.replace(' ', ", ")),
             Self::Text => "a string".into(),
+            Self::Bytes => "base64".into(),
             Self::Flag => "true or false".into(),
             Self::Int32 | Self::Int64 => "an integer".into(),
             Self::TextMap => "an object of strings".into(),
@@ -126,6 +132,14 @@ fn conform_fields(
 
 fn has_word(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
+}
+
+fn is_base64(text: &str) -> bool {
+    let standard = text
+        .trim_end_matches('=')
+        .replace('-', "+")
+        .replace('_', "/");
+    STANDARD_NO_PAD.decode(standard).is_ok()
 }
 
 fn is_unset(value: &Value) -> bool {

@@ -1,12 +1,13 @@
 //! One emulator's source of disks and machines.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
 use gcp_types::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::network::Network;
+use super::network::{Address, Network};
 use super::recorder::Recorders;
 use super::system::{Disk, Platform};
 use super::{BootDelays, Guest, Machine, MachineSpec, lock};
@@ -57,16 +58,24 @@ impl Hypervisor {
         *lock(&self.delays) = delays;
     }
 
-    /// Makes a machine that is switched off.
-    pub(crate) fn machine(&self, spec: MachineSpec) -> Result<Machine> {
-        let address = self.network.lease().ok_or_else(|| {
-            let message = format!("no loopback address is free for VM {}", spec.name);
+    /// A loopback address for the VM or static address called `holder`: `wanted`, if that is free.
+    pub(crate) fn lease_address(
+        &self,
+        wanted: Option<Ipv4Addr>,
+        holder: &str,
+    ) -> Result<Arc<Address>> {
+        self.network.lease(wanted).map(Arc::new).ok_or_else(|| {
+            let message = format!("no loopback address is free for {holder}");
             Error::new(ErrorKind::Unsupported, message).with_advice(
                 "add one for each VM that exists at a time: `sudo ifconfig lo0 alias 127.0.0.2`",
             )
-        })?;
+        })
+    }
+
+    /// Makes a machine that is switched off.
+    pub(crate) fn machine(&self, spec: MachineSpec, address: Arc<Address>) -> Machine {
         let (delays, removed) = (Arc::clone(&self.delays), self.closed.child_token());
-        Ok(Machine::new(spec, address, delays, removed))
+        Machine::new(spec, address, delays, removed)
     }
 
     /// Ends every guest and removes every disk before it returns, whoever still holds one.

@@ -82,7 +82,7 @@ impl Tasks {
 impl Machine {
     pub(super) fn new(
         spec: MachineSpec,
-        address: Address,
+        address: Arc<Address>,
         delays: Arc<Mutex<BootDelays>>,
         removed: CancellationToken,
     ) -> Self {
@@ -91,7 +91,7 @@ impl Machine {
             parts: Arc::new(Parts {
                 instance: Arc::new(Instance::new(spec.name, spec.instance_id)),
                 disk: spec.disk,
-                address: Arc::new(address),
+                address,
                 activity: ActivityLog::default(),
                 delays,
                 on_power_off: spec.on_power_off,

@@ -30,6 +30,7 @@ pub(crate) use agent::GuestAttribute;
 pub(crate) use hypervisor::{DiskContents, Hypervisor};
 pub(crate) use machine::{Machine, MachineSpec};
 pub(crate) use metadata::Metadata;
+pub(crate) use network::Address;
 
 /// What answers the commands that are sent to a VM. Neither runs them on the host itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

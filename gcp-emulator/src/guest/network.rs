@@ -13,11 +13,13 @@ use super::lock;
 const HOSTS_PER_SUBNET: u32 = 254;
 const SUBNETS: u32 = 1 << 16;
 
+#[derive(Debug)]
 pub(super) struct Network {
     port: u16,
     leases: Mutex<Leases>,
 }
 
+#[derive(Debug)]
 struct Leases {
     /// Holding the port on 127.0.0.1 keeps other emulators from choosing it, so their VMs and ours
     /// can have the same addresses.
@@ -45,20 +47,27 @@ impl Network {
         self.port
     }
 
-    pub(super) fn lease(self: &Arc<Self>) -> Option<Address> {
-        self.lease_where(|ip| {
+    /// Gives `wanted` if that is free, and otherwise any address.
+    pub(super) fn lease(self: &Arc<Self>, wanted: Option<Ipv4Addr>) -> Option<Address> {
+        self.lease_where(wanted, |ip| {
             TcpSocket::new_v4().is_ok_and(|socket| socket.bind((ip, 0).into()).is_ok())
         })
     }
 
-    fn lease_where(self: &Arc<Self>, exists: impl Fn(Ipv4Addr) -> bool) -> Option<Address> {
+    fn lease_where(
+        self: &Arc<Self>,
+        wanted: Option<Ipv4Addr>,
+        exists: impl Fn(Ipv4Addr) -> bool,
+    ) -> Option<Address> {
         let mut leases = lock(&self.leases);
         // A fresh address, so that a client of a deleted VM does not reach its successor.
         let fresh = nth_address(HOSTS_PER_SUBNET + leases.issued);
         leases.issued = (leases.issued + 1) % (HOSTS_PER_SUBNET * (SUBNETS - 1));
         // Outside Linux, loopback has only 127.0.0.1 and the aliases that its owner added.
         let aliases = (1..HOSTS_PER_SUBNET).chain([0]).map(nth_address);
-        let ip = std::iter::once(fresh)
+        let ip = wanted
+            .into_iter()
+            .chain([fresh])
             .chain(aliases)
             .find(|&ip| !leases.in_use.contains(&ip) && exists(ip))?;
         if ip == Ipv4Addr::LOCALHOST {
@@ -79,13 +88,14 @@ fn nth_address(n: u32) -> Ipv4Addr {
 }
 
 /// A leased address, which is free again once this is dropped.
-pub(super) struct Address {
+#[derive(Debug)]
+pub(crate) struct Address {
     ip: Ipv4Addr,
     network: Arc<Network>,
 }
 
 impl Address {
-    pub(super) fn ip(&self) -> Ipv4Addr {
+    pub(crate) fn ip(&self) -> Ipv4Addr {
         self.ip
     }
 
@@ -117,7 +127,7 @@ mod tests {
     #[test]
     fn a_thousand_machines_get_a_thousand_addresses() {
         let network = Network::reserve(0).unwrap();
-        let lease = |_| network.lease_where(|_| true).unwrap().ip();
+        let lease = |_| network.lease_where(None, |_| true).unwrap().ip();
         let addresses: HashSet<_> = (0..1000).map(lease).collect();
         assert_eq!(addresses.len(), 1000);
         let is_host = |ip: &Ipv4Addr| matches!(ip.octets(), [127, _, _, 1..=254]);
@@ -133,7 +143,7 @@ mod tests {
     #[tokio::test]
     async fn a_lone_loopback_address_serves_one_machine_at_a_time() {
         let network = Network::reserve(0).unwrap();
-        let lease = || network.lease_where(|ip| ip == Ipv4Addr::LOCALHOST);
+        let lease = || network.lease_where(None, |ip| ip == Ipv4Addr::LOCALHOST);
         let first = lease().unwrap();
         first.listen().await.unwrap();
         assert!(lease().is_none());

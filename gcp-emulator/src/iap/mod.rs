@@ -123,10 +123,12 @@ async fn survive(strike: Option<Strike>, mut socket: WebSocket) -> Option<WebSoc
 
 /// Connects to the SSH server of one of this emulator's VMs, and never to anything else.
 async fn dial(shared: &Shared, target: &Target) -> Result<TcpStream, Closing> {
-    let address = shared.world().compute.instance_address(&target.path());
-    let address = address
-        .filter(|_| target.interface == "nic0")
-        .ok_or_else(|| Closing::new(closing::LOOKUP_FAILED, "Failed to lookup instance"))?;
+    let address = shared
+        .world()
+        .compute
+        .instance_address(&target.path(), &target.interface);
+    let address =
+        address.ok_or_else(|| Closing::new(closing::LOOKUP_FAILED, "Failed to lookup instance"))?;
     let unreachable = || Closing::new(closing::NO_BACKEND, "failed to connect to backend");
     let ssh_port = shared.hypervisor.ssh_port();
     if ![STANDARD_SSH_PORT, ssh_port].contains(&target.port) {

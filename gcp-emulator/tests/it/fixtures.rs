@@ -10,6 +10,8 @@ use crate::api::{Answer, Api};
 pub(crate) const ZONE: &str = "demo-project/zones/us-central1-a";
 pub(crate) const INSTANCES: &str = "demo-project/zones/us-central1-a/instances";
 pub(crate) const DISKS: &str = "demo-project/zones/us-central1-a/disks";
+pub(crate) const REGION: &str = "demo-project/regions/us-central1";
+pub(crate) const REGION_DISKS: &str = "demo-project/regions/us-central1/disks";
 pub(crate) const IMAGES: &str = "demo-project/global/images";
 pub(crate) const DEBIAN: &str = "projects/debian-cloud/global/images/family/debian-12";
 
@@ -127,4 +129,27 @@ pub(crate) fn with(mut body: Value, path: &str, value: impl Into<Value>) -> Valu
 
 pub(crate) fn image_of_disk(name: &str, disk: &str) -> Value {
     json!({"name": name, "sourceDisk": format!("projects/{DISKS}/{disk}")})
+}
+
+pub(crate) fn on_machine(vm: Value, machine: &str) -> Value {
+    with(
+        vm,
+        "machineType",
+        format!("zones/us-central1-a/machineTypes/{machine}"),
+    )
+}
+
+pub(crate) fn with_disk(mut vm: Value, attachment: Value) -> Value {
+    vm["disks"].as_array_mut().unwrap().push(attachment);
+    vm
+}
+
+/// A disk for [`REGION_DISKS`], in the zones with these letters.
+pub(crate) fn regional_disk(name: &str, letters: [&str; 2]) -> Value {
+    json!({
+        "name": name,
+        "sizeGb": 10,
+        "type": "regions/us-central1/diskTypes/pd-balanced",
+        "replicaZones": letters.map(|letter| format!("zones/us-central1-{letter}")),
+    })
 }

@@ -8,7 +8,7 @@ use crate::compute::disks::{Access, NewDisk};
 use crate::compute::encryption::check_unlocks;
 use crate::compute::errors::{bad_request, disk_in_use, invalid};
 use crate::compute::rules::{check_ready, items, text};
-use crate::compute::scope::{Scope, last_segment, path_of};
+use crate::compute::scope::{Scope, last_segment, link, path_of};
 use crate::compute::stamps::overlay;
 use crate::server::ApiError;
 
@@ -43,6 +43,15 @@ impl Attachments {
                     "The first disk, and no other, must be a persistent boot disk.",
                 ));
             }
+            let device_name = if is_scratch {
+                let earlier = attachments
+                    .json
+                    .iter()
+                    .filter(|other| other["type"] == "SCRATCH");
+                format!("local-ssd-{}", earlier.count())
+            } else {
+                format!("persistent-disk-{index}")
+            };
             let mut attached = json!({
                 "kind": "compute#attachedDisk",
                 "index": index,
@@ -51,11 +60,11 @@ impl Attachments {
                 "interface": "SCSI",
                 "boot": false,
                 "autoDelete": false,
-                "deviceName": format!("{}-{index}", if is_scratch { "local-ssd" } else { "persistent-disk" }),
+                "deviceName": device_name,
             });
             overlay(&mut attached, entry.clone());
             let backing = if is_scratch {
-                local_ssd(scope, &field, entry)?
+                local_ssd(scope, &field, entry, machine)?
             } else {
                 let disk_request =
                     disk_request(scope, entry, text(&request["name"]), index, machine);
@@ -110,6 +119,9 @@ impl Attachments {
         disk_request: Option<Value>,
     ) -> Result<Value, ApiError> {
         let path = match (entry["source"].as_str(), disk_request) {
+            (Some(url), None) if url.split('/').nth_back(3) == Some("regions") => scope
+                .regional()
+                .resolve_here(&format!("{field}.source"), url, "disks")?,
             (Some(url), None) => scope.resolve_here(&format!("{field}.source"), url, "disks")?,
             (None, Some(request)) => {
                 let disk = NewDisk::from_request(state, scope, &request)?;
@@ -130,6 +142,17 @@ impl Attachments {
             }
         };
         let disk = state.disks.get(&path)?;
+        let zone = link(&scope.root());
+        if disk.json["replicaZones"]
+            .as_array()
+            .is_some_and(|zones| zones.iter().all(|replica| *replica != zone))
+        {
+            return Err(invalid(
+                &format!("{field}.source"),
+                &path,
+                "The instance must be in one of the disk's replica zones.",
+            ));
+        }
         let excludes =
             |theirs: Access| theirs == Access::ReadWrite || access(entry) == Access::ReadWrite;
         if let Some((user, _)) = disk.users.iter().find(|(_, theirs)| excludes(**theirs)) {
@@ -197,6 +220,12 @@ fn check_fits_machine(
             "{disk_type} disk type cannot be used by {name} machine type."
         )));
     }
+    if disk.get("region").is_some() && disk_type.starts_with("pd-") && !machine.takes_regional_pd()
+    {
+        return Err(bad_request(format!(
+            "Regional {disk_type} disks cannot be used by {name} machine type."
+        )));
+    }
     match text(&disk["architecture"]) {
         built_for @ ("ARM64" | "X86_64") if is_boot && built_for != machine.architecture() => {
             let rule = format!(
@@ -220,7 +249,18 @@ fn backing_fields(disk: &Value) -> Value {
     })
 }
 
-fn local_ssd(scope: &Scope, field: &str, entry: &Value) -> Result<Value, ApiError> {
+fn local_ssd(
+    scope: &Scope,
+    field: &str,
+    entry: &Value,
+    machine: &MachineType,
+) -> Result<Value, ApiError> {
+    if !machine.takes_local_ssd() {
+        return Err(bad_request(format!(
+            "local-ssd disk type cannot be used by {} machine type.",
+            machine.name
+        )));
+    }
     let disk_type = scope.resolve_here(
         field,
         text(&entry["initializeParams"]["diskType"]),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::Policy;
 use crate::compute::errors::{bad_request, not_found, not_ready};
 use crate::compute::rules::query_number;
 use crate::compute::scope::{Scope, link};
@@ -52,7 +53,9 @@ async fn serial_port_output(call: Call) -> Reply {
     let port = query_number(&call, "port", 1..=4)?.unwrap_or(1);
     let start = query_number(&call, "start", i64::MIN..=i64::MAX)?.unwrap_or_default();
     let state = &mut call.shared.world().compute;
-    let instance = state.made_instance(&call, &Scope::of(&call, state)?)?;
+    let scope = Scope::of(&call, state)?;
+    state.check_policy(Policy::NoSerialPort, &scope.project)?;
+    let instance = state.made_instance(&call, &scope)?;
     if !instance.is_on {
         return Err(not_ready(&instance.path()));
     }
@@ -69,7 +72,9 @@ async fn serial_port_output(call: Call) -> Reply {
 async fn guest_attributes(call: Call) -> Reply {
     call.accept_query(&["queryPath", "variableKey"])?;
     let state = &mut call.shared.world().compute;
-    let instance = state.made_instance(&call, &Scope::of(&call, state)?)?;
+    let scope = Scope::of(&call, state)?;
+    state.check_policy(Policy::NoGuestAttributes, &scope.project)?;
+    let instance = state.made_instance(&call, &scope)?;
     instance.attribute_queries.admit()?;
     let attributes = instance.machine()?.guest_attributes();
     let attributes =

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gcp_types::{Error, ErrorKind};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Instance;
@@ -15,13 +15,11 @@ use crate::compute::errors::{not_found, not_ready};
 use crate::compute::operations::Outcome;
 use crate::compute::rules::{int64, text};
 use crate::compute::scope::{last_segment, path_of};
-use crate::compute::stamps::{now, overlay};
+use crate::compute::stamps::now;
 use crate::guest::{Machine, MachineSpec};
 use crate::server::ApiError;
 use crate::world::Shared;
 use crate::{Emulator, GuestActivity};
-
-const ACCESS_CONFIG: &str = "/networkInterfaces/0/accessConfigs/0";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum PowerOff {
@@ -85,13 +83,21 @@ impl Vm {
         let contents = state.disks.get(&boot_disk)?.contents.clone();
         let vm = self.clone();
         let name = last_segment(&self.path).to_owned();
-        let machine = shared.hypervisor.machine(MachineSpec {
+        let instance = self.find(state)?;
+        let address = match instance.static_addresses.first() {
+            Some(address) => Arc::clone(address),
+            None => shared
+                .hypervisor
+                .lease_address(instance.wanted_address(), &name)?,
+        };
+        let spec = MachineSpec {
             name: name.clone(),
             instance_id: self.id.parse().unwrap_or_default(),
             disk: contents.ok_or_else(|| not_ready(&boot_disk))?,
             // A VM that has been deleted meanwhile has no status to change.
             on_power_off: Box::new(move || drop(vm.update(Instance::switch_off))),
-        })?;
+        };
+        let machine = shared.hypervisor.machine(spec, address);
         state.activity_by_name.insert(name, machine.activity());
         self.find(state)?.machine = Some(machine);
         state.show_metadata_to_guest(state.instances.get(&self.path)?);
@@ -110,7 +116,7 @@ impl Vm {
             return Err(error.into());
         }
         let (run, limit) = self.update(|instance| {
-            instance.begin_run(&machine);
+            instance.begin_run();
             (
                 instance.runs,
                 int64(&instance.json["scheduling"]["maxRunDuration"]["seconds"]),
@@ -178,15 +184,10 @@ impl Vm {
 }
 
 impl Instance {
-    fn begin_run(&mut self, machine: &Machine) {
+    fn begin_run(&mut self) {
         self.runs += 1;
         self.json["lastStartTimestamp"] = now().into();
-        let address = machine.address().to_string();
-        self.overlay_at("/networkInterfaces/0", json!({"networkIP": address}));
-        self.overlay_at(
-            ACCESS_CONFIG,
-            json!({"natIP": self.is_on.then_some(address)}),
-        );
+        self.show_addresses();
         self.settle();
     }
 
@@ -194,22 +195,24 @@ impl Instance {
         if std::mem::take(&mut self.is_on) {
             self.json["lastStopTimestamp"] = now().into();
         }
-        self.overlay_at(ACCESS_CONFIG, json!({"natIP": null}));
+        self.show_addresses();
         self.settle();
-    }
-
-    fn overlay_at(&mut self, pointer: &str, fields: Value) {
-        if let Some(part) = self.json.pointer_mut(pointer) {
-            overlay(part, fields);
-        }
     }
 }
 
 impl State {
-    /// A VM's internal address, once it has been made.
-    pub(crate) fn instance_address(&self, path: &str) -> Option<Ipv4Addr> {
-        let machine = self.instances.get(path).ok()?.machine.as_ref()?;
-        Some(machine.address())
+    /// Where a VM listens, once it has been made, if it has an interface of that name.
+    pub(crate) fn instance_address(&self, path: &str, interface: &str) -> Option<Ipv4Addr> {
+        let instance = self.instances.get(path).ok()?;
+        let has_it = instance
+            .interfaces()
+            .iter()
+            .any(|nic| nic["name"] == interface);
+        instance
+            .machine
+            .as_ref()
+            .filter(|_| has_it)
+            .map(Machine::address)
     }
 
     /// Removes a VM and detaches its disks. `goes_too` is given each disk's path and attachment.

@@ -2,8 +2,11 @@
 
 mod attachments;
 mod console;
+mod interfaces;
 mod lifecycle;
+mod protection;
 mod request;
+mod settings;
 
 use std::sync::Arc;
 
@@ -13,12 +16,12 @@ use self::attachments::Attachments;
 use self::console::QueryWindow;
 use self::lifecycle::{PowerOff, Vm};
 use super::errors::{bad_request, invalid, not_ready};
-use super::messages::{INSTANCE, METADATA};
+use super::messages::INSTANCE;
 use super::operations::{self, Change};
-use super::rules::{check_fingerprint, items, query_flag, text};
+use super::rules::{items, query_flag, text};
 use super::scope::Scope;
-use super::{State, listing, metadata};
-use crate::guest::{Machine, Metadata};
+use super::{Policy, State, listing, metadata};
+use crate::guest::{Address, Machine, Metadata};
 use crate::server::{ApiError, Call, Reply, Routes};
 
 #[derive(Debug)]
@@ -27,6 +30,7 @@ pub(super) struct Instance {
     scope: Scope,
     /// `None` while it is being made.
     machine: Option<Machine>,
+    static_addresses: Vec<Arc<Address>>,
     /// How often it has been started; a run-time limit belongs to one of those runs.
     runs: u64,
     is_on: bool,
@@ -63,8 +67,12 @@ impl State {
         if let (Some(machine), Ok(project)) =
             (&instance.machine, self.project(&instance.scope.project))
         {
+            let mut own = metadata::to_map(&instance.json["metadata"]);
+            if self.policies.contains(&Policy::NoGuestAttributes) {
+                own.insert("enable-guest-attributes".into(), "FALSE".into());
+            }
             machine.set_metadata(Metadata {
-                instance: metadata::to_map(&instance.json["metadata"]),
+                instance: own,
                 project: metadata::to_map(&project["commonInstanceMetadata"]),
             });
         }
@@ -108,11 +116,12 @@ pub(super) fn register(routes: &mut Routes) {
         zonal!("POST", "instances/{name}/start"),
         start,
     );
-    routes.add_operation(
-        "compute.instances.setMetadata",
-        zonal!("POST", "instances/{name}/setMetadata"),
-        set_metadata,
+    routes.add(
+        "compute.instances.aggregatedList",
+        "GET /compute/v1/projects/{project}/aggregated/instances",
+        aggregated_list,
     );
+    settings::register(routes);
     console::register(routes);
 }
 
@@ -139,6 +148,13 @@ async fn list(call: Call) -> Reply {
     )
 }
 
+async fn aggregated_list(call: Call) -> Reply {
+    let state = &call.shared.world().compute;
+    let project = format!("projects/{}", Scope::of(&call, state)?.project);
+    let instances = state.instances.under(&project).map(|vm| vm.json.clone());
+    listing::aggregated(&call, "instance", &INSTANCE.field_names(), instances)
+}
+
 async fn insert(call: Call) -> Reply {
     for parameter in ["sourceInstanceTemplate", "sourceMachineImage"] {
         if call.query(parameter).is_some() {
@@ -150,11 +166,16 @@ async fn insert(call: Call) -> Reply {
     call.accept_query(&["requestId"])?;
     let request = INSTANCE.read(&call.body)?;
     operations::start(&call, |state, scope| {
-        let (json, attachments) = request::check(state, scope, &request)?;
+        let request::NewVm {
+            json,
+            attachments,
+            static_addresses,
+        } = request::check(state, scope, &request)?;
         let instance = Instance {
             json: json.clone(),
             scope: scope.clone(),
             machine: None,
+            static_addresses,
             runs: 0,
             is_on: false,
             turn: Arc::default(),
@@ -257,35 +278,5 @@ fn power_change(
         if let Ok(instance) = vm.find(state) {
             instance.settle();
         }
-    })
-}
-
-async fn set_metadata(call: Call) -> Reply {
-    call.accept_query(&["requestId"])?;
-    let request = METADATA.read(&call.body)?;
-    let metadata = metadata::from_items(&request["items"])?;
-    let check = move |instance: &Instance| {
-        check_fingerprint(
-            "metadata",
-            &instance.json["metadata"]["fingerprint"],
-            &request["fingerprint"],
-        )
-    };
-    operations::start(&call, |state, scope| {
-        let instance = state.made_instance(&call, scope)?;
-        check(instance)?;
-        let (path, vm) = (instance.path(), Vm::of(&call.shared, instance));
-        Ok(Change::of_state(
-            &call,
-            "setMetadata",
-            &instance.json,
-            move |state| {
-                let instance = vm.find(state)?;
-                check(instance)?;
-                instance.json["metadata"] = metadata;
-                state.show_metadata_to_guest(state.instances.get(&path)?);
-                Ok(())
-            },
-        ))
     })
 }

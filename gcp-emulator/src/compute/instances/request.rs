@@ -1,31 +1,41 @@
 //! Checks an `instances.insert` body, and fills in Google's defaults.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::attachments::Attachments;
-use crate::compute::catalog::{self, MachineType};
-use crate::compute::errors::{bad_request, invalid};
+use super::interfaces::Interfaces;
+use super::protection::{check_confidential, shielded_config};
+use crate::compute::catalog::MachineType;
+use crate::compute::errors::invalid;
 use crate::compute::labels::label_fields;
 use crate::compute::projects::default_service_account;
 use crate::compute::rules::{check_name, int64, items, text};
 use crate::compute::scope::{Scope, last_segment, link};
 use crate::compute::stamps::{fingerprint, new_resource, overlay};
 use crate::compute::{State, metadata};
+use crate::guest::Address;
 use crate::server::ApiError;
 
 const MOST_TAGS: usize = 64;
 const RUN_SECONDS: std::ops::RangeInclusive<i64> = 30..=120 * 24 * 3600;
 
-/// The VM as it looks while it is being made, and its disks.
-pub(super) fn check(
-    state: &State,
-    scope: &Scope,
-    request: &Value,
-) -> Result<(Value, Attachments), ApiError> {
+/// A VM whose request has passed every check.
+pub(super) struct NewVm {
+    /// As it looks while it is being made.
+    pub(super) json: Value,
+    pub(super) attachments: Attachments,
+    pub(super) static_addresses: Vec<Arc<Address>>,
+}
+
+pub(super) fn check(state: &State, scope: &Scope, request: &Value) -> Result<NewVm, ApiError> {
     let path = scope.path("instances", check_name("resource.name", &request["name"])?);
     state.instances.check_free(&path)?;
     let machine = machine_type(scope, text(&request["machineType"]))?;
     let attachments = Attachments::check(state, scope, request, &machine)?;
+    let boot_disk = attachments.json.first().unwrap_or(&Value::Null);
+    let interfaces = Interfaces::check(state, scope, request, &machine, boot_disk)?;
 
     let defaults = json!({"canIpForward": false, "deletionProtection": false});
     let mut json = new_resource("instance", &path, defaults);
@@ -43,15 +53,20 @@ pub(super) fn check(
         "disks": attachments.json,
         "guestAccelerators": accelerators(scope, request)?,
         "metadata": metadata::from_items(&request["metadata"]["items"])?,
-        "networkInterfaces": [network_interface(scope, items(&request["networkInterfaces"]))?],
+        "networkInterfaces": interfaces.json,
         "scheduling": scheduling(request, &machine)?,
         "serviceAccounts": service_accounts(scope, items(&request["serviceAccounts"]))?,
-        "shieldedInstanceConfig": shielded_config(&request["shieldedInstanceConfig"], &attachments)?,
+        "shieldedInstanceConfig": shielded_config(&request["shieldedInstanceConfig"], boot_disk)?,
         "tags": tags(&request["tags"]["items"])?,
         "params": null,
     });
     overlay(&mut json, fields);
-    Ok((json, attachments))
+    check_confidential(&json, &machine)?;
+    Ok(NewVm {
+        json,
+        attachments,
+        static_addresses: interfaces.static_addresses,
+    })
 }
 
 fn machine_type(scope: &Scope, url: &str) -> Result<MachineType, ApiError> {
@@ -88,73 +103,6 @@ fn accelerators(scope: &Scope, request: &Value) -> Result<Value, ApiError> {
         accelerator["acceleratorType"] = link(&path).into();
     }
     Ok(accelerators)
-}
-
-fn network_interface(scope: &Scope, requested: &[Value]) -> Result<Value, ApiError> {
-    let field = "resource.networkInterfaces";
-    let requested = match requested {
-        [] => {
-            return Err(invalid(
-                field,
-                "",
-                "At least one network interface is required.",
-            ));
-        }
-        [only] => only,
-        _ => return Err(ApiError::unimplemented("more than one network interface")),
-    };
-    if requested
-        .get("stackType")
-        .is_some_and(|stack| stack != "IPV4_ONLY")
-    {
-        return Err(ApiError::unimplemented("IPv6"));
-    }
-    let network = requested["network"]
-        .as_str()
-        .unwrap_or("global/networks/default");
-    let network = scope.resolve(&format!("{field}[0].network"), network, "networks")?;
-    let region = format!(
-        "/regions/{}/",
-        catalog::region_of(scope.zone.as_deref().unwrap_or_default())
-    );
-    let subnetwork = match requested["subnetwork"].as_str() {
-        Some(url) => scope.resolve(&format!("{field}[0].subnetwork"), url, "subnetworks")?,
-        None => network.replace("/global/networks/", &format!("{region}subnetworks/")),
-    };
-    if !subnetwork.contains(&region) {
-        return Err(invalid(
-            &format!("{field}[0].subnetwork"),
-            subnetwork,
-            "The subnetwork must be in the region of the instance.",
-        ));
-    }
-    let access_configs = match items(&requested["accessConfigs"]) {
-        [] => None,
-        [only] => {
-            let mut config = json!({"kind": "compute#accessConfig", "type": "ONE_TO_ONE_NAT", "name": "external-nat", "networkTier": "PREMIUM"});
-            overlay(&mut config, only.clone());
-            Some([config])
-        }
-        _ => {
-            return Err(invalid(
-                &format!("{field}[0].accessConfigs"),
-                "",
-                "At most one access config is supported.",
-            ));
-        }
-    };
-    let mut interface = requested.clone();
-    let fields = json!({
-        "kind": "compute#networkInterface",
-        "name": "nic0",
-        "stackType": "IPV4_ONLY",
-        "fingerprint": fingerprint(requested),
-        "network": link(&network),
-        "subnetwork": link(&subnetwork),
-        "accessConfigs": access_configs,
-    });
-    overlay(&mut interface, fields);
-    Ok(interface)
 }
 
 fn scheduling(request: &Value, machine: &MachineType) -> Result<Value, ApiError> {
@@ -253,31 +201,6 @@ fn service_accounts(scope: &Scope, requested: &[Value]) -> Result<Value, ApiErro
         }
     }
     Ok(json!([account]))
-}
-
-fn shielded_config(requested: &Value, attachments: &Attachments) -> Result<Value, ApiError> {
-    let boot_features = attachments
-        .json
-        .first()
-        .map_or(&[][..], |boot| items(&boot["guestOsFeatures"]));
-    if !boot_features
-        .iter()
-        .any(|feature| feature["type"] == "UEFI_COMPATIBLE")
-    {
-        if requested
-            .as_object()
-            .is_some_and(|flags| flags.values().any(|flag| flag == true))
-        {
-            return Err(bad_request(
-                "Shielded VM Config can only be set when using a UEFI-compatible disk.",
-            ));
-        }
-        return Ok(Value::Null);
-    }
-    let mut config =
-        json!({"enableSecureBoot": false, "enableVtpm": true, "enableIntegrityMonitoring": true});
-    overlay(&mut config, requested.clone());
-    Ok(config)
 }
 
 fn tags(requested: &Value) -> Result<Value, ApiError> {

@@ -60,7 +60,7 @@ async fn an_image_inherits_from_its_disk() {
             json!({"name": "d", "sourceImage": DEBIAN, "sizeGb": 30}),
         )
         .await;
-    let features = json!([{"type": "GVNIC"}, {"type": "SEV_CAPABLE"}]);
+    let features = json!([{"type": "GVNIC"}, {"type": "IDPF"}]);
     compute
         .change(
             IMAGES,
@@ -80,7 +80,7 @@ async fn an_image_inherits_from_its_disk() {
             .unwrap()
             .ends_with("/licenses/debian-12")
     );
-    assert_eq!(image["guestOsFeatures"].as_array().unwrap().len(), 4);
+    assert_eq!(image["guestOsFeatures"].as_array().unwrap().len(), 7);
 }
 
 #[tokio::test]
@@ -237,4 +237,28 @@ async fn a_source_family_may_be_named_by_its_zonal_view() {
         compute.read(DISKS, "d").await["sourceImageId"],
         compute.read(IMAGES, "web-1").await["id"]
     );
+}
+
+#[tokio::test]
+async fn an_image_shows_its_keys_location_and_architecture() {
+    let compute = Compute::start().await;
+    compute.change(DISKS, json!({"name": "d"})).await;
+    let settings = [
+        ("architecture", json!("ARM64")),
+        ("storageLocations", json!(["europe-west4"])),
+        (
+            "shieldedInstanceInitialState",
+            json!({"dbs": [{"content": "a2V5", "fileType": "X509"}]}),
+        ),
+    ];
+    let body = settings
+        .iter()
+        .fold(image_of_disk("i", "d"), |body, (field, value)| {
+            with(body, field, value.clone())
+        });
+    compute.change(IMAGES, body).await;
+    let image = compute.read(IMAGES, "i").await;
+    for (field, value) in settings {
+        assert_eq!(image[field], value);
+    }
 }

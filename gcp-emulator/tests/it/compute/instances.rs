@@ -256,3 +256,37 @@ async fn a_reboot_breaks_connections_and_leaves_the_vm_running() {
         b'S'
     );
 }
+
+#[tokio::test]
+async fn a_deleted_vms_preemption_is_found_by_its_link() {
+    let spot = json!({"provisioningModel": "SPOT", "instanceTerminationAction": "DELETE"});
+    let compute = with_vm(with(vm("a"), "scheduling", spot)).await;
+    compute.change(INSTANCES, vm("aa")).await;
+    let id = compute.get(A).await.ok()["id"].clone();
+    compute.emulator.preempt("a").await.unwrap();
+    assert_eq!(compute.names(ResourceKind::Disk), ["aa"]);
+
+    let path = format!("{ZONE}/operations?filter=targetLink eq \".*/instances/a\"");
+    let history = compute.get(&path).await.ok();
+    let history = history["items"].as_array().unwrap();
+    assert_eq!(history.len(), 2);
+    assert!(history.iter().all(|operation| operation["targetId"] == id));
+    assert!(
+        history
+            .iter()
+            .any(|operation| operation["operationType"] == "compute.instances.preempted")
+    );
+}
+
+#[tokio::test]
+async fn a_vms_labels_are_replaced_under_the_current_fingerprint() {
+    let compute = with_vm(with(vm("a"), "labels.old", "x")).await;
+    let request = json!({"labels": {"new": "y"}, "labelFingerprint": compute.get(A).await.ok()["labelFingerprint"]});
+    let path = format!("{A}/setLabels");
+    compute.change(&path, request.clone()).await;
+    assert_eq!(compute.get(A).await.ok()["labels"], request["labels"]);
+    compute
+        .post(&path, request)
+        .await
+        .assert_refused(412, "conditionNotMet", "labels");
+}

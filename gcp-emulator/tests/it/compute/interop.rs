@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    Compute, DEBIAN, DISKS, IMAGES, INSTANCES, ZONE, image_of_disk, relative, vm, with,
+    Compute, DEBIAN, DISKS, IMAGES, INSTANCES, REGION, REGION_DISKS, ZONE, image_of_disk,
+    regional_disk, relative, vm, with,
 };
 use crate::peers::{check_discovery, gcloud};
 
@@ -27,7 +28,16 @@ async fn gcloud_makes_and_describes_a_vm_and_lists_its_image() {
 /// Calls every method of the emulator's Compute API.
 async fn tour(compute: &Compute) {
     let attributes = json!([{"key": "enable-guest-attributes", "value": "TRUE"}]);
+    let ip = compute
+        .emulator
+        .add_address("demo-project", "us-central1", "door");
+    let interfaces =
+        json!([{"accessConfigs": [{"natIP": ip.unwrap()}]}, {"network": "global/networks/other"}]);
     let body = with(vm("a"), "metadata.items", attributes);
+    let body = with(body, "networkInterfaces", interfaces);
+    let regional = compute
+        .change(REGION_DISKS, regional_disk("r", ["a", "b"]))
+        .await;
     let body = with(
         body,
         "scheduling",
@@ -55,6 +65,13 @@ async fn tour(compute: &Compute) {
         "demo-project/zones",
         "demo-project/global/operations",
         "demo-project/aggregated/instanceGroupManagers",
+        "demo-project/aggregated/instances",
+        "demo-project/aggregated/disks",
+        REGION_DISKS,
+        relative(&regional),
+        &format!("{REGION}/operations"),
+        &format!("{REGION}/addresses"),
+        &format!("{REGION}/addresses/door"),
         ZONE,
         INSTANCES,
         DISKS,
@@ -81,12 +98,15 @@ async fn tour(compute: &Compute) {
             json!({"fingerprint": fingerprint}),
         )
         .await;
-    compute
-        .change(&format!("{INSTANCES}/a/stop"), json!({}))
-        .await;
-    compute
-        .change(&format!("{INSTANCES}/a/start"), json!({}))
-        .await;
+    for method in [
+        "stop",
+        "start",
+        "setDiskAutoDelete?deviceName=persistent-disk-0&autoDelete=false",
+    ] {
+        compute
+            .change(&format!("{INSTANCES}/a/{method}"), json!({}))
+            .await;
+    }
     compute
         .change(
             &format!("{IMAGES}/i/deprecate"),
@@ -104,7 +124,12 @@ async fn tour(compute: &Compute) {
         )
         .await;
     compute.wait(&warned_and_failed.ok()).await;
-    for path in [format!("{IMAGES}/i"), format!("{DISKS}/d")] {
+    for path in [
+        format!("{IMAGES}/i"),
+        format!("{DISKS}/d"),
+        format!("{REGION_DISKS}/r"),
+        format!("{INSTANCES}/a"),
+    ] {
         let fingerprint = &compute.get(&path).await.ok()["labelFingerprint"];
         compute
             .change(
@@ -114,7 +139,6 @@ async fn tour(compute: &Compute) {
             .await;
         compute.remove(&path).await;
     }
-    compute.remove(&format!("{INSTANCES}/a")).await;
 }
 
 #[tokio::test]

@@ -1,7 +1,11 @@
 mod catalog;
 mod disks;
+mod extra_disks;
 mod images;
 mod instances;
 mod interop;
+mod machines;
+mod networks;
 mod operations;
+mod policies;
 mod strictness;

@@ -120,8 +120,8 @@ async fn a_vm_that_google_would_refuse_is_refused_and_leaves_nothing() {
         ),
         (
             "networkInterfaces.0.networkIP",
-            json!("127.0.0.9"),
-            501,
+            json!("127.0.9"),
+            400,
             "resource.networkInterfaces[0].networkIP",
         ),
         (
@@ -165,6 +165,21 @@ async fn an_image_needs_one_source_that_exists_and_valid_settings() {
             400,
             "invalid",
             "mars",
+        ),
+        (
+            image("storageLocations", json!(["us", "eu"])),
+            400,
+            "invalid",
+            "At most one",
+        ),
+        (
+            image(
+                "shieldedInstanceInitialState.pk.content",
+                json!("-----BEGIN CERTIFICATE-----"),
+            ),
+            400,
+            "invalid",
+            "base64",
         ),
         (
             image("rawDisk.source", json!("gs://bucket/disk.tar.gz")),
