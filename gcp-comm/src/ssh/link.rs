@@ -152,6 +152,8 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
+        // A connection that is gone holds nobody up.
+        self.state.holdups.note_poll(false);
         self.state.ended.cancel();
     }
 }
@@ -202,6 +204,16 @@ mod tests {
         let state = Arc::<LinkState>::default();
         state.allow_silence_of(LIMIT);
         (Link::new(Box::new(ours), carriers, &state), theirs)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_carrier_that_is_gone_excuses_no_silence() {
+        let (mut carrier, _theirs) = watched_link();
+        let ((), carriers) = Carriers::of(async { carrier.state.announce_as_carrier() }).await;
+        carrier.shutdown().await.unwrap();
+        drop(carrier);
+        tokio::time::sleep(LIMIT).await;
+        assert_eq!(carriers.held_up(), Duration::ZERO);
     }
 
     #[tokio::test(start_paused = true)]
