@@ -23,6 +23,7 @@ use crate::{Error, ErrorKind, Result};
 pub(super) struct ClientCache {
     generated: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     pub(super) http: Http,
+    pub(super) grpc: OnceCell<reqwest::Client>,
     pub(super) upgrades: OnceCell<reqwest::Client>,
 }
 

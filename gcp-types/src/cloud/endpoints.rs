@@ -21,6 +21,12 @@ pub enum Service {
     IamCredentials,
     /// The relay of Identity-Aware Proxy's TCP tunnels.
     IapTunnel,
+    /// Cloud KMS, by gRPC.
+    Kms,
+    /// OAuth's token information, which tells whose a token is.
+    OAuth2,
+    /// OS Login, by gRPC.
+    OsLogin,
 }
 
 impl Service {
@@ -30,6 +36,9 @@ impl Service {
             Self::Container => "container",
             Self::IamCredentials => "iamcredentials",
             Self::IapTunnel => "tunnel-cloudproxy",
+            Self::Kms => "cloudkms",
+            Self::OAuth2 => "oauth2",
+            Self::OsLogin => "oslogin",
         }
     }
 
@@ -37,7 +46,8 @@ impl Service {
     fn api_path(self) -> &'static str {
         match self {
             Self::Compute => "/compute/v1",
-            Self::Container | Self::IamCredentials => "/v1",
+            Self::Container | Self::IamCredentials | Self::Kms | Self::OsLogin => "/v1",
+            Self::OAuth2 => "",
             Self::IapTunnel => "/v4",
         }
     }

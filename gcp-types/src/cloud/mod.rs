@@ -6,6 +6,7 @@ pub(crate) mod clients;
 mod credentials;
 mod endpoints;
 mod google_auth;
+pub(crate) mod grpc;
 mod impersonation;
 pub(crate) mod rest;
 mod tokens;

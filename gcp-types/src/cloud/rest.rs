@@ -48,13 +48,7 @@ impl Http {
         if let Some(body) = body {
             request = request.json(body);
         }
-        let answer = request
-            .send()
-            .await
-            .map_err(|cause| match cause.is_connect() {
-                true => ClientError::connect(cause),
-                false => ClientError::io(cause),
-            })?;
+        let answer = request.send().await.map_err(unanswered)?;
 
         let (status, headers) = (answer.status(), answer.headers().clone());
         let body = answer.bytes().await.map_err(ClientError::io)?;
@@ -77,6 +71,13 @@ pub(super) async fn new_client(settings: reqwest::ClientBuilder) -> Result<reqwe
         })
     })
     .await
+}
+
+pub(super) fn unanswered(cause: reqwest::Error) -> ClientError {
+    match cause.is_connect() {
+        true => ClientError::connect(cause),
+        false => ClientError::io(cause),
+    }
 }
 
 fn not_sent(error: Error) -> ClientError {

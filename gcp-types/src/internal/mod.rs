@@ -11,6 +11,7 @@ pub use crate::cloud::{
     call::Call,
     classify::{api_error, classify},
     clients::client,
+    grpc::{GrpcAnswer, grpc_refusal, send_grpc},
     rest::send_json,
     upgrade::{forget_token, upgrade},
 };
