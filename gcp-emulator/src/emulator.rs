@@ -13,7 +13,10 @@ use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::{self, Routes};
 use crate::world::Shared;
-use crate::{BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke, iap};
+use crate::{
+    BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke, iap, identity, kms,
+    os_login,
+};
 
 /// A Compute Engine and a GKE on a loopback port.
 ///
@@ -71,6 +74,9 @@ impl Emulator {
         let mut routes = Routes::default();
         compute::register(&mut routes);
         gke::register(&mut routes);
+        identity::register(&mut routes);
+        kms::register(&mut routes);
+        os_login::register(&mut routes);
         let shared = Arc::new(Shared {
             endpoint,
             operation_time,
@@ -78,6 +84,7 @@ impl Emulator {
             routes,
             faults: Faults::default(),
             iap: iap::Sessions::default(),
+            os_login: os_login::Profiles::default(),
             log: RequestLog::new(record_requests),
             stop: CancellationToken::new(),
             world: Mutex::default(),
@@ -135,7 +142,8 @@ impl Emulator {
     /// Everything that exists, or is being created or deleted, apart from the public images.
     pub fn resources(&self) -> Vec<Resource> {
         let world = self.shared.world();
-        [world.compute.resources(), world.gke.resources()].concat()
+        let keys = self.shared.os_login.resources();
+        [world.compute.resources(), world.gke.resources(), keys].concat()
     }
 }
 

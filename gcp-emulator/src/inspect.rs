@@ -10,6 +10,8 @@ use serde_json::Value;
 use crate::world::lock;
 
 /// A request that the emulator received, with its answer.
+///
+/// A gRPC call shows as the REST request and answer that its method maps to.
 #[derive(Clone, Debug, Serialize)]
 pub struct Request {
     method: String,
@@ -133,6 +135,8 @@ pub enum ResourceKind {
     Cluster,
     /// A GKE node pool.
     NodePool,
+    /// An SSH key in an OS Login profile.
+    LoginKey,
 }
 
 /// A snapshot of something that exists in the emulator.

@@ -25,10 +25,14 @@ mod compute;
 mod emulator;
 mod fault;
 mod gke;
+mod grpc;
 mod guest;
 mod iap;
+mod identity;
 mod inspect;
 mod json;
+mod kms;
+mod os_login;
 mod server;
 mod world;
 
@@ -42,6 +46,9 @@ pub use inspect::{Request, Resource, ResourceKind};
 
 /// The project that every emulator has.
 pub const DEMO_PROJECT: &str = "demo-project";
+
+/// The account of every token that was given no other.
+pub const DEMO_ACCOUNT: &str = "builder@demo-project.iam.gserviceaccount.com";
 
 /// The zone of the cluster `demo`, which every emulator has.
 pub const DEMO_ZONE: &str = "us-central1-a";

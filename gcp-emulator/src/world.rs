@@ -9,13 +9,15 @@ use crate::fault::Faults;
 use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::Routes;
-use crate::{compute, gke, iap};
+use crate::{compute, gke, iap, identity, kms, os_login};
 
 /// Every service's resources. They share one lock, because GKE changes Compute's groups.
 #[derive(Debug, Default)]
 pub(crate) struct World {
     pub(crate) compute: compute::State,
     pub(crate) gke: gke::State,
+    pub(crate) kms: kms::State,
+    pub(crate) tokens: identity::Tokens,
 }
 
 #[derive(Debug)]
@@ -26,6 +28,7 @@ pub(crate) struct Shared {
     pub(crate) routes: Routes,
     pub(crate) faults: Faults,
     pub(crate) iap: iap::Sessions,
+    pub(crate) os_login: os_login::Profiles,
     pub(crate) log: RequestLog,
     pub(crate) stop: CancellationToken,
     pub(crate) world: Mutex<World>,

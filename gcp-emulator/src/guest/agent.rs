@@ -14,8 +14,9 @@ use super::machine::Tasks;
 use super::metadata::{Accounts, is_user_name};
 use super::serial::SerialPort;
 use super::ssh::HostKeys;
-use super::system::{Exit, Process, System};
+use super::system::{Change, Exit, Process, System, home_of};
 use super::{BootDelays, Metadata, lock};
+use crate::os_login::Profiles;
 
 const AGENT: &str = "google_guest_agent";
 const SCRIPT_RUNNER: &str = "google_metadata_script_runner";
@@ -39,17 +40,19 @@ pub(super) struct Instance {
     id: u64,
     pub(super) metadata: watch::Sender<Metadata>,
     pub(super) console: SerialPort,
+    os_login: Profiles,
     host_keys: OnceLock<HostKeys>,
     attributes: Mutex<Vec<GuestAttribute>>,
 }
 
 impl Instance {
-    pub(super) fn new(name: String, id: u64) -> Self {
+    pub(super) fn new(name: String, id: u64, os_login: Profiles) -> Self {
         Self {
             name,
             id,
             metadata: watch::Sender::default(),
             console: SerialPort::default(),
+            os_login,
             host_keys: OnceLock::new(),
             attributes: Mutex::default(),
         }
@@ -144,12 +147,34 @@ impl Agent {
     pub(super) async fn admits(&self, user: &str, key: &PublicKey) -> bool {
         // Keys expire without any change of metadata.
         self.update_accounts().await;
+        if self.os_login_admits(user, key) {
+            self.make_home(user).await;
+            return true;
+        }
         is_user_name(user)
             && self.system.authorized_keys(user).await.is_ok_and(|file| {
                 file.lines()
                     .filter_map(|line| PublicKey::from_openssh(line).ok())
                     .any(|listed| listed.key_data() == key.key_data())
             })
+    }
+
+    /// Such accounts and keys are looked up at each login, and are never on the disk.
+    fn os_login_admits(&self, user: &str, key: &PublicKey) -> bool {
+        let metadata = self.instance.metadata.borrow();
+        self.manages_accounts.load(Ordering::Relaxed)
+            && metadata.is_on("enable-oslogin")
+            && !metadata.is_on("enable-oslogin-certificates")
+            && self.instance.os_login.admits(user, key)
+    }
+
+    /// What `pam_mkhomedir` does. The folders are there already at any but the first login.
+    async fn make_home(&self, user: &str) {
+        let files = Arc::clone(&self.system).files();
+        for folder in ["/home", &home_of(user)] {
+            let make = Change::MakeFolder { mode: 0o755 };
+            files.change(folder, make).await.ok();
+        }
     }
 
     async fn follow_metadata(self: Arc<Self>, delay: Duration) {

@@ -16,6 +16,7 @@ use super::network::Address;
 use super::serial::SerialOutput;
 use super::system::{Hardware, PowerRequest, System};
 use super::{ActivityLog, BootDelays, DiskContents, Metadata, lock, ssh};
+use crate::os_login::Profiles;
 
 /// Lets what a command printed before `reboot` reach its client.
 const LAST_WORDS: Duration = Duration::from_millis(50);
@@ -24,6 +25,7 @@ pub(crate) struct MachineSpec {
     pub(crate) name: String,
     pub(crate) instance_id: u64,
     pub(crate) disk: DiskContents,
+    pub(crate) os_login: Profiles,
     /// Called, with no lock held, when the guest has gone down by itself and stays off.
     pub(crate) on_power_off: Box<dyn Fn() + Send + Sync>,
 }
@@ -89,7 +91,7 @@ impl Machine {
         Self {
             _remove: Arc::new(removed.clone().drop_guard()),
             parts: Arc::new(Parts {
-                instance: Arc::new(Instance::new(spec.name, spec.instance_id)),
+                instance: Arc::new(Instance::new(spec.name, spec.instance_id, spec.os_login)),
                 disk: spec.disk,
                 address,
                 activity: ActivityLog::default(),

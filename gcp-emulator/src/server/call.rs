@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use gcp_types::Secret;
 use serde_json::Value;
 
 use super::error::{ApiError, status_name};
@@ -27,6 +28,7 @@ const STANDARD_PARAMETERS: [&str; 7] = [
 #[derive(Debug)]
 pub(crate) struct Call {
     pub(crate) shared: Arc<Shared>,
+    pub(crate) token: Secret,
     /// Always an object.
     pub(crate) body: Value,
     pub(crate) course: OperationCourse,
@@ -37,6 +39,7 @@ pub(crate) struct Call {
 impl Call {
     pub(super) fn new(
         shared: Arc<Shared>,
+        token: Secret,
         path: PathParameters,
         query: Vec<(String, String)>,
         body: Value,
@@ -44,6 +47,7 @@ impl Call {
     ) -> Self {
         Self {
             shared,
+            token,
             body,
             course,
             path,

@@ -29,6 +29,10 @@ impl ApiError {
         }
     }
 
+    pub(crate) fn invalid_argument(message: impl Into<String>) -> Self {
+        Self::new(400, "badRequest", message)
+    }
+
     pub(crate) fn unimplemented(what: impl fmt::Display) -> Self {
         let message = format!("gcp-emulator does not implement {what}.");
         Self::new(501, "notImplemented", message)
@@ -59,7 +63,10 @@ impl ApiError {
         });
         // Compute's own errors carry no status name; those of Google's front end do.
         let is_named = !path.starts_with("/compute/") || self.http_status == 401;
-        let default = is_named.then(|| status_name(self.http_status));
+        let default = is_named.then(|| match self.reason.as_str() {
+            "aborted" | "ABORTED" => "ABORTED",
+            _ => status_name(self.http_status),
+        });
         if let Some(status) = self.status.or(default) {
             error["status"] = status.into();
         }

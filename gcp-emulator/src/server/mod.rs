@@ -2,29 +2,29 @@
 
 mod call;
 mod error;
+mod incoming;
 mod routes;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::ListenerExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::net::TcpListener;
 
 pub(crate) use self::call::{Call, OperationCourse, OperationFailure, Reply};
 pub(crate) use self::error::ApiError;
+use self::incoming::Incoming;
 pub(crate) use self::routes::Routes;
 use crate::fault::{Effect, Strike};
-use crate::iap;
 use crate::inspect::Request;
 use crate::world::Shared;
-
-const LARGEST_BODY: usize = 10 << 20;
+use crate::{grpc, iap};
 
 /// Answers requests until the emulator stops.
 pub(crate) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
@@ -48,31 +48,28 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
 /// Carries out one request. `None` means that the client gets no answer.
 async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Option<Response> {
     let (mut head, body) = request.into_parts();
-    let uri = head.uri.clone();
-    let path = uri.path();
-    let query = Query::<Vec<(String, String)>>::try_from_uri(&uri)
-        .map(|Query(pairs)| pairs)
-        .unwrap_or_default();
-    let body = read_json(body).await;
-    let found = shared.routes.find(&head.method, path);
+    let is_grpc = grpc::is_grpc(&head);
+    let Incoming {
+        verb,
+        path,
+        query,
+        body,
+        encoder,
+    } = Incoming::read(&head, body, &shared.routes).await;
+    let path = path.as_str();
+    let found = shared.routes.find(&verb, path);
     let routed = found.as_ref().map(|(route, _)| route.name);
     let method = routed.or(iap::method_at(path)).unwrap_or_default();
     let token = bearer_token(&head);
     let logged_body = body.as_ref().unwrap_or(&Value::Null);
-    let entry = shared.log.begin(|| {
-        Request::new(
-            method,
-            head.method.as_str(),
-            path,
-            &query,
-            token,
-            logged_body,
-        )
-    });
+    let entry = shared
+        .log
+        .begin(|| Request::new(method, verb.as_str(), path, &query, token, logged_body));
 
     let reply = match (token, found, body) {
         (None, _, _) => Err(unauthenticated()),
         (_, Some(_), Err(error)) => Err(error),
+        (_, None, Err(error)) if is_grpc => Err(error),
         _ if iap::has_method(method) => {
             match iap::upgrade(shared.clone(), method, &mut head, &query).await {
                 Ok(response) => {
@@ -84,11 +81,18 @@ async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Opti
                 Err(error) => Err(error),
             }
         }
-        (_, None, _) => Err(ApiError::unimplemented(format!("{} {path}", head.method))),
-        (_, Some((route, parameters)), Ok(body)) => {
+        (_, None, _) => Err(ApiError::unimplemented(format!("{verb} {path}"))),
+        (Some(token), Some((route, parameters)), Ok(body)) => {
             let strike = shared.faults.strike(method, path, route.starts_operation);
             let course = OperationCourse::new(shared.operation_time, strike.clone());
-            let call = Call::new(shared.clone(), parameters, query, body, course);
+            let call = Call::new(
+                shared.clone(),
+                token.into(),
+                parameters,
+                query,
+                body,
+                course,
+            );
             with_fault(strike, async { route.run(call).await }).await?
         }
     };
@@ -98,6 +102,9 @@ async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Opti
     };
     tracing::debug!(method, path, status = status.as_u16(), "answered");
     shared.log.finish(entry, status.as_u16(), &answer);
+    if is_grpc {
+        return Some(grpc::respond(&answer, encoder));
+    }
     let content_type = [(header::CONTENT_TYPE, "application/json; charset=UTF-8")];
     Some((status, content_type, answer.to_string()).into_response())
 }
@@ -138,24 +145,6 @@ fn unauthenticated() -> ApiError {
         "required",
         "Request is missing required authentication credential. Expected an OAuth 2 access token.",
     )
-}
-
-async fn read_json(body: Body) -> Result<Value, ApiError> {
-    let invalid = |cause: String| {
-        let message = format!("Invalid JSON payload received. {cause}");
-        ApiError::new(400, "parseError", message).status("INVALID_ARGUMENT")
-    };
-    let bytes = axum::body::to_bytes(body, LARGEST_BODY)
-        .await
-        .map_err(|error| invalid(error.to_string()))?;
-    if bytes.trim_ascii().is_empty() {
-        return Ok(json!({}));
-    }
-    match serde_json::from_slice(&bytes) {
-        Ok(object @ Value::Object(_)) => Ok(object),
-        Ok(_) => Err(invalid("Root element must be a message.".into())),
-        Err(error) => Err(invalid(error.to_string())),
-    }
 }
 
 /// A body that fails makes hyper drop the connection, or reset the stream on HTTP/2.

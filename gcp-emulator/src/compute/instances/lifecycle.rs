@@ -94,6 +94,7 @@ impl Vm {
             name: name.clone(),
             instance_id: self.id.parse().unwrap_or_default(),
             disk: contents.ok_or_else(|| not_ready(&boot_disk))?,
+            os_login: shared.os_login.clone(),
             // A VM that has been deleted meanwhile has no status to change.
             on_power_off: Box::new(move || drop(vm.update(Instance::switch_off))),
         };
