@@ -50,6 +50,7 @@ pub use config::{
     Machine, MachineBuilder, Network, NetworkBuilder, ServiceAccount, Source, Timeouts,
     TimeoutsBuilder,
 };
+pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};
 pub use engine::{Build, BuildError, Event, Leftover, Outcome};
 pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, Streams, Target};
 pub use gcp_types::{

@@ -16,6 +16,8 @@ pub enum ResourceKind {
     Disk,
     /// An image.
     Image,
+    /// An SSH key in the caller's OS Login profile. It is named after its build.
+    LoginKey,
 }
 
 /// Names something that a build makes. It prints as `VM gce-image-3f2a…`.
@@ -25,6 +27,9 @@ pub struct Resource {
     project: ProjectId,
     location: Option<Location>,
     name: ResourceName,
+    /// A login key's path, which the other fields do not give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
 }
 
 impl Resource {
@@ -39,6 +44,7 @@ impl Resource {
             project: project.clone(),
             location: Some(Location::Zone(zone.clone())),
             name: name.clone(),
+            path: None,
         }
     }
 
@@ -48,6 +54,7 @@ impl Resource {
             project: project.clone(),
             location: Some(Location::Region(region.clone())),
             name: name.clone(),
+            path: None,
         }
     }
 
@@ -57,7 +64,19 @@ impl Resource {
             project: project.clone(),
             location: None,
             name: name.clone(),
+            path: None,
         }
+    }
+
+    pub(crate) fn login_key(project: &ProjectId, name: &ResourceName) -> Self {
+        Self {
+            kind: ResourceKind::LoginKey,
+            ..Self::image(project, name)
+        }
+    }
+
+    pub(crate) fn place_in_profile(&mut self, account: &str, fingerprint: &str) {
+        self.path = Some(format!("users/{account}/sshPublicKeys/{fingerprint}"));
     }
 
     /// What it is.
@@ -65,12 +84,12 @@ impl Resource {
         self.kind
     }
 
-    /// The project that holds it.
+    /// The project that holds it, or that a login key's build ran in.
     pub fn project(&self) -> &ProjectId {
         &self.project
     }
 
-    /// Its zone, or the region of a regional disk. An image has neither.
+    /// Its zone, or the region of a regional disk. An image or a login key has neither.
     pub fn location(&self) -> Option<&Location> {
         self.location.as_ref()
     }
@@ -84,13 +103,15 @@ impl Resource {
         &self.name
     }
 
-    /// Its path in the API, such as `projects/acme/zones/us-central1-a/disks/data`.
+    /// Its path in the API, such as `projects/acme/zones/us-central1-a/disks/data` or
+    /// `users/ada@example.com/sshPublicKeys/FINGERPRINT`.
     pub fn path(&self) -> String {
         let Self { project, name, .. } = self;
         let collection = match self.kind {
             ResourceKind::Vm => "instances",
             ResourceKind::Disk => "disks",
             ResourceKind::Image => "images",
+            ResourceKind::LoginKey => return self.path.clone().unwrap_or_default(),
         };
         let scope = match &self.location {
             Some(region) if self.is_regional() => format!("regions/{region}"),
@@ -107,6 +128,7 @@ impl fmt::Display for Resource {
             ResourceKind::Vm => "VM",
             ResourceKind::Disk => "disk",
             ResourceKind::Image => "image",
+            ResourceKind::LoginKey => "OS Login key",
         };
         write!(f, "{noun} {}", self.name)
     }

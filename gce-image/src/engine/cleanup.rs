@@ -45,6 +45,8 @@ impl Job {
             }
             self.undo(undo, &mut remains.leftovers).await;
         }
+        self.remove_login_key(&mut log, &mut remains.leftovers)
+            .await;
 
         remains.kept_disks = log.kept;
         remains

@@ -19,7 +19,7 @@ pub enum Event {
         /// The image that the VM will boot from.
         image: Image,
     },
-    /// A disk, the VM or the image is being made.
+    /// A disk, the VM, the image or an OS Login key is being made.
     #[non_exhaustive]
     Creating {
         /// Which one.

@@ -11,6 +11,7 @@ mod host_keys;
 mod launch;
 mod login;
 mod names;
+mod os_login;
 mod outcome;
 mod preflight;
 mod source;

@@ -2,6 +2,7 @@
 
 use crate::Resource;
 use crate::google::Mutation;
+use crate::google::os_login::Import;
 
 /// Each entry is written before its request is sent, so it holds wherever the build is dropped.
 #[derive(Debug, Default)]
@@ -12,6 +13,7 @@ pub(super) struct UndoLog {
     pub(super) kept: Vec<Resource>,
     /// Set while `force` has, or may have, deleted the old image and there is no new one.
     pub(super) replacement: Option<Replacement>,
+    pub(super) login_key: Option<Import>,
     is_imaging: bool,
 }
 

@@ -127,6 +127,7 @@ impl Compute {
             ResourceKind::Vm => self.get_instance(resource).await.map(|vm| vm.labels),
             ResourceKind::Disk => self.get_disk(resource).await.map(|disk| disk.labels),
             ResourceKind::Image => self.get_image(resource).await.map(|image| image.labels),
+            ResourceKind::LoginKey => Err(super::not_in_compute(resource)),
         };
         Ok(if_found(labels)?.map(Labels::from_iter))
     }

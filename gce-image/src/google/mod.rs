@@ -1,9 +1,12 @@
 //! Compute Engine, in the engine's terms. Nothing else uses Google's generated clients.
 
 mod edits;
+mod grpc;
 mod history;
+pub(crate) mod kms;
 mod lookups;
 mod mutation;
+pub(crate) mod os_login;
 mod send;
 mod shape;
 
@@ -73,6 +76,11 @@ impl Compute {
 fn address(resource: &Resource) -> (&str, &str, &str) {
     let place = resource.location().map_or("", Location::as_str);
     (resource.project().as_str(), place, resource.name().as_str())
+}
+
+fn not_in_compute(resource: &Resource) -> gcp_types::Error {
+    let message = format!("{resource} is not a resource of Compute Engine");
+    gcp_types::Error::new(ErrorKind::InvalidInput, message)
 }
 
 fn if_found<T>(answer: Result<T>) -> Result<Option<T>> {

@@ -60,6 +60,7 @@ impl Mutation {
             ResourceKind::Vm => Change::InsertVm(to_model(body)?),
             ResourceKind::Disk => Change::InsertDisk(to_model(body)?),
             ResourceKind::Image => Change::InsertImage(to_model(body)?),
+            ResourceKind::LoginKey => return Err(super::not_in_compute(resource)),
         };
         Ok(Self::new(resource, change))
     }

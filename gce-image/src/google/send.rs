@@ -73,6 +73,7 @@ impl Compute {
                 }
                 ResourceKind::Disk => send!(disks.delete().set_zone(place).set_disk(name)),
                 ResourceKind::Image => send!(images.delete().set_image(name)),
+                ResourceKind::LoginKey => Err(super::not_in_compute(target)),
             },
         }
     }
