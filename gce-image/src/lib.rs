@@ -50,8 +50,14 @@ pub use config::{
     Machine, MachineBuilder, Network, NetworkBuilder, ServiceAccount, Source, Timeouts,
     TimeoutsBuilder,
 };
+pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
 pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};
 pub use engine::{Build, BuildError, Event, Leftover, Outcome};
+pub use gcp_comm::{
+    Agent, Bastion, Certificate, Challenge, Connector, Dialer, Duplex, HostKeys, KeyKind, Login,
+    PrivateKey, Prompt, PublicKey, Socks5, Socks5Builder, Ssh, SshBuilder, Tcp, TcpBuilder,
+    TransferMethod, Tunnel,
+};
 pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, Streams, Target};
 pub use gcp_types::{
     CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,

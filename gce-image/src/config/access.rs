@@ -1,18 +1,180 @@
-use gcp_types::{Diagnostics, InvalidValue, Validate};
+use std::sync::Arc;
+use std::time::Duration;
 
-/// How the build logs in to its VM: over SSH, with a key that exists only in memory.
+use gcp_comm::{Connector, HostKeys, KeyKind, Login, Ssh};
+use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Secret, Validate};
+
+use super::{OsLogin, Route};
+
+const DEFAULT_USER: &str = "builder";
+
+/// How the build reaches its VM and logs in.
+///
+/// By default it connects over SSH to the VM's external address, with a key that exists only in
+/// memory and is not left in the image.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Access {
-    /// The account, which the guest agent creates with the right to `sudo`. The default is
-    /// `builder`.
-    #[builder(into, default = "builder")]
-    pub(crate) user: String,
-    /// The SSH port. The default is [`Cloud::ssh_port`](crate::Cloud::ssh_port), which is 22 on
-    /// Google Cloud.
-    pub(crate) port: Option<u16>,
-    /// Connects to the VM's internal address, for a program that runs inside the network.
+    #[builder(skip = true)]
+    pub(crate) connects: bool,
+    /// An [`Ssh`] with options of your choice, or a connector of your own.
+    #[builder(into, default)]
+    pub(crate) protocol: Protocol,
+    /// The way to the VM: direct by default, or through IAP, a bastion or a proxy.
+    #[builder(into, default)]
+    pub(crate) route: Route,
+    /// Connects to the VM's internal address, as from inside its network or through a bastion.
     #[builder(default)]
     pub(crate) internal_ip: bool,
+    /// Connects to this name or address instead of either of the VM's.
+    #[builder(into)]
+    pub(crate) host: Option<String>,
+    /// The account for a key in metadata, which the guest agent creates with the right to `sudo`.
+    /// The default is `builder`. Where OS Login is on, that names the account instead.
+    #[builder(into)]
+    user: Option<String>,
+    /// The type and size of the build's key. The default is ECDSA on P-256.
+    pub(crate) temporary_key: Option<KeyKind>,
+    /// A login that the VM already accepts. The build then makes no key and installs none.
+    pub(crate) login: Option<Login>,
+    /// Turns OS Login on or off for the VM. Unless set, `enable-oslogin` in the VM's metadata
+    /// decides, and failing that the project's.
+    pub(crate) os_login: Option<bool>,
+    /// The account, the user and the key's lifetime, wherever OS Login turns out to be on.
+    pub(crate) os_login_options: Option<OsLogin>,
+    /// Removes the account and its home folder before imaging. Under OS Login, only the folder is
+    /// on the disk.
+    #[builder(default)]
+    pub(crate) remove_user: bool,
+    /// How the VM is told from another machine at its address.
+    #[builder(into, default)]
+    pub(crate) host_keys: HostKeyCheck,
+    /// Starts the VM without `ssh-keys` metadata, and adds that once it has run for this long.
+    #[builder(into)]
+    wait_to_add_ssh_keys: Option<Input<GoDuration>>,
+    /// After the first login, disconnects, waits this long and connects again.
+    #[builder(into)]
+    pause_before_connecting: Option<Input<GoDuration>>,
+    /// Gives up after this many refused logins, of which at most one in 7 seconds counts. Unless
+    /// set, only the connect timeout ends the wait.
+    pub(crate) handshake_attempts: Option<u32>,
+}
+
+/// What the build speaks to its VM. An [`Ssh`] converts into one.
+///
+/// An `Ssh` with no port of its own uses [`Cloud::ssh_port`](crate::Cloud::ssh_port), which is 22
+/// on Google Cloud.
+#[derive(Clone, Debug)]
+pub struct Protocol(Speaker);
+
+#[derive(Clone, Debug)]
+enum Speaker {
+    Ssh(Box<Ssh>),
+    Custom(Arc<dyn Connector>, u16),
+}
+
+/// Which SSH host keys the build trusts.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum HostKeyCheck {
+    /// Those that the guest publishes through Compute Engine. If it publishes none, or they cannot
+    /// be read, the key of the first login, with a warning.
+    #[default]
+    PreferPublished,
+    /// Those that the guest publishes, and no others.
+    RequirePublished,
+    /// Those that you name, as for an image whose host keys are fixed.
+    Custom(HostKeys),
+}
+
+impl Access {
+    /// The build never logs in, so it can have no steps. A startup script can do the work.
+    pub fn none() -> Self {
+        Self {
+            connects: false,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn user(&self) -> &str {
+        self.user.as_deref().unwrap_or(DEFAULT_USER)
+    }
+
+    pub(crate) fn wait_to_add_ssh_keys(&self) -> Duration {
+        length(self.wait_to_add_ssh_keys.as_ref())
+    }
+
+    pub(crate) fn pause_before_connecting(&self) -> Duration {
+        length(self.pause_before_connecting.as_ref())
+    }
+
+    pub(crate) fn needs_external_ip(&self) -> bool {
+        self.connects && !self.internal_ip && self.host.is_none() && self.route.as_iap().is_none()
+    }
+
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = Secret> {
+        self.login.iter().flat_map(|login| {
+            let key = login.private_key().and_then(|key| key.to_openssh().ok());
+            login.password().cloned().into_iter().chain(key)
+        })
+    }
+
+    fn check_login(&self, problems: &mut Diagnostics) {
+        if let Some(login) = &self.login {
+            problems.check("login", login);
+            for (path, is_set) in [
+                ("user", self.user.is_some()),
+                ("temporary_key", self.temporary_key.is_some()),
+                ("os_login_options", self.os_login_options.is_some()),
+                ("remove_user", self.remove_user),
+            ] {
+                if is_set {
+                    problems.invalid(path, "is for the build's own key, which login replaces");
+                }
+            }
+            return;
+        }
+        let user = self.user();
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..=32).contains(&user.len()) || user.starts_with('-') || !user.chars().all(is_allowed)
+        {
+            let rule = "use 1 to 32 letters, digits, dots, underscores and hyphens, \
+                        with no hyphen first";
+            problems.invalid("user", InvalidValue::new("user name", user, rule));
+        }
+        if self.user.is_some() && self.os_login == Some(true) {
+            problems.invalid("user", "OS Login names the user; see os_login_options");
+        }
+        problems.check("os_login_options", &self.os_login_options);
+        if self.os_login_options.is_some() && self.os_login == Some(false) {
+            problems.invalid("os_login_options", "has no effect, as os_login is false");
+        }
+        if self.remove_user && user == "root" {
+            problems.invalid("remove_user", "root cannot be removed; choose another user");
+        }
+        if let Some(KeyKind::Rsa { bits }) = self.temporary_key
+            && let Err(error) = KeyKind::from_type("rsa", Some(bits))
+        {
+            let (fault, advice) = (error.message(), error.advice().unwrap_or_default());
+            problems.invalid("temporary_key", format!("{fault}: {advice}"));
+        }
+    }
+
+    fn check_host(&self, problems: &mut Diagnostics) {
+        let Some(host) = &self.host else { return };
+        let is_allowed = |c: char| c.is_alphanumeric() || "._-%".contains(c);
+        let is_name = !host.is_empty() && host.chars().all(is_allowed);
+        if !is_name && host.parse::<std::net::Ipv6Addr>().is_err() {
+            let rule = "give a name or an IP address, without a port";
+            problems.invalid("host", InvalidValue::new("host", host, rule));
+        }
+        if self.route.as_iap().is_some() {
+            problems.invalid("host", "IAP finds the VM by its name, and takes no host");
+        }
+    }
+}
+
+fn length(wait: Option<&Input<GoDuration>>) -> Duration {
+    wait.and_then(Input::get).copied().unwrap_or_default().get()
 }
 
 impl Default for Access {
@@ -23,17 +185,67 @@ impl Default for Access {
 
 impl Validate for Access {
     fn validate(&self, problems: &mut Diagnostics) {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if !(1..=32).contains(&self.user.len())
-            || self.user.starts_with('-')
-            || !self.user.chars().all(is_allowed)
-        {
-            let rule = "use 1 to 32 letters, digits, dots, underscores and hyphens, \
-                        with no hyphen first";
-            problems.invalid("user", InvalidValue::new("user name", &self.user, rule));
+        self.check_login(problems);
+        self.check_host(problems);
+        problems.check("protocol", &self.protocol);
+        problems.check("route", &self.route);
+        problems.check("wait_to_add_ssh_keys", &self.wait_to_add_ssh_keys);
+        problems.check("pause_before_connecting", &self.pause_before_connecting);
+        if self.handshake_attempts == Some(0) {
+            problems.invalid("handshake_attempts", "must be at least 1, or be left unset");
         }
-        if self.port == Some(0) {
-            problems.invalid("port", "a port is between 1 and 65535");
+    }
+}
+
+impl Protocol {
+    /// A connector of your own, and the `port` of the VM that it dials.
+    ///
+    /// It is given a [`Target`](crate::Target) with the VM's address, the route and the login.
+    pub fn custom(connector: Arc<dyn Connector>, port: u16) -> Self {
+        Self(Speaker::Custom(connector, port))
+    }
+
+    pub(crate) fn has_terminal(&self) -> bool {
+        matches!(&self.0, Speaker::Ssh(ssh) if ssh.uses_pty())
+    }
+
+    /// The connector and its port, in a cloud whose VMs take SSH on `ssh_port`.
+    pub(crate) fn connector(&self, ssh_port: u16) -> (Arc<dyn Connector>, u16) {
+        match &self.0 {
+            Speaker::Ssh(ssh) => {
+                let ssh = ssh.clone().with_default_port(ssh_port);
+                let port = ssh.port();
+                (Arc::new(ssh), port)
+            }
+            Speaker::Custom(connector, port) => (Arc::clone(connector), *port),
         }
+    }
+}
+
+impl Default for Protocol {
+    fn default() -> Self {
+        Ssh::default().into()
+    }
+}
+
+impl From<Ssh> for Protocol {
+    fn from(ssh: Ssh) -> Self {
+        Self(Speaker::Ssh(Box::new(ssh)))
+    }
+}
+
+impl Validate for Protocol {
+    fn validate(&self, problems: &mut Diagnostics) {
+        match &self.0 {
+            Speaker::Ssh(ssh) => ssh.validate(problems),
+            Speaker::Custom(_, 0) => problems.invalid("port", "must be from 1 to 65535"),
+            Speaker::Custom(..) => {}
+        }
+    }
+}
+
+impl From<HostKeys> for HostKeyCheck {
+    fn from(host_keys: HostKeys) -> Self {
+        Self::Custom(host_keys)
     }
 }

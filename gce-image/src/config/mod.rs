@@ -8,6 +8,7 @@ mod machine;
 mod network;
 mod os_login;
 mod overlay;
+mod route;
 mod source;
 mod timeouts;
 
@@ -17,11 +18,13 @@ use gcp_types::internal::check_label_value;
 use gcp_types::{Diagnostics, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone};
 use serde_json::Value;
 
-pub use access::{Access, AccessBuilder};
+pub use access::{Access, AccessBuilder, HostKeyCheck, Protocol};
 pub use disk::{BootDisk, BootDiskBuilder, DiskType};
 pub use machine::{Machine, MachineBuilder, ServiceAccount};
 pub use network::{Network, NetworkBuilder};
 pub use os_login::{OsLogin, OsLoginBuilder, OsLoginUser};
+pub(crate) use route::Way;
+pub use route::{IapOptions, IapOptionsBuilder, Route};
 pub(crate) use source::Selector;
 pub use source::Source;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
@@ -142,10 +145,17 @@ impl ImageConfig {
         problems.check("boot_disk", &boot_disk);
         problems.within("network", |problems| network.check(zone.as_ref(), problems));
         problems.check("access", &access);
-        if !network.external_ip && !access.internal_ip {
+        if !network.external_ip && access.needs_external_ip() {
             problems.invalid(
                 "network.external_ip",
-                "a VM with no external address can only be reached with access.internal_ip",
+                "a VM with no external address can only be reached through IAP, or with \
+                 access.internal_ip or access.host",
+            );
+        }
+        if !access.connects && !steps.is_empty() {
+            problems.invalid(
+                "access",
+                "steps need a connection, which Access::none rules out",
             );
         }
         problems.check("", &image);
@@ -181,7 +191,8 @@ impl ImageConfig {
 impl ImageConfig {
     /// The texts to mask in events and errors.
     pub(crate) fn secrets(&self) -> Vec<Secret> {
-        self.steps.iter().flat_map(|step| step.secrets()).collect()
+        let of_steps = self.steps.iter().flat_map(|step| step.secrets());
+        of_steps.chain(self.access.secrets()).collect()
     }
 }
 

@@ -1,22 +1,51 @@
 //! Logs in to the VM.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use gcp_comm::{Communicator, Connector, ConnectorExt, HostKeys, Patience, Ssh, Target};
+use gcp_comm::{
+    Communicator, Connector, ConnectorExt, Dialer, Iap, IapHosts, LocalPort, Patience, Target, Tcp,
+    Tunnel,
+};
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::host_keys::HostKeyJudge;
 use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::{Event, Job};
+use crate::config::Way;
+use crate::{HostKeyCheck, Resource};
 
 /// An open connection to the guest, and all that it takes to open another.
 #[derive(Debug)]
 pub(crate) struct Connection {
-    connector: Arc<dyn Connector>,
-    target: Target,
-    patience: Patience,
+    door: Door,
+    timeout: Duration,
+    handshake_attempts: Option<u32>,
+    has_terminal: bool,
     communicator: Box<dyn Communicator>,
+    _local_port: Option<LocalPort>,
+}
+
+/// Where and how to log in.
+#[derive(Debug)]
+struct Door {
+    connector: Arc<dyn Connector>,
+    port: u16,
+    target: Target,
+    judge: Arc<HostKeyJudge>,
+}
+
+impl Door {
+    async fn open(&self, patience: Patience) -> Result<Box<dyn Communicator>> {
+        let opened = self.connector.connect_when_ready(&self.target, &patience);
+        match opened.await {
+            Err(error) if error.kind() == ErrorKind::Timeout => {
+                Err(self.judge.objection().await.unwrap_or(error))
+            }
+            opened => opened,
+        }
+    }
 }
 
 impl Connection {
@@ -25,15 +54,39 @@ impl Connection {
     }
 
     pub(crate) fn target(&self) -> &Target {
-        &self.target
+        &self.door.target
     }
 
+    /// The guest's port.
+    pub(crate) fn port(&self) -> u16 {
+        self.door.port
+    }
+
+    /// Whether the caller wants commands run on a pseudo-terminal.
+    pub(crate) fn has_terminal(&self) -> bool {
+        self.has_terminal
+    }
+
+    /// Closes the connection and waits for another, under the build's connect timeout.
     pub(crate) async fn reopen(&mut self) -> Result<()> {
+        self.reopen_within(self.timeout).await
+    }
+
+    pub(crate) async fn reopen_within(&mut self, limit: Duration) -> Result<()> {
+        self.replace(limit, self.handshake_attempts).await
+    }
+
+    /// Gives up at the first refusal, for a login that a step may have removed.
+    pub(super) async fn reopen_unless_refused(&mut self, limit: Duration) -> Result<()> {
+        self.replace(limit.min(self.timeout), Some(1)).await
+    }
+
+    async fn replace(&mut self, limit: Duration, attempts: Option<u32>) -> Result<()> {
         self.communicator.close().await;
-        self.communicator = self
-            .connector
-            .connect_when_ready(&self.target, &self.patience)
-            .await?;
+        let patience = Patience::builder()
+            .timeout(limit)
+            .maybe_handshake_attempts(attempts);
+        self.communicator = self.door.open(patience.build()).await?;
         Ok(())
     }
 }
@@ -44,69 +97,132 @@ impl Job {
     pub(super) async fn connect(
         &self,
         vm: &RunningVm,
-        login: &GuestLogin,
+        guest: &GuestLogin,
     ) -> Result<Option<Connection>> {
+        let Some(login) = &guest.login else {
+            return Ok(None);
+        };
         let access = &self.config.access;
+        let host = self.host_of(vm)?;
+        let vm = &vm.resource;
+        self.add_late_keys(vm, guest.plan()).await?;
+
+        let (connector, port) = self.connector();
+        let (dialer, local_port) = self.open_route(vm).await?;
+        let is_strict = matches!(access.host_keys, HostKeyCheck::RequirePublished);
+        let judge = Arc::new(HostKeyJudge::new(&self.compute, vm, is_strict));
+        let host_keys = match &access.host_keys {
+            HostKeyCheck::Custom(host_keys) => host_keys.clone(),
+            _ => judge.as_host_keys(),
+        };
+        let target = Target::new(&host, login.clone()).via(dialer);
+        let door = Door {
+            connector,
+            port,
+            target: target.host_keys(host_keys),
+            judge,
+        };
+
+        let user = login.user().to_owned();
+        let action = match &guest.account {
+            Some(account) => format!("connecting to {vm} as {user}, for {account} by OS Login"),
+            None => format!("connecting to {vm}"),
+        };
+        self.events.send(Event::Connecting { user, host, port });
+        let timeout = self.config.timeouts.connect();
+        let patience = Patience::builder()
+            .timeout(timeout)
+            .maybe_handshake_attempts(access.handshake_attempts)
+            .pause_before_connecting(access.pause_before_connecting());
+        let opened = door.open(patience.build()).await;
+        let communicator =
+            opened.map_err(|error| self.advise(error, guest, port).context(&action))?;
+        let events = door.judge.pin().await;
+        for event in events.map_err(|error| error.context(&action))? {
+            self.events.send(event);
+        }
+        Ok(Some(Connection {
+            door,
+            timeout,
+            handshake_attempts: access.handshake_attempts,
+            has_terminal: access.protocol.has_terminal(),
+            communicator,
+            _local_port: local_port,
+        }))
+    }
+
+    fn connector(&self) -> (Arc<dyn Connector>, u16) {
+        let protocol = &self.config.access.protocol;
+        protocol.connector(self.compute.cloud().ssh_port())
+    }
+
+    fn host_of(&self, vm: &RunningVm) -> Result<String> {
+        let access = &self.config.access;
+        if access.route.as_iap().is_some() {
+            return Ok(vm.resource.name().to_string());
+        }
         let (address, side) = match access.internal_ip {
             true => (&vm.state.internal_ip, "internal"),
             false => (&vm.state.external_ip, "external"),
         };
-        let host = address.as_ref().ok_or_else(|| {
-            Error::new(
-                ErrorKind::Other,
-                format!("{} has no {side} address", vm.resource),
-            )
-        })?;
-        let port = access.port.unwrap_or(self.compute.cloud().ssh_port());
-        self.events.send(Event::Connecting {
-            user: access.user.clone(),
-            host: host.clone(),
-            port,
-        });
-
-        let judge = Arc::new(HostKeyJudge::new(&self.compute, &vm.resource));
-        let host_keys = HostKeys::verify_with({
-            let judge = Arc::clone(&judge);
-            move |shown| {
-                let judge = Arc::clone(&judge);
-                async move { judge.check(shown).await }
-            }
-        });
-        let target = Target::new(host, login.login.clone()).host_keys(host_keys);
-        let connector: Arc<dyn Connector> = Arc::new(Ssh::builder().port(port).build());
-        let patience = Patience::builder()
-            .timeout(self.config.timeouts.connect())
-            .build();
-
-        let communicator = match connector.connect_when_ready(&target, &patience).await {
-            Ok(communicator) => communicator,
-            Err(error) => {
-                let error = judge
-                    .mismatch()
-                    .await
-                    .unwrap_or_else(|| with_advice(error, port));
-                return Err(error.context(format!("connecting to {}", vm.resource)));
-            }
-        };
-        for event in judge.pin().await {
-            self.events.send(event);
-        }
-        Ok(Some(Connection {
-            connector,
-            target,
-            patience,
-            communicator,
-        }))
+        let host = access.host.as_ref().or(address.as_ref());
+        host.cloned().ok_or_else(|| {
+            let message = format!("{} has no {side} address", vm.resource);
+            Error::new(ErrorKind::Other, message)
+        })
     }
-}
 
-fn with_advice(error: Error, port: u16) -> Error {
-    match error.kind() {
-        ErrorKind::Timeout => error.with_advice(format!(
-            "check that a firewall rule admits port {port} from this machine, and that the VM \
-             takes keys from metadata: its image needs the guest agent, and enable-oslogin must \
-             not be TRUE"
-        )),
-        _ => error,
+    /// The dialer, and the local port if one was asked for. Nothing is dialled yet.
+    pub(super) async fn open_route(
+        &self,
+        vm: &Resource,
+    ) -> Result<(Arc<dyn Dialer>, Option<LocalPort>)> {
+        let options = match &self.config.access.route.0 {
+            Way::Direct => return Ok((Arc::new(Tcp::default()), None)),
+            Way::Bastion(bastion) => return Ok((Arc::new(bastion.clone()), None)),
+            Way::Socks5(proxy) => return Ok((Arc::new(proxy.clone()), None)),
+            Way::Dialer(dialer) => return Ok((Arc::clone(dialer), None)),
+            Way::Iap(options) => options,
+        };
+        let iap = Iap::builder()
+            .cloud(self.compute.cloud())
+            .project(vm.project())
+            .hosts(IapHosts::instances(&self.zone))
+            .maybe_timeout(options.launch_timeout());
+        let iap: Arc<dyn Dialer> = Arc::new(iap.build()?);
+        let Some(local_port) = options.local_port else {
+            return Ok((iap, None));
+        };
+        let tunnel = Tunnel::new(local_port, vm.name().as_str(), self.connector().1);
+        let opened = LocalPort::open(Arc::clone(&iap), &tunnel).await;
+        let opened = opened.map_err(|error| error.context("opening access.route.local_port"))?;
+        Ok((iap, Some(opened)))
+    }
+
+    /// Adds what this build's route and login need of the VM.
+    fn advise(&self, error: Error, guest: &GuestLogin, port: u16) -> Error {
+        let of_route = match (error.kind(), &self.config.access.route.0) {
+            (ErrorKind::Timeout, Way::Direct) => Some(format!(
+                "check that a firewall rule admits port {port} from this machine"
+            )),
+            (ErrorKind::Timeout | ErrorKind::Unauthenticated, _) => {
+                error.advice().map(str::to_owned)
+            }
+            _ => return error,
+        };
+        let of_login = match (&guest.account, guest.key_on_disk()) {
+            (Some(account), _) => format!(
+                "{account} needs roles/compute.osAdminLogin, and roles/iam.serviceAccountUser on \
+                 the VM's service account"
+            ),
+            (None, Some(_)) => {
+                "the image needs Google's guest agent to take a key from metadata".into()
+            }
+            (None, None) => "the VM must accept access.login, as the build installs no key".into(),
+        };
+        error.with_advice(match of_route {
+            Some(of_route) => format!("{of_route}; {of_login}"),
+            None => of_login,
+        })
     }
 }

@@ -38,8 +38,8 @@ pub enum Event {
     /// The build is logged in.
     #[non_exhaustive]
     Connected {
-        /// The fingerprint of the guest's host key.
-        host_key: String,
+        /// The fingerprint of the guest's host key, unless your own check or connector judged it.
+        host_key: Option<String>,
         /// Whether the guest had published that key through Compute Engine.
         is_verified: bool,
     },
@@ -171,8 +171,9 @@ impl fmt::Display for Event {
             Self::Connecting { user, host, port } => {
                 write!(f, "Connecting to {user}@{host}:{port}")
             }
+            Self::Connected { host_key: None, .. } => f.write_str("Connected"),
             Self::Connected {
-                host_key,
+                host_key: Some(host_key),
                 is_verified,
             } => {
                 let trust = if *is_verified { "verified" } else { "pinned" };

@@ -1,8 +1,9 @@
 //! Decides whether the SSH server is our VM's, by the keys that its guest agent publishes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_comm::PublicKey;
+use gcp_comm::{HostKeys, PublicKey};
 use gcp_types::{Error, ErrorKind, Result};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -26,6 +27,8 @@ pub(super) struct HostKeyJudge {
 
 #[derive(Debug)]
 struct State {
+    /// Only a published key will do.
+    is_strict: bool,
     /// What the guest has published. Once it has, a later silence does not empty this.
     published: Vec<PublicKey>,
     /// Why nothing is published, once a query has shown that.
@@ -40,15 +43,23 @@ struct State {
 }
 
 impl HostKeyJudge {
-    pub(super) fn new(compute: &Compute, vm: &Resource) -> Self {
+    pub(super) fn new(compute: &Compute, vm: &Resource, is_strict: bool) -> Self {
         Self {
             compute: compute.clone(),
             vm: vm.clone(),
-            state: Mutex::new(State::new()),
+            state: Mutex::new(State::new(is_strict)),
         }
     }
 
-    pub(super) async fn check(&self, shown: PublicKey) -> Result<()> {
+    pub(super) fn as_host_keys(self: &Arc<Self>) -> HostKeys {
+        let judge = Arc::clone(self);
+        HostKeys::verify_with(move |shown| {
+            let judge = Arc::clone(&judge);
+            async move { judge.check(shown).await }
+        })
+    }
+
+    async fn check(&self, shown: PublicKey) -> Result<()> {
         let mut state = self.state.lock().await;
         if !state.trusts(&shown) && !state.is_ruled_out {
             state.wait_for_turn_to_query().await;
@@ -58,48 +69,51 @@ impl HostKeyJudge {
     }
 
     /// Holds the guest to the key with which it just let us in, and tells how far that is trusted.
-    pub(super) async fn pin(&self) -> Vec<Event> {
+    pub(super) async fn pin(&self) -> Result<Vec<Event>> {
         let mut state = self.state.lock().await;
         state.pinned = state.last_shown.clone();
-        let Some(key) = &state.pinned else {
-            return Vec::new();
+        let pinned = state.pinned.as_ref();
+        let is_verified = pinned.is_some_and(|key| state.published.contains(key));
+        if state.is_strict && !is_verified {
+            let message = "the connector has logged in without checking a host key";
+            return Err(Error::new(ErrorKind::HostKey, message).with_advice(
+                "have it pass its target on to `Ssh`, or do not require published host keys",
+            ));
+        }
+        let silence = state.silence.iter().filter(|_| !is_verified);
+        let warning = silence.map(|silence| {
+            let vm = &self.vm;
+            Event::warning(format!(
+                "trusting the host key of {vm} unchecked: {silence}"
+            ))
+        });
+        let connected = Event::Connected {
+            host_key: pinned.map(PublicKey::fingerprint),
+            is_verified,
         };
-        let is_verified = state.published.contains(key);
-        let warning = state
-            .silence
-            .iter()
-            .filter(|_| !is_verified)
-            .map(|silence| {
-                Event::warning(format!(
-                    "trusting the host key of {} unchecked: {silence}",
-                    self.vm
-                ))
-            });
-        let host_key = key.fingerprint();
-        warning
-            .chain([Event::Connected {
-                host_key,
-                is_verified,
-            }])
-            .collect()
+        Ok(warning.chain([connected]).collect())
     }
 
-    /// The error to give if connecting failed while the server showed a wrong key.
-    pub(super) async fn mismatch(&self) -> Option<Error> {
+    /// The error to give if time ran out while the server showed a key that we do not trust.
+    pub(super) async fn objection(&self) -> Option<Error> {
         let state = self.state.lock().await;
-        let shown = state.last_shown.as_ref()?;
-        (!state.published.is_empty() && !state.trusts(shown)).then(|| {
+        let shown = state.last_shown.as_ref().filter(|key| !state.trusts(key))?;
+        if state.published.is_empty() {
+            return state.is_strict.then(|| state.unverifiable(shown));
+        }
+        Some(
             Error::new(ErrorKind::HostKey, not_published(shown)).with_advice(
                 "another machine may answer at that address, or the image replaces its host \
                  keys after the guest agent has published them",
-            )
-        })
+            ),
+        )
     }
 }
 
 impl State {
-    fn new() -> Self {
+    fn new(is_strict: bool) -> Self {
         Self {
+            is_strict,
             published: Vec::new(),
             silence: None,
             is_ruled_out: false,
@@ -153,7 +167,9 @@ impl State {
     fn judge(&mut self, shown: PublicKey) -> Result<()> {
         let verdict = if self.trusts(&shown) {
             Ok(())
-        } else if !self.published.is_empty() {
+        } else if self.is_strict && self.is_ruled_out && self.published.is_empty() {
+            Err(self.unverifiable(&shown))
+        } else if self.is_strict || !self.published.is_empty() {
             // This kind has the connection tried again: the guest may be replacing its keys.
             Err(Error::new(ErrorKind::Unavailable, not_published(&shown)))
         } else if self.pinned.is_some() {
@@ -164,6 +180,18 @@ impl State {
         };
         self.last_shown = Some(shown);
         verdict
+    }
+
+    fn unverifiable(&self, shown: &PublicKey) -> Error {
+        let (shown, silence) = (shown.fingerprint(), self.silence.as_deref());
+        let message = format!(
+            "cannot check host key {shown}: {}",
+            silence.unwrap_or_default()
+        );
+        Error::new(ErrorKind::HostKey, message).with_advice(
+            "published host keys need the guest agent, guest attributes and the permission \
+             compute.instances.getGuestAttributes; without them, change access.host_keys",
+        )
     }
 }
 
@@ -208,7 +236,7 @@ mod tests {
     #[tokio::test]
     async fn a_key_other_than_the_published_one_is_never_accepted() {
         let (ours, other) = (new_key().await, new_key().await);
-        let mut state = State::new();
+        let mut state = State::new(false);
         state.learn(publishing(&ours)).unwrap();
         state.learn(Ok(Vec::new())).unwrap();
 
@@ -219,7 +247,7 @@ mod tests {
     #[tokio::test]
     async fn a_silent_guest_is_held_to_the_key_of_the_first_login() {
         let (first, second) = (new_key().await, new_key().await);
-        let mut state = State::new();
+        let mut state = State::new(false);
         state.learn(Ok(Vec::new())).unwrap();
         assert_eq!(refusal(&mut state, &first), None);
 
@@ -235,7 +263,7 @@ mod tests {
             ErrorKind::Busy,
             ErrorKind::RateLimit,
         ] {
-            let error = State::new()
+            let error = State::new(false)
                 .learn(Err(Error::new(kind, "later")))
                 .unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unavailable);
@@ -245,7 +273,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn the_eleventh_query_comes_after_a_minute() {
         let started = Instant::now();
-        let mut state = State::new();
+        let mut state = State::new(false);
         for _ in 0..11 {
             state.wait_for_turn_to_query().await;
         }

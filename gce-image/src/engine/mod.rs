@@ -9,6 +9,7 @@ mod event;
 mod handle;
 mod host_keys;
 mod launch;
+mod leave;
 mod login;
 mod names;
 mod os_login;

@@ -1,7 +1,10 @@
 //! Calls that only read.
 
-use gcp_types::internal::Call;
-use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result, Zone};
+use std::collections::BTreeMap;
+
+use gcp_types::internal::{Call, client};
+use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result, Service, Zone};
+use google_cloud_compute_v1::client::Projects;
 use google_cloud_compute_v1::model;
 
 use super::{Compute, address, if_found};
@@ -75,6 +78,22 @@ impl Compute {
         if_found(answer)?
             .map(|found| FoundImage::new(project, found))
             .transpose()
+    }
+
+    /// The metadata that all of the project's VMs see.
+    pub(crate) async fn project_metadata(
+        &self,
+        project: &ProjectId,
+    ) -> Result<BTreeMap<String, String>> {
+        let projects: Projects = client(&self.cloud, Service::Compute, Projects::builder).await?;
+        let request = projects.get().set_project(project.as_str());
+        let action = format!("reading the metadata of project {project}");
+        let found = Call::new(&self.cloud, action)
+            .send(|| request.clone().send())
+            .await?;
+        let items = found.common_instance_metadata.unwrap_or_default().items;
+        let pairs = items.into_iter().filter_map(|it| it.key.zip(it.value));
+        Ok(pairs.collect())
     }
 
     /// `None` if there is no such VM.

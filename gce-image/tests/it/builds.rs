@@ -44,7 +44,10 @@ async fn a_build_tells_its_progress_and_announces_the_image_before_cleaning_up()
         let line = event.to_string();
         match event {
             Event::Connecting { host, port, .. } => line.replace(&format!("{host}:{port}"), "HOST"),
-            Event::Connected { host_key, .. } => line.replace(host_key, "KEY"),
+            Event::Connected {
+                host_key: Some(host_key),
+                ..
+            } => line.replace(host_key, "KEY"),
             Event::StepFinished { elapsed, .. } => line.replace(&elapsed.to_string(), "TIME"),
             _ => line.replace(&run.id, "ID").replace(&source, "SOURCE"),
         }

@@ -34,7 +34,7 @@ fn every_problem_is_reported_at_once_with_its_place() {
         .machine(machine.build())
         .boot_disk(disk.build())
         .network(network.build())
-        .access(Access::builder().user("a:b").port(0).build())
+        .access(Access::builder().user("a:b").build())
         .image_name("web_1")
         .image_description("x".repeat(2049))
         .image_labels([("v", "1.0")])
@@ -50,7 +50,7 @@ fn every_problem_is_reported_at_once_with_its_place() {
         .unwrap_err();
 
     insta::assert_snapshot!(problems, @r#"
-    31 problems:
+    30 problems:
       project: "Acme" is not a valid project id: it has 'A'; use lower-case letters, digits and hyphens
       source.family: "Debian" is not a valid name: it has 'D'; use lower-case letters, digits and hyphens
       machine.machine_type: "E2 medium" is not a valid name: it has 'E'; use lower-case letters, digits and hyphens
@@ -70,8 +70,7 @@ fn every_problem_is_reported_at_once_with_its_place() {
       network.tags[1]: "Web" is not a valid name: it has 'W'; use lower-case letters, digits and hyphens
       network.overlay: an overlay is a JSON object
       access.user: "a:b" is not a valid user name: use 1 to 32 letters, digits, dots, underscores and hyphens, with no hyphen first
-      access.port: a port is between 1 and 65535
-      network.external_ip: a VM with no external address can only be reached with access.internal_ip
+      network.external_ip: a VM with no external address can only be reached through IAP, or with access.internal_ip or access.host
       image_name: "web_1" is not a valid name: it has '_'; use lower-case letters, digits and hyphens
       image_description: it has 2049 characters; the limit is 2048
       image_labels.v: "1.0" is not a valid label value: it has '.'; use lower-case letters, digits, hyphens and underscores

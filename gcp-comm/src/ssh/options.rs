@@ -12,8 +12,7 @@ use crate::{Communicator, Connector, Result, Target, Tunnel, async_trait};
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Ssh {
     /// The server's port. 22 unless set.
-    #[builder(default = 22)]
-    port: u16,
+    port: Option<u16>,
     /// The limit for key exchange, host key check and login together. 1 minute unless set.
     #[builder(default = Duration::from_secs(60))]
     pub(super) handshake_timeout: Duration,
@@ -68,7 +67,19 @@ pub struct Ssh {
 impl Ssh {
     /// The server's port.
     pub fn port(&self) -> u16 {
-        self.port
+        self.port.unwrap_or(22)
+    }
+
+    /// Whether commands run on a pseudo-terminal unless they say otherwise.
+    pub fn uses_pty(&self) -> bool {
+        self.pty
+    }
+
+    /// Uses `port` instead of 22, unless a port has been set.
+    #[must_use]
+    pub fn with_default_port(mut self, port: u16) -> Self {
+        self.port.get_or_insert(port);
+        self
     }
 
     pub(super) fn keep_alive_interval(&self) -> Option<Duration> {
@@ -102,7 +113,7 @@ impl Default for Ssh {
 impl Validate for Ssh {
     fn validate(&self, problems: &mut Diagnostics) {
         algorithms::validate(self, problems);
-        if self.port == 0 {
+        if self.port() == 0 {
             problems.invalid("port", "must be from 1 to 65535");
         }
         for (name, limit) in [

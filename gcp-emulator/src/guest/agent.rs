@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use russh::keys::PublicKey;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::machine::Tasks;
 use super::metadata::{Accounts, is_user_name};
@@ -91,6 +92,8 @@ pub(super) struct Agent {
     system: Arc<dyn System>,
     /// Shown until the instance has keys of its own.
     first_host_keys: HostKeys,
+    started: Instant,
+    host_key_reload: Duration,
     manages_accounts: AtomicBool,
     installed: tokio::sync::Mutex<Option<Accounts>>,
 }
@@ -105,7 +108,9 @@ impl Agent {
     ) -> io::Result<Arc<Self>> {
         instance.log(AGENT, "GCE Agent Started");
         let agent = Arc::new(Self {
-            first_host_keys: Self::start_host_keys(&instance, delays.host_keys, tasks)?,
+            first_host_keys: Self::start_host_keys(&instance, delays, tasks)?,
+            started: Instant::now(),
+            host_key_reload: delays.host_key_reload,
             instance,
             system,
             manages_accounts: AtomicBool::new(delays.account.is_zero()),
@@ -120,27 +125,28 @@ impl Agent {
 
     fn start_host_keys(
         instance: &Arc<Instance>,
-        delay: Duration,
+        delays: BootDelays,
         tasks: &Tasks,
     ) -> io::Result<HostKeys> {
         if let Some(keys) = instance.host_keys.get() {
             return Ok(keys.clone());
         }
         let keys = HostKeys::generate()?;
-        if delay.is_zero() {
-            instance.set_up(keys.clone());
-            return Ok(keys);
-        }
-        let instance = Arc::clone(instance);
-        tasks.spawn(async move {
-            tokio::time::sleep(delay).await;
+        if delays.host_keys.is_zero() {
             instance.set_up(keys);
-        });
+        } else {
+            let instance = Arc::clone(instance);
+            tasks.spawn(async move {
+                tokio::time::sleep(delays.host_keys).await;
+                instance.set_up(keys);
+            });
+        }
         HostKeys::generate()
     }
 
     pub(super) fn host_keys(&self) -> &HostKeys {
-        let own = self.instance.host_keys.get();
+        let has_reloaded = self.started.elapsed() >= self.host_key_reload;
+        let own = self.instance.host_keys.get().filter(|_| has_reloaded);
         own.unwrap_or(&self.first_host_keys)
     }
 

@@ -96,6 +96,9 @@ pub struct BootDelays {
     /// replace, as a real one shows those left in its image.
     #[builder(default)]
     host_keys: Duration,
+    /// Until then, a new VM's SSH server shows those old keys even if new ones are published.
+    #[builder(default)]
+    host_key_reload: Duration,
 }
 
 /// Every update under these locks is a single step, so a panic elsewhere leaves nothing half done.
