@@ -28,6 +28,8 @@ mod pages {
     mod node_pool_specs {}
     #[doc = include_str!("../docs/ssh.md")]
     mod ssh {}
+    #[doc = include_str!("../docs/sweep.md")]
+    mod sweep {}
     #[doc = include_str!("../docs/transfers.md")]
     mod transfers {}
     #[doc = include_str!("../docs/routes.md")]

@@ -44,6 +44,7 @@ mod google;
 mod ownership;
 mod provision;
 mod resource;
+mod sweep;
 
 pub use config::{
     Access, AccessBuilder, BootDisk, BootDiskBuilder, DiskType, ImageConfig, ImageConfigBuilder,
@@ -66,3 +67,4 @@ pub use gcp_types::{
 };
 pub use provision::{File, OutputStream, Provisioner, Shell, StepContext};
 pub use resource::{Image, Resource, ResourceKind};
+pub use sweep::{Sweep, SweepBuilder, SweepReport, SweepStatus, SweptResource};

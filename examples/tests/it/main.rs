@@ -8,6 +8,7 @@ mod iap_forward;
 mod interop;
 mod manifest;
 mod quickstart;
+mod sweep;
 
 /// The example's program, which `cargo test` builds unless it is given `--test`.
 fn example(name: &str) -> tokio::process::Command {

@@ -1,21 +1,12 @@
 //! Deletes what a build made, however the build ended.
 
-use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::outcome::Remains;
 use super::undo::{Replacement, Undo};
 use super::{Event, Job, Leftover, UndoLog};
-use crate::google::{Mutation, Progress};
+use crate::google::{Mutation, Progress, Removal, Sighting};
 use crate::{Resource, ResourceKind};
-
-/// What clean-up found under a name.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Removal {
-    Deleted,
-    Absent,
-    Unlabelled,
-}
 
 impl Job {
     /// Undoes the log. It ignores cancellation, and carries on past any failure.
@@ -171,49 +162,31 @@ impl Job {
         insert: &Mutation,
         is_held: bool,
     ) -> Result<Removal> {
-        let limit = self.config.timeouts.clean_up();
-        let policy = self.compute.cloud().retry();
-        let mut wait = Wait::new(format!("{resource} to be deleted"), limit)
-            .pauses(policy.first_pause(), policy.longest_pause());
-        let may_pass = |error: &Error| match error.kind() {
-            ErrorKind::Busy => !is_held,
-            // After a 404, the next look tells whether the resource or its operation is gone.
-            ErrorKind::NotFound | ErrorKind::Unavailable | ErrorKind::RateLimit => true,
-            _ => false,
-        };
-
-        let mut has_begun = false;
-        loop {
-            let is_seen = match wait.run(self.compute.labels(resource)).await? {
-                Ok(Some(labels)) if self.ownership.has_made(&labels) => true,
-                Ok(_) if has_begun => return Ok(Removal::Deleted),
-                Ok(None) => return Ok(Removal::Absent),
-                Ok(Some(_)) => {
-                    self.warn(format!(
-                        "{resource} does not carry this build's label, so it stays"
-                    ));
-                    return Ok(Removal::Unlabelled);
-                }
+        let look = || async {
+            match self.compute.labels(resource).await {
+                Ok(Some(labels)) if self.ownership.has_made(&labels) => Ok(Sighting::Ours),
+                Ok(Some(_)) => Ok(Sighting::NotOurs),
+                Ok(None) => Ok(Sighting::Absent),
                 // Where labels may not be read, the insert's success is the proof that it is ours.
                 Err(error) if error.kind() == ErrorKind::Permission && insert.has_succeeded() => {
-                    false
+                    Ok(Sighting::Presumed)
                 }
-                Err(error) => return Err(error),
-            };
-            if !std::mem::replace(&mut has_begun, true) {
-                self.events.send(Event::Deleting {
-                    resource: resource.clone(),
-                });
+                Err(error) => Err(error),
             }
-            let mut delete = Mutation::delete(resource);
-            match self.compute.carry_out(&mut delete, limit).await {
-                Ok(()) => return Ok(Removal::Deleted),
-                Err(error) if error.kind() == ErrorKind::NotFound && !is_seen => {
-                    return Ok(Removal::Absent);
-                }
-                Err(error) if may_pass(&error) => wait.pause().await.map_err(|_| error)?,
-                Err(error) => return Err(error),
-            }
+        };
+        let announce = || {
+            self.events.send(Event::Deleting {
+                resource: resource.clone(),
+            });
+        };
+        let (compute, limit) = (&self.compute, self.config.timeouts.clean_up());
+        let removal = compute.remove(resource, look, announce, is_held, limit);
+        let removal = removal.await?;
+        if removal == Removal::Unlabelled {
+            self.warn(format!(
+                "{resource} does not carry this build's label, so it stays"
+            ));
         }
+        Ok(removal)
     }
 }

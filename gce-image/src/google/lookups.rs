@@ -174,7 +174,7 @@ impl Compute {
         self.look_up(disk).send(|| request.clone().send()).await
     }
 
-    async fn get_image(&self, image: &Resource) -> Result<model::Image> {
+    pub(super) async fn get_image(&self, image: &Resource) -> Result<model::Image> {
         let (project, _, name) = address(image);
         let request = self.images.get().set_project(project).set_image(name);
         self.look_up(image).send(|| request.clone().send()).await

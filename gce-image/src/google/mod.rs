@@ -3,10 +3,12 @@
 mod edits;
 mod grpc;
 mod history;
+mod inventory;
 pub(crate) mod kms;
 mod lookups;
 mod mutation;
 pub(crate) mod os_login;
+mod removal;
 mod send;
 mod shape;
 
@@ -20,8 +22,10 @@ use google_cloud_compute_v1::client::{
 };
 
 pub(crate) use history::Interruption;
+pub(crate) use inventory::{Inventory, Item, linked_resource};
 pub(crate) use lookups::{FoundImage, VmState};
 pub(crate) use mutation::{Mutation, Progress};
+pub(crate) use removal::{Removal, Sighting};
 pub(crate) use shape::Shape;
 
 use crate::Resource;

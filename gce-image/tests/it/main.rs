@@ -12,3 +12,4 @@ mod requests;
 mod retries;
 mod shell;
 mod support;
+mod sweep;

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use gce_image::{Build, BuildError, Cloud, Event, ImageConfig, Outcome, RetryPolicy};
 use gcp_emulator::{Emulator, Guest, ResourceKind};
+use gcp_types::Service;
+use gcp_types::internal::send_json;
 use serde_json::Value;
+use wiremock::http::Method;
 
 /// A builder with the required settings, for the emulator's project.
 macro_rules! config {
@@ -149,4 +152,19 @@ pub(crate) fn body_of(emulator: &Emulator, method: &str) -> Value {
         .unwrap()
         .body()
         .clone()
+}
+
+/// Changes `demo-project` as another of its users would, and waits for the operation.
+pub(crate) async fn post(emulator: &Emulator, path: &str, body: Value) {
+    let cloud = emulator.cloud();
+    let send = async |path: &str, body: &Value| {
+        let path = format!("/compute/v1/projects/demo-project/{path}");
+        let answer = send_json(&cloud, Service::Compute, Method::POST, &path, Some(body));
+        answer.await.unwrap()
+    };
+    let operation = send(path, &body).await;
+    let link = operation["selfLink"].as_str().unwrap();
+    let wait = format!("{}/wait", link.split_once("demo-project/").unwrap().1);
+    let ended = send(&wait, &serde_json::json!({})).await;
+    assert_eq!(ended["error"], Value::Null);
 }

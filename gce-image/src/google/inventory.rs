@@ -1,0 +1,178 @@
+//! What a project holds, across all its zones and regions.
+
+use std::collections::BTreeSet;
+
+use gcp_types::internal::Call;
+use gcp_types::{Error, ErrorKind, Labels, Location, ProjectId, ResourceLink, Result};
+use google_cloud_compute_v1::model;
+use jiff::Timestamp;
+
+use super::{Compute, if_found};
+use crate::{Resource, ResourceKind};
+
+/// A VM, a disk or an image, with what decides whether it may be deleted.
+#[derive(Debug)]
+pub(crate) struct Item {
+    pub(crate) resource: Resource,
+    pub(crate) labels: Labels,
+    pub(crate) created: Option<Timestamp>,
+    /// Links to the disks that would be deleted with a VM.
+    pub(crate) auto_deleted: Vec<String>,
+    /// Links to the VMs that a disk is attached to.
+    pub(crate) users: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Inventory {
+    pub(crate) items: Vec<Item>,
+    /// The zones and regions that did not answer.
+    pub(crate) unreachable: BTreeSet<String>,
+}
+
+/// Reads every page of an aggregated list. The answers share their fields' names, but no trait.
+macro_rules! aggregate {
+    ($compute:ident.$list:ident, $noun:literal, $project:ident, $label:ident, $item:path) => {{
+        let request = $compute.$list.aggregated_list().set_filter(having($label));
+        let mut request = request.set_project($project.as_str());
+        let mut all = Inventory::default();
+        loop {
+            let call = $compute.listing($noun, $project);
+            let page = call.send(|| request.clone().send()).await?;
+            all.unreachable.extend(page.unreachables);
+            for (scope, found) in page.items {
+                let code = found.warning.and_then(|warning| warning.code);
+                if code.is_some_and(|code| code.name() == Some("UNREACHABLE")) {
+                    all.unreachable.insert(scope);
+                }
+                let found = found.$list.into_iter();
+                all.items
+                    .extend(found.filter_map(|found| $item($project, found)));
+            }
+            match page.next_page_token.filter(|token| !token.is_empty()) {
+                Some(token) => request = request.set_page_token(token),
+                None => break Ok(all),
+            }
+        }
+    }};
+}
+
+impl Compute {
+    pub(crate) async fn vms_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
+        aggregate!(self.instances, "VMs", project, label, Item::vm)
+    }
+
+    /// Zonal and regional ones.
+    pub(crate) async fn disks_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
+        aggregate!(self.disks, "disks", project, label, Item::disk)
+    }
+
+    pub(crate) async fn images_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
+        let request = self.images.list().set_filter(having(label));
+        let mut request = request.set_project(project.as_str());
+        let mut all = Inventory::default();
+        loop {
+            let call = self.listing("images", project);
+            let page = call.send(|| request.clone().send()).await?;
+            let found = page.items.into_iter();
+            all.items
+                .extend(found.filter_map(|found| Item::image(project, found)));
+            match page.next_page_token.filter(|token| !token.is_empty()) {
+                Some(token) => request = request.set_page_token(token),
+                None => return Ok(all),
+            }
+        }
+    }
+
+    /// The resource as it is now, or `None` if it does not exist.
+    pub(crate) async fn item(&self, resource: &Resource) -> Result<Option<Item>> {
+        let project = resource.project();
+        let answer = match resource.kind() {
+            ResourceKind::Vm => (self.get_instance(resource).await).map(|vm| Item::vm(project, vm)),
+            ResourceKind::Disk => {
+                (self.get_disk(resource).await).map(|disk| Item::disk(project, disk))
+            }
+            _ => (self.get_image(resource).await).map(|image| Item::image(project, image)),
+        };
+        let malformed = || {
+            let message = format!("looking up {resource}: the answer does not name it");
+            Error::new(ErrorKind::Other, message)
+        };
+        if_found(answer)?
+            .map(|item| item.ok_or_else(malformed))
+            .transpose()
+    }
+
+    fn listing(&self, noun: &str, project: &ProjectId) -> Call<'_> {
+        let action = format!("listing the {noun} of project {project}");
+        Call::new(&self.cloud, action)
+    }
+}
+
+fn having(label: &str) -> String {
+    format!("labels.{label}:*")
+}
+
+/// The VM, disk or image behind a link in one of Compute Engine's answers.
+pub(crate) fn linked_resource(link: &str) -> Option<Resource> {
+    let link: ResourceLink = link.parse().ok()?;
+    in_project(link.project()?, &link)
+}
+
+fn in_project(project: &ProjectId, link: &ResourceLink) -> Option<Resource> {
+    let name = link.name().parse().ok()?;
+    let zonal = |kind, zone| Some(Resource::zonal(kind, project, zone, &name));
+    match (link.collection(), link.location()) {
+        ("instances", Some(Location::Zone(zone))) => zonal(ResourceKind::Vm, zone),
+        ("disks", Some(Location::Zone(zone))) => zonal(ResourceKind::Disk, zone),
+        ("disks", Some(Location::Region(region))) => {
+            Some(Resource::regional_disk(project, region, &name))
+        }
+        ("images", None) => Some(Resource::image(project, &name)),
+        _ => None,
+    }
+}
+
+impl Item {
+    fn new(
+        project: &ProjectId,
+        link: Option<String>,
+        labels: impl IntoIterator<Item = (String, String)>,
+        created: Option<String>,
+    ) -> Option<Self> {
+        Some(Self {
+            resource: in_project(project, &link?.parse().ok()?)?,
+            labels: Labels::from_iter(labels),
+            created: created.and_then(|time| time.parse().ok()),
+            auto_deleted: Vec::new(),
+            users: Vec::new(),
+        })
+    }
+
+    fn vm(project: &ProjectId, vm: model::Instance) -> Option<Self> {
+        let is_scratch =
+            |disk: &model::AttachedDisk| disk.r#type == Some(model::attached_disk::Type::Scratch);
+        let disks = vm.disks.into_iter();
+        let doomed = disks.filter(|disk| disk.auto_delete == Some(true) && !is_scratch(disk));
+        Some(Self {
+            auto_deleted: doomed.filter_map(|disk| disk.source).collect(),
+            ..Self::new(project, vm.self_link, vm.labels, vm.creation_timestamp)?
+        })
+    }
+
+    fn disk(project: &ProjectId, disk: model::Disk) -> Option<Self> {
+        Some(Self {
+            users: disk.users,
+            ..Self::new(
+                project,
+                disk.self_link,
+                disk.labels,
+                disk.creation_timestamp,
+            )?
+        })
+    }
+
+    fn image(project: &ProjectId, image: model::Image) -> Option<Self> {
+        let created = image.creation_timestamp;
+        Self::new(project, image.self_link, image.labels, created)
+    }
+}

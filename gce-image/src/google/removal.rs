@@ -1,0 +1,82 @@
+//! Deletes a resource for as long as a fresh look says that it may be deleted.
+
+use std::time::Duration;
+
+use gcp_types::internal::Wait;
+use gcp_types::{Error, ErrorKind, Result};
+
+use super::{Compute, Mutation};
+use crate::Resource;
+
+/// What the look just before a delete found under the name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sighting {
+    Ours,
+    /// It may not be read, but is known to be ours if it exists.
+    Presumed,
+    Absent,
+    NotOurs,
+}
+
+/// What became of a name.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Removal {
+    Deleted,
+    Absent,
+    Unlabelled,
+}
+
+impl Compute {
+    /// Looks, deletes, and does both again while the resource is in use or still being created.
+    /// It is no use to wait for one that `is_held`. `announce` runs before the first delete.
+    pub(crate) async fn remove<Look: Future<Output = Result<Sighting>>>(
+        &self,
+        resource: &Resource,
+        look: impl Fn() -> Look,
+        announce: impl FnOnce(),
+        is_held: bool,
+        limit: Duration,
+    ) -> Result<Removal> {
+        let policy = self.cloud.retry();
+        let mut wait = Wait::new(format!("{resource} to be deleted"), limit)
+            .pauses(policy.first_pause(), policy.longest_pause());
+        let may_pass = |error: &Error| match error.kind() {
+            ErrorKind::Busy => !is_held,
+            // After a 404, the next look tells whether the resource or its operation is gone.
+            ErrorKind::NotFound | ErrorKind::Unavailable | ErrorKind::RateLimit => true,
+            _ => false,
+        };
+
+        let mut announce = Some(announce);
+        loop {
+            let has_begun = announce.is_none();
+            let error = match wait.run(look()).await? {
+                Ok(Sighting::Absent | Sighting::NotOurs) if has_begun => {
+                    return Ok(Removal::Deleted);
+                }
+                Ok(Sighting::Absent) => return Ok(Removal::Absent),
+                Ok(Sighting::NotOurs) => return Ok(Removal::Unlabelled),
+                Ok(sighting) => {
+                    if let Some(announce) = announce.take() {
+                        announce();
+                    }
+                    let is_seen = sighting == Sighting::Ours;
+                    match self.carry_out(&mut Mutation::delete(resource), limit).await {
+                        Ok(()) => return Ok(Removal::Deleted),
+                        Err(error) if error.kind() == ErrorKind::NotFound && !is_seen => {
+                            return Ok(Removal::Absent);
+                        }
+                        Err(error) => error,
+                    }
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::Busy | ErrorKind::NotFound) => {
+                    error
+                }
+                Err(error) => return Err(error),
+            };
+            if !may_pass(&error) || wait.pause().await.is_err() {
+                return Err(error);
+            }
+        }
+    }
+}

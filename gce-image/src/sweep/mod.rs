@@ -1,0 +1,143 @@
+//! Removes what killed builds have left behind.
+
+mod claim;
+mod deletion;
+mod report;
+mod search;
+
+use std::time::Duration;
+
+use gcp_types::internal::{Wait, check_label_value};
+use gcp_types::{
+    CancelHandle, Cloud, Diagnostics, GoDuration, Input, InvalidValue, ProjectId, Result,
+};
+use jiff::Timestamp;
+
+pub use report::{SweepReport, SweepStatus, SweptResource};
+
+use crate::google::Compute;
+use search::Findings;
+
+/// Finds and deletes what builds could not clean up, as when their process was killed.
+///
+/// It goes by the labels that builds put on temporary VMs, disks and images, and by the comment
+/// on their OS Login keys. Unless given [`older_than`](SweepBuilder::older_than) it takes only
+/// what is past its build's deadline, so it is safe beside live builds. It never takes a kept
+/// disk, a published image or anything that no build made.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    project: ProjectId,
+    owner: Option<String>,
+    older_than: Option<Duration>,
+    timeout: Duration,
+    cancel: CancelHandle,
+}
+
+#[bon::bon]
+impl Sweep {
+    /// Checks the settings, and reports every problem at once.
+    #[builder]
+    pub fn new(
+        /// The project in which the builds ran.
+        #[builder(into)]
+        project: Input<ProjectId>,
+        /// Takes only what builds with this `owner` made. The default is every owner's.
+        #[builder(into)]
+        owner: Option<String>,
+        /// Takes what was created at least this long ago, in place of what has expired. That
+        /// includes the VM of a build that is still running.
+        #[builder(into)]
+        older_than: Option<Input<GoDuration>>,
+        /// How long each resource may take to become free and be deleted. The default is
+        /// 30 minutes.
+        #[builder(into, default = "30m")]
+        timeout: Input<GoDuration>,
+        /// Ends the sweep early. Once it has begun to delete, it still gives its report.
+        #[builder(default, with = |cancel: &CancelHandle| cancel.clone())]
+        cancelled_by: CancelHandle,
+    ) -> Result<Self, Diagnostics> {
+        let mut problems = Diagnostics::new();
+        let project = problems.take("project", project);
+        if let Some(owner) = &owner
+            && let Err(rule) = check_label_value(owner)
+        {
+            problems.invalid("owner", InvalidValue::new("owner", owner, rule));
+        }
+        let older_than = older_than.and_then(|age| problems.take("older_than", age));
+        let timeout = problems.take("timeout", timeout).map(|limit| limit.get());
+        if timeout.is_some_and(|limit| limit.is_zero()) {
+            problems.invalid("timeout", "a timeout must be longer than zero");
+        }
+        problems.finish(|| {
+            Some(Self {
+                project: project?,
+                owner,
+                older_than: older_than.map(|age| age.get()),
+                timeout: timeout?,
+                cancel: cancelled_by,
+            })
+        })
+    }
+}
+
+impl Sweep {
+    /// Lists what [`delete`](Self::delete) would take, and changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If nothing in the project can be listed. A list that fails alone is one of the report's
+    /// [`gaps`](SweepReport::gaps).
+    #[tracing::instrument(name = "sweep", skip_all, fields(project = self.project.as_str()))]
+    pub async fn find(&self, cloud: &Cloud) -> Result<SweepReport> {
+        let (_, mut findings) = self.begin(cloud).await?;
+        let due = findings.due.drain(..);
+        let found = due
+            .map(|due| due.report(SweepStatus::Found, None))
+            .collect();
+        Ok(findings.report(found))
+    }
+
+    /// Deletes what is due, and carries on past any failure.
+    ///
+    /// Dropping the future, or running several sweeps at once, does no harm: deletes that Google
+    /// has accepted finish, and the next sweep finds the rest.
+    ///
+    /// # Errors
+    ///
+    /// As for [`find`](Self::find). A failed delete is not an error: see
+    /// [`SweepReport::is_complete`].
+    #[tracing::instrument(name = "sweep", skip_all, fields(project = self.project.as_str()))]
+    pub async fn delete(&self, cloud: &Cloud) -> Result<SweepReport> {
+        let (pass, mut findings) = self.begin(cloud).await?;
+        let swept = Box::pin(pass.delete_all(std::mem::take(&mut findings.due))).await;
+        Ok(findings.report(swept))
+    }
+
+    async fn begin(&self, cloud: &Cloud) -> Result<(Pass<'_>, Findings)> {
+        let pass = Pass {
+            sweep: self,
+            compute: Compute::new(cloud).await?,
+            now: Timestamp::now(),
+        };
+        let findings = pass
+            .wait("the search")
+            .run(Box::pin(pass.search()))
+            .await??;
+        Ok((pass, findings))
+    }
+}
+
+/// One run of a sweep.
+struct Pass<'a> {
+    sweep: &'a Sweep,
+    compute: Compute,
+    /// Read once, so that nothing becomes due halfway through.
+    now: Timestamp,
+}
+
+impl Pass<'_> {
+    /// Only cancellation ends it: the calls inside have their own deadlines.
+    fn wait(&self, awaited: &str) -> Wait {
+        Wait::new(awaited, Duration::MAX).cancelled_by(&self.sweep.cancel)
+    }
+}
