@@ -14,6 +14,8 @@ mod pages {
     mod guests {}
     #[doc = include_str!("../docs/iap.md")]
     mod iap {}
+    #[doc = include_str!("../docs/image-options.md")]
+    mod image_options {}
     #[doc = include_str!("../docs/images.md")]
     mod images {}
     #[doc = include_str!("../docs/node-pools.md")]

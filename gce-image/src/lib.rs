@@ -47,8 +47,12 @@ mod resource;
 mod sweep;
 
 pub use config::{
-    Access, AccessBuilder, BootDisk, BootDiskBuilder, DiskType, ImageConfig, ImageConfigBuilder,
-    Machine, MachineBuilder, Network, NetworkBuilder, ServiceAccount, Source, Timeouts,
+    Access, AccessBuilder, Architecture, BootDisk, BootDiskBuilder, ConfidentialVm, DiskInterface,
+    DiskMode, DiskType, ExistingDisk, ExistingDiskBuilder, ExtraDisk, HostMaintenance, ImageConfig,
+    ImageConfigBuilder, ImageOptions, ImageOptionsBuilder, Machine, MachineBuilder, Network,
+    NetworkBuilder, NewDisk, NewDiskBuilder, NicType, Provisioning, Reservation, Scheduling,
+    SchedulingBuilder, ScratchDisk, ScratchDiskBuilder, SecureBootKeys, SecureBootKeysBuilder,
+    ServiceAccount, ShieldedVm, ShieldedVmBuilder, Source, TerminationAction, Timeouts,
     TimeoutsBuilder,
 };
 pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
@@ -61,9 +65,10 @@ pub use gcp_comm::{
 };
 pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, Streams, Target};
 pub use gcp_types::{
-    CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind,
-    GoDuration, Labels, ProjectId, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail,
-    Severity, Zone, async_trait,
+    Accelerator, AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode,
+    Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, KmsKeyName, Labels, NodeAffinity,
+    ProjectId, Region, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail, Severity,
+    Zone, async_trait,
 };
 pub use provision::{File, OutputStream, Provisioner, Shell, StepContext};
 pub use resource::{Image, Resource, ResourceKind};

@@ -1,9 +1,152 @@
-use gcp_types::{DiagnosticCode, Diagnostics, Input, Labels, ResourceName, Validate};
+use gcp_types::internal::{check_rfc1035, open_enum};
+use gcp_types::{
+    DiagnosticCode, Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId,
+    ResourceName, Result, Validate,
+};
+use jiff::Timestamp;
+use serde_json::Value;
 
-use super::{Overlay, labels};
+use super::reference::Reference;
+use super::words::{check_among, check_form, upper_case};
+use super::{Overlay, SecureBootKeys, labels};
 use crate::google::Shape;
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 2048;
+
+const RESERVED_FIELDS: [&str; 7] = [
+    "labels",
+    "name",
+    "rawDisk",
+    "sourceDisk",
+    "sourceDiskEncryptionKey",
+    "sourceImage",
+    "sourceSnapshot",
+];
+
+open_enum! {
+    /// The processors that an image is for.
+    pub enum Architecture {
+        /// Intel and AMD.
+        X86_64 = "X86_64",
+        /// Arm.
+        Arm64 = "ARM64",
+    }
+}
+
+/// The new image's settings beyond its name, family, description and labels.
+///
+/// Dates are in RFC 3339, such as `2040-01-31T00:00:00Z`. They announce a plan to the image's
+/// users; Compute Engine does not act on them.
+#[derive(Clone, Debug, Default, bon::Builder)]
+pub struct ImageOptions {
+    /// The project that gets the image. The default is the build's.
+    #[builder(into)]
+    project: Option<Input<ProjectId>>,
+    /// The key that encrypts the image. The default is one that Google manages.
+    pub(crate) encryption_key: Option<EncryptionKey>,
+    /// Licences to add to those of the disk, as links, or as names in the image's project.
+    #[builder(default, with = |licenses: impl IntoIterator<Item = impl Into<String>>| {
+        licenses.into_iter().map(|text| Reference::new("licenses", text)).collect()
+    })]
+    pub(crate) licenses: Vec<Reference>,
+    /// Guest OS features to add to those of the disk, such as `GVNIC`.
+    #[builder(default, with = |features: impl IntoIterator<Item = impl Into<String>>| {
+        features.into_iter().map(upper_case::<String>).collect()
+    })]
+    pub(crate) guest_os_features: Vec<String>,
+    /// The region or multi-region that stores it, such as `us-east1` or `eu`. The default is the
+    /// multi-region nearest to the disk.
+    #[builder(into)]
+    pub(crate) storage_location: Option<String>,
+    /// The processors that it is for. The default is the disk's.
+    #[builder(with = |word: impl Into<Architecture>| upper_case(word))]
+    pub(crate) architecture: Option<Architecture>,
+    /// The keys that its VMs trust when they boot. The default is the source's.
+    #[builder(default)]
+    secure_boot_keys: SecureBootKeys,
+    /// When it is to be deprecated.
+    #[builder(into)]
+    deprecate_at: Option<String>,
+    /// When it is to become obsolete.
+    #[builder(into)]
+    obsolete_at: Option<String>,
+    /// When it is to be deleted.
+    #[builder(into)]
+    delete_at: Option<String>,
+    /// Fields of the API's `Image` that have no setter, as a JSON merge patch.
+    #[builder(default, with = |patch: Value| Overlay::new(patch))]
+    pub(crate) overlay: Overlay,
+}
+
+impl ImageOptions {
+    pub(crate) fn project(&self) -> Option<&ProjectId> {
+        self.project.as_ref().and_then(Input::get)
+    }
+
+    /// The image's `shieldedInstanceInitialState`, from the files as they are now.
+    pub(crate) async fn read_secure_boot_keys(&self) -> Result<Option<Value>> {
+        self.secure_boot_keys.read().await
+    }
+
+    /// The dates that are set, each with its field in the API's `DeprecationStatus`.
+    pub(crate) fn deprecation_dates(&self) -> impl Iterator<Item = (&str, Timestamp)> {
+        self.dates()
+            .filter_map(|(_, field, text)| Some((field, text.parse().ok()?)))
+    }
+
+    fn dates(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        [
+            ("deprecate_at", "deprecated", &self.deprecate_at),
+            ("obsolete_at", "obsolete", &self.obsolete_at),
+            ("delete_at", "deleted", &self.delete_at),
+        ]
+        .into_iter()
+        .filter_map(|(setter, field, text)| Some((setter, field, text.as_deref()?)))
+    }
+
+    fn check_dates(&self, problems: &mut Diagnostics) {
+        let now = Timestamp::now();
+        let mut latest = ("", now);
+        for (setter, _, text) in self.dates() {
+            match text.parse::<Timestamp>() {
+                Err(_) => {
+                    let rule = "expected RFC 3339, such as 2040-01-31T00:00:00Z";
+                    problems.invalid(setter, InvalidValue::new("date", text, rule));
+                }
+                Ok(date) if date < now => problems.invalid(setter, format!("{text} has passed")),
+                Ok(date) if date < latest.1 => {
+                    problems.invalid(setter, format!("it is before {}", latest.0));
+                }
+                Ok(date) => latest = (setter, date),
+            }
+        }
+    }
+}
+
+impl Validate for ImageOptions {
+    fn validate(&self, problems: &mut Diagnostics) {
+        problems.check("project", &self.project);
+        problems.check("encryption_key", &self.encryption_key);
+        problems.check("licenses", &self.licenses);
+        for (index, feature) in self.guest_os_features.iter().enumerate() {
+            let path = format!("guest_os_features[{index}]");
+            check_form(&path, Some(feature), problems);
+        }
+        if let Some(place) = &self.storage_location
+            && let Err(rule) = check_rfc1035(place, 63)
+        {
+            let invalid = InvalidValue::new("storage location", place, rule);
+            problems.invalid("storage_location", invalid);
+        }
+        let architecture = self.architecture.as_ref();
+        check_among("architecture", architecture, Architecture::KNOWN, problems);
+        problems.check("secure_boot_keys", &self.secure_boot_keys);
+        self.check_dates(problems);
+        problems.within("overlay", |problems| {
+            self.overlay.check(Shape::Image, &RESERVED_FIELDS, problems);
+        });
+    }
+}
 
 /// The settings of the image to make.
 #[derive(Clone, Debug)]
@@ -12,7 +155,7 @@ pub(crate) struct ImageSettings {
     pub(crate) family: Option<Input<ResourceName>>,
     pub(crate) description: Option<String>,
     pub(crate) labels: Labels,
-    pub(crate) overlay: Overlay,
+    pub(crate) options: ImageOptions,
 }
 
 impl Validate for ImageSettings {
@@ -32,9 +175,6 @@ impl Validate for ImageSettings {
         problems.within("image_labels", |problems| {
             labels::check(&self.labels, problems)
         });
-        problems.within("image_overlay", |problems| {
-            self.overlay
-                .check(Shape::Image, &["labels", "name", "sourceDisk"], problems);
-        });
+        problems.check("image_options", &self.options);
     }
 }

@@ -1,34 +1,80 @@
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use gcp_types::{
-    DiagnosticCode, Diagnostics, Input, InvalidValue, Labels, ResourceName, Secret,
+    Accelerator, Diagnostics, Input, InvalidValue, Labels, ResourceName, Result, Secret,
     ServiceAccountEmail, Validate,
 };
 use serde_json::Value;
 
-use super::{Overlay, labels, texts};
+use super::series::Series;
+use super::words::{check_form, upper_case};
+use super::{
+    ConfidentialVm, DiskInterface, HostMaintenance, Overlay, Scheduling, ShieldedVm, labels,
+    local_file, metadata, texts,
+};
 use crate::google::Shape;
 
 const SCOPE_PREFIX: &str = "https://www.googleapis.com/auth/";
 const DEFAULT_SCOPES: [&str; 3] = ["userinfo.email", "compute", "devstorage.full_control"];
 
-const MAX_METADATA_KEY_BYTES: usize = 127;
-const MAX_METADATA_VALUE_BYTES: usize = 256 * 1024;
-const MAX_METADATA_BYTES: usize = 512 * 1024;
+const RESERVED_FIELDS: [&str; 11] = [
+    "deletionProtection",
+    "disks",
+    "labels",
+    "metadata",
+    "name",
+    "networkInterfaces",
+    "scheduling.instanceTerminationAction",
+    "scheduling.maxRunDuration",
+    "scheduling.preemptible",
+    "scheduling.provisioningModel",
+    "scheduling.terminationTime",
+];
 
 /// The temporary VM.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Machine {
     /// The machine type. The default is `e2-standard-2`.
     #[builder(into, default = "e2-standard-2")]
-    pub(crate) machine_type: Input<ResourceName>,
+    machine_type: Input<ResourceName>,
+    /// The VM's name, which must be free. The default is `gce-image-` and the build's id.
+    #[builder(into)]
+    pub(crate) name: Option<Input<ResourceName>>,
+    /// The oldest processor that will do, such as `Intel Ice Lake`.
+    #[builder(into)]
+    pub(crate) min_cpu_platform: Option<String>,
+    /// Lets the guest run VMs of its own.
+    #[builder(default)]
+    pub(crate) nested_virtualization: bool,
+    /// GPUs to attach.
+    pub(crate) accelerator: Option<Accelerator>,
+    /// Secure Boot, the vTPM and integrity monitoring.
+    #[builder(default)]
+    pub(crate) shielded: ShieldedVm,
+    /// Makes it a Confidential VM. The machine type and the source image must support the kind.
+    #[builder(with = |word: impl Into<ConfidentialVm>| upper_case(word))]
+    pub(crate) confidential: Option<ConfidentialVm>,
+    /// Spot, host maintenance, the run limit, sole tenancy and reservations.
+    #[builder(default)]
+    pub(crate) scheduling: Scheduling,
     /// Metadata keys and values. Lines in `ssh-keys` are kept beside the build's own.
     // Values such as startup scripts often hold secrets, so `Debug` shows none.
     #[builder(default, with = |pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>| {
         pairs.into_iter().map(|(key, value)| (key.into(), Secret::new(value))).collect()
     })]
     pub(crate) metadata: BTreeMap<String, Secret>,
-    /// Labels of the VM and its boot disk.
+    /// Metadata keys, each with the text file that holds its value. They win over `metadata`.
+    #[builder(default, with = |pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<PathBuf>)>| {
+        pairs.into_iter().map(|(key, file)| (key.into(), file.into())).collect()
+    })]
+    pub(crate) metadata_files: BTreeMap<String, PathBuf>,
+    /// Resource Manager tags, from `tagKeys/ID` to `tagValues/ID`.
+    #[builder(default, with = |pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>| {
+        pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    })]
+    pub(crate) resource_manager_tags: BTreeMap<String, String>,
+    /// Labels of the VM and of the disks that the build makes.
     #[builder(into, default)]
     pub(crate) labels: Labels,
     /// Who programs on the VM act as. The default is the project's default service account.
@@ -38,14 +84,65 @@ pub struct Machine {
     /// default is `userinfo.email`, `compute` and `devstorage.full_control`.
     #[builder(with = |scopes: impl IntoIterator<Item = impl Into<String>>| texts(scopes))]
     scopes: Option<Vec<String>>,
-    #[builder(skip)]
-    preemption_retries: Option<u32>,
     /// Fields of the API's `Instance` that have no setter, as a JSON merge patch.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
 
 impl Machine {
+    pub(crate) fn machine_type(&self) -> Option<&ResourceName> {
+        self.machine_type.get()
+    }
+
+    pub(crate) fn series(&self) -> Series<'_> {
+        Series::of(self.machine_type().map_or("", ResourceName::as_str))
+    }
+
+    pub(crate) fn wants_secure_boot(&self) -> bool {
+        self.shielded.secure_boot == Some(true)
+    }
+
+    /// The caller's metadata, with its files as they are now.
+    pub(crate) async fn read_metadata(&self) -> Result<BTreeMap<String, String>> {
+        let mut items = BTreeMap::new();
+        for (key, value) in &self.metadata {
+            items.insert(key.clone(), value.expose().to_owned());
+        }
+        for (key, file) in &self.metadata_files {
+            let value = local_file::read(file, |bytes| metadata::from_file(key, bytes)).await?;
+            items.insert(key.clone(), value);
+        }
+        Ok(items)
+    }
+
+    /// How a disk is attached unless the caller says otherwise.
+    pub(crate) fn disk_interface(&self) -> DiskInterface {
+        match self.series().has_scsi() && self.confidential.is_none() {
+            true => DiskInterface::Scsi,
+            false => DiskInterface::Nvme,
+        }
+    }
+
+    /// `None` leaves it to Compute Engine, which migrates where it can.
+    pub(crate) fn on_host_maintenance(&self) -> Option<HostMaintenance> {
+        // Some Confidential VMs can migrate, so the caller may ask for that.
+        let terminates = self.obstacle_to_migration().is_some() || self.confidential.is_some();
+        let chosen = self.scheduling.on_host_maintenance.clone();
+        chosen.or(terminates.then_some(HostMaintenance::Terminate))
+    }
+
+    fn obstacle_to_migration(&self) -> Option<&'static str> {
+        if self.is_interruptible() {
+            Some("a Spot or preemptible VM")
+        } else if self.accelerator.is_some() {
+            Some("a VM with GPUs")
+        } else {
+            self.series()
+                .never_migrates()
+                .then_some("this machine type")
+        }
+    }
+
     pub(crate) fn scope_urls(&self) -> Vec<String> {
         let as_url = |scope: &str| match scope.starts_with("https://") {
             true => scope.to_owned(),
@@ -59,34 +156,84 @@ impl Machine {
 
     /// Whether Google may take the VM away at any time.
     pub(crate) fn is_interruptible(&self) -> bool {
-        self.preemption_retries.is_some()
+        self.scheduling.is_interruptible()
     }
 
     /// How many new VMs a build may start after preemptions.
     pub(crate) fn preemption_retries(&self) -> u32 {
-        self.preemption_retries.unwrap_or_default()
+        self.scheduling.preemption_retries
+    }
+
+    fn check_hardware(&self, problems: &mut Diagnostics) {
+        problems.check("accelerator", &self.accelerator);
+        problems.check("shielded", &self.shielded);
+        check_form("confidential", self.confidential.as_ref(), problems);
+        if (self.min_cpu_platform.as_ref()).is_some_and(|name| name.trim().is_empty()) {
+            problems.invalid("min_cpu_platform", "name a platform, or leave it unset");
+        }
+
+        const MAINTENANCE: &str = "scheduling.on_host_maintenance";
+        let maintenance = &self.scheduling.on_host_maintenance;
+        if let Some(vm) = self.obstacle_to_migration()
+            && *maintenance == Some(HostMaintenance::Migrate)
+        {
+            problems.invalid(MAINTENANCE, format!("{vm} cannot migrate"));
+        }
+        let terminates = *maintenance == Some(HostMaintenance::Terminate);
+        for (path, is_set, what) in [
+            ("accelerator", self.accelerator.is_some(), "have GPUs"),
+            (
+                "confidential",
+                self.confidential.is_some(),
+                "be confidential",
+            ),
+            (
+                MAINTENANCE,
+                terminates && !self.is_interruptible(),
+                "terminate, unless it is Spot or preemptible",
+            ),
+        ] {
+            if is_set && self.series().is_e2() {
+                let message = format!("an E2 VM cannot {what}; choose another machine_type");
+                problems.invalid(path, message);
+            }
+        }
     }
 
     fn check_metadata(&self, problems: &mut Diagnostics) {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-        let mut check_size = |path: &str, bytes: usize, limit: usize| {
-            if bytes > limit {
-                let message = format!("it has {bytes} bytes; the limit is {limit}");
-                problems.error(path, DiagnosticCode::Limit, message);
+        let mut sizes = BTreeMap::new();
+        problems.within("metadata", |problems| {
+            for (key, value) in &self.metadata {
+                metadata::check_item(key, value.expose(), problems);
+                sizes.insert(key, key.len() + value.expose().len());
             }
-        };
-        let mut total = 0;
-        for (key, value) in &self.metadata {
-            let bytes = value.expose().len();
-            check_size(key, bytes, MAX_METADATA_VALUE_BYTES);
-            total += key.len() + bytes;
-        }
-        check_size("", total, MAX_METADATA_BYTES);
+        });
+        problems.within("metadata_files", |problems| {
+            for (key, file) in &self.metadata_files {
+                let decode = |bytes: &[u8]| metadata::from_file(key, bytes);
+                let value = local_file::check(key, file, decode, problems).unwrap_or_default();
+                metadata::check_item(key, &value, problems);
+                sizes.insert(key, key.len() + value.len());
+            }
+        });
+        problems.within("metadata", |problems| {
+            metadata::check_total(sizes.values().sum(), problems);
+        });
+    }
 
-        for key in self.metadata.keys() {
-            if !(1..=MAX_METADATA_KEY_BYTES).contains(&key.len()) || !key.chars().all(is_allowed) {
-                let rule = "use 1 to 127 letters, digits, hyphens and underscores";
-                problems.invalid(key, InvalidValue::new("metadata key", key, rule));
+    fn check_resource_manager_tags(&self, problems: &mut Diagnostics) {
+        let is_id = |text: &str, prefix: &str| {
+            let id = text.strip_prefix(prefix).unwrap_or_default();
+            !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        for (key, value) in &self.resource_manager_tags {
+            let is_valid = match key.starts_with("tagKeys/") {
+                true => is_id(key, "tagKeys/") && is_id(value, "tagValues/"),
+                false => key.contains('/') && !value.is_empty(),
+            };
+            if !is_valid {
+                let rule = "expected tagKeys/ID with tagValues/ID, or PARENT/KEY with a value";
+                problems.invalid(&format!("resource_manager_tags.{key}"), rule);
             }
         }
     }
@@ -118,19 +265,16 @@ impl Default for Machine {
 impl Validate for Machine {
     fn validate(&self, problems: &mut Diagnostics) {
         problems.check("machine_type", &self.machine_type);
-        problems.within("metadata", |problems| self.check_metadata(problems));
+        problems.check("name", &self.name);
+        problems.check("scheduling", &self.scheduling);
+        self.check_hardware(problems);
+        self.check_metadata(problems);
+        self.check_resource_manager_tags(problems);
         problems.within("labels", |problems| labels::check(&self.labels, problems));
         self.check_identity(problems);
-        let reserved = [
-            "deletionProtection",
-            "disks",
-            "labels",
-            "metadata",
-            "name",
-            "networkInterfaces",
-        ];
         problems.within("overlay", |problems| {
-            self.overlay.check(Shape::Instance, &reserved, problems);
+            self.overlay
+                .check(Shape::Instance, &RESERVED_FIELDS, problems);
         });
     }
 }

@@ -1,30 +1,53 @@
 //! What to build. Parts build infallibly; [`ImageConfig`] checks them all at once.
 
 mod access;
-mod disk;
+mod disks;
 mod image;
 mod labels;
+mod local_file;
 mod machine;
+mod metadata;
 mod network;
 mod os_login;
 mod overlay;
+mod protection;
+mod reference;
 mod route;
+mod scheduling;
+mod secure_boot;
+mod series;
 mod source;
 mod timeouts;
+mod words;
 
 use std::sync::Arc;
 
 use gcp_types::internal::check_label_value;
-use gcp_types::{Diagnostics, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone};
-use serde_json::Value;
+use gcp_types::{
+    Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone,
+};
 
 pub use access::{Access, AccessBuilder, HostKeyCheck, Protocol};
-pub use disk::{BootDisk, BootDiskBuilder, DiskType};
+pub use disks::{
+    BootDisk, BootDiskBuilder, DiskInterface, DiskMode, DiskType, ExistingDisk,
+    ExistingDiskBuilder, ExtraDisk, NewDisk, NewDiskBuilder, ScratchDisk, ScratchDiskBuilder,
+};
+pub(crate) use disks::{DiskKind, Port};
+pub use image::{Architecture, ImageOptions, ImageOptionsBuilder};
+pub(crate) use labels::of_disk as disk_labels;
 pub use machine::{Machine, MachineBuilder, ServiceAccount};
-pub use network::{Network, NetworkBuilder};
+pub(crate) use metadata::check_metadata;
+pub(crate) use network::tags_of;
+pub use network::{Network, NetworkBuilder, NicType};
 pub use os_login::{OsLogin, OsLoginBuilder, OsLoginUser};
+pub use protection::{ConfidentialVm, ShieldedVm, ShieldedVmBuilder};
 pub(crate) use route::Way;
 pub use route::{IapOptions, IapOptionsBuilder, Route};
+pub(crate) use scheduling::RUN_SECONDS;
+pub use scheduling::{
+    HostMaintenance, Provisioning, Reservation, Scheduling, SchedulingBuilder, TerminationAction,
+};
+pub use secure_boot::{SecureBootKeys, SecureBootKeysBuilder};
 pub(crate) use source::Selector;
 pub use source::Source;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
@@ -32,6 +55,7 @@ pub use timeouts::{Timeouts, TimeoutsBuilder};
 use crate::Provisioner;
 use image::ImageSettings;
 use overlay::Overlay;
+use reference::Zones;
 
 /// A checked description of a build. One config can start any number of builds.
 #[derive(Clone, Debug)]
@@ -42,7 +66,9 @@ pub struct ImageConfig {
     pub(crate) source: Source,
     pub(crate) machine: Machine,
     pub(crate) boot_disk: BootDisk,
+    pub(crate) extra_disks: Vec<ExtraDisk>,
     pub(crate) network: Network,
+    extra_networks: Vec<Network>,
     pub(crate) access: Access,
     pub(crate) image: ImageSettings,
     pub(crate) skip_create_image: bool,
@@ -62,7 +88,9 @@ impl ImageConfig {
     }))]
     pub fn new(
         #[builder(field)] steps: Vec<Arc<dyn Provisioner>>,
-        /// The project that runs the VM and gets the image.
+        #[builder(field)] extra_disks: Vec<ExtraDisk>,
+        #[builder(field)] extra_networks: Vec<Network>,
+        /// The project that runs the VM and, by default, gets the image.
         #[builder(into)]
         project: Input<ProjectId>,
         /// The zone of the VM.
@@ -76,7 +104,7 @@ impl ImageConfig {
         /// The image that the VM boots from.
         #[builder(into)]
         source: Source,
-        /// The VM's type, identity, metadata and labels.
+        /// The VM's hardware, scheduling, identity, metadata and labels.
         #[builder(default)]
         machine: Machine,
         /// The disk that becomes the image.
@@ -101,8 +129,9 @@ impl ImageConfig {
         /// The new image's labels.
         #[builder(into, default)]
         image_labels: Labels,
-        /// Fields of the API's `Image` that have no setter, as a JSON merge patch.
-        image_overlay: Option<Value>,
+        /// The new image's project, key, licences, features and dates.
+        #[builder(default)]
+        image_options: ImageOptions,
         /// Runs the steps and makes no image, as a trial of the steps or a test of the source.
         #[builder(default)]
         skip_create_image: bool,
@@ -127,7 +156,7 @@ impl ImageConfig {
             family: image_family,
             description: image_description,
             labels: image_labels,
-            overlay: image_overlay.map(Overlay::new).unwrap_or_default(),
+            options: image_options,
         };
 
         let mut problems = Diagnostics::new();
@@ -142,8 +171,12 @@ impl ImageConfig {
         }
         problems.check("source", &source);
         problems.check("machine", &machine);
-        problems.check("boot_disk", &boot_disk);
-        problems.within("network", |problems| network.check(zone.as_ref(), problems));
+        let zones = Zones {
+            first: zone.as_ref(),
+            fallbacks: &fallback_zones,
+        };
+        disks::check_all(&boot_disk, &extra_disks, &machine, zones, &mut problems);
+        network::check_all(&network, &extra_networks, zones, &mut problems);
         problems.check("access", &access);
         if !network.external_ip && access.needs_external_ip() {
             problems.invalid(
@@ -174,7 +207,9 @@ impl ImageConfig {
                 source,
                 machine,
                 boot_disk,
+                extra_disks,
                 network,
+                extra_networks,
                 access,
                 image,
                 skip_create_image,
@@ -192,11 +227,38 @@ impl ImageConfig {
     /// The texts to mask in events and errors.
     pub(crate) fn secrets(&self) -> Vec<Secret> {
         let of_steps = self.steps.iter().flat_map(|step| step.secrets());
-        of_steps.chain(self.access.secrets()).collect()
+        let raw_keys = self.encryption_keys().filter_map(EncryptionKey::raw_key);
+        let others = raw_keys.cloned().chain(self.access.secrets());
+        of_steps.chain(others).collect()
+    }
+
+    /// The VM's interfaces, in order.
+    pub(crate) fn networks(&self) -> impl Iterator<Item = &Network> {
+        std::iter::once(&self.network).chain(&self.extra_networks)
+    }
+
+    /// The keys of the disks, and of the image if one is made.
+    pub(crate) fn encryption_keys(&self) -> impl Iterator<Item = &EncryptionKey> {
+        let of_image = self.image.options.encryption_key.as_ref();
+        (self.boot_disk.encryption_key.iter())
+            .chain(self.extra_disks.iter().filter_map(ExtraDisk::key))
+            .chain(of_image.filter(|_| !self.skip_create_image))
     }
 }
 
 impl<S: image_config_builder::State> ImageConfigBuilder<S> {
+    /// Attaches a [`NewDisk`], an [`ExistingDisk`] or a [`ScratchDisk`] beside the boot disk.
+    pub fn attach(mut self, disk: impl Into<ExtraDisk>) -> Self {
+        self.extra_disks.push(disk.into());
+        self
+    }
+
+    /// Adds a network interface after the one that [`network`](Self::network) describes.
+    pub fn add_network(mut self, network: Network) -> Self {
+        self.extra_networks.push(network);
+        self
+    }
+
     /// Adds a step. Steps run in the order in which they were added.
     pub fn provision(mut self, step: impl Provisioner + 'static) -> Self {
         self.steps.push(Arc::new(step));

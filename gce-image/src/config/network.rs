@@ -1,97 +1,128 @@
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+
+use gcp_types::internal::open_enum;
 use gcp_types::{
-    DiagnosticCode, Diagnostics, Input, InvalidValue, ProjectId, ResourceLink, ResourceName, Zone,
+    DiagnosticCode, Diagnostics, Input, InvalidValue, ProjectId, Region, ResourceName, Zone,
 };
 use serde_json::Value;
 
 use super::Overlay;
+use super::reference::{Reference, Zones};
+use super::words::{check_form, upper_case};
 use crate::google::Shape;
 
 const MAX_TAGS: usize = 64;
+const MAX_INTERFACES: usize = 10;
 
-/// The network that the VM is on. Its firewall must admit SSH from where the build runs.
+open_enum! {
+    /// The device behind a network interface. The source image needs its driver.
+    pub enum NicType {
+        /// Google's virtual NIC, which the newer machine series require.
+        Gvnic = "GVNIC",
+        /// VirtIO.
+        VirtioNet = "VIRTIO_NET",
+    }
+}
+
+/// A network interface of the VM. The build connects to the first, whose firewall must admit it.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Network {
     /// The network's name or link. The default is the subnetwork's network, or else `default`.
-    #[builder(into)]
-    network: Option<String>,
+    #[builder(with = |text: impl Into<String>| Reference::new("networks", text))]
+    network: Option<Reference>,
     /// The subnetwork's name or link. It must be in the zone's region.
-    #[builder(into)]
-    subnetwork: Option<String>,
+    #[builder(with = |text: impl Into<String>| Reference::new("subnetworks", text))]
+    subnetwork: Option<Reference>,
     /// The project that holds them, for a Shared VPC. The default is the build's.
     #[builder(into)]
     project: Option<Input<ProjectId>>,
+    /// The region that holds the subnetwork and the address, in which every zone of the build
+    /// must then be. The default is the region of the zone in use.
+    #[builder(into)]
+    region: Option<Input<Region>>,
+    /// The name of a static external address in the build's project. The default is an
+    /// ephemeral address.
+    #[builder(into)]
+    address: Option<Input<ResourceName>>,
+    /// The internal IPv4 address. The default is a free one of the subnetwork.
+    #[builder(into)]
+    pub(crate) internal_ip: Option<String>,
+    /// The kind of device. By default Compute Engine picks one for the machine series.
+    #[builder(with = |word: impl Into<NicType>| upper_case(word))]
+    pub(crate) nic_type: Option<NicType>,
     /// Whether the VM gets an external address. The default is that it does.
     #[builder(default = true)]
     pub(crate) external_ip: bool,
-    /// Network tags, by which firewall rules pick the VM.
+    /// Network tags, by which firewall rules pick the VM. They hold for all its interfaces.
     #[builder(default, with = |tags: impl IntoIterator<Item = impl Into<Input<ResourceName>>>| {
         tags.into_iter().map(Into::into).collect()
     })]
-    pub(crate) tags: Vec<Input<ResourceName>>,
+    tags: Vec<Input<ResourceName>>,
     /// Fields of the API's `NetworkInterface` that have no setter, as a JSON merge patch.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
 
 impl Network {
+    pub(crate) fn address(&self) -> Option<&ResourceName> {
+        self.address.as_ref().and_then(Input::get)
+    }
+
     pub(crate) fn network_path(&self, build_project: &ProjectId) -> Option<String> {
-        let network = match (&self.network, &self.subnetwork) {
-            (Some(network), _) => network,
-            (None, Some(_)) => return None,
-            (None, None) => "default",
-        };
-        Some(self.path(network, build_project, "global/networks"))
+        let project = self.host_project(build_project);
+        match (&self.network, &self.subnetwork) {
+            (Some(network), _) => Some(network.path(project, "global")),
+            (None, Some(_)) => None,
+            (None, None) => Some(format!("projects/{project}/global/networks/default")),
+        }
     }
 
     pub(crate) fn subnetwork_path(&self, build_project: &ProjectId, zone: &Zone) -> Option<String> {
-        let collection = format!("regions/{}/subnetworks", zone.region());
-        Some(self.path(self.subnetwork.as_ref()?, build_project, &collection))
+        let scope = format!("regions/{}", zone.region());
+        let project = self.host_project(build_project);
+        Some(self.subnetwork.as_ref()?.path(project, &scope))
     }
 
-    fn path(&self, name_or_link: &str, build_project: &ProjectId, collection: &str) -> String {
-        let project = self
-            .project
-            .as_ref()
-            .and_then(Input::get)
-            .unwrap_or(build_project);
-        match name_or_link.parse::<ResourceLink>() {
-            Ok(link) => link.or_in_project(project).to_string(),
-            Err(_) => format!("projects/{project}/{collection}/{name_or_link}"),
-        }
+    fn host_project<'a>(&'a self, build_project: &'a ProjectId) -> &'a ProjectId {
+        let project = self.project.as_ref().and_then(Input::get);
+        project.unwrap_or(build_project)
     }
 
-    pub(super) fn check(&self, zone: Option<&Zone>, problems: &mut Diagnostics) {
-        if let Some(Err(invalid)) = self.network.as_ref().map(|text| link_in("networks", text)) {
-            problems.invalid("network", invalid);
-        }
-        match self
-            .subnetwork
-            .as_ref()
-            .map(|text| link_in("subnetworks", text))
-        {
-            Some(Err(invalid)) => problems.invalid("subnetwork", invalid),
-            Some(Ok(Some(link))) => {
-                if let Some((place, zone)) = link.location().zip(zone)
-                    && place.region() != zone.region()
-                {
-                    let message = format!("it is in {place}, but the VM is in {zone}");
-                    problems.invalid("subnetwork", message);
-                }
-            }
-            Some(Ok(None)) | None => {}
+    fn check(&self, zones: Zones<'_>, problems: &mut Diagnostics) {
+        problems.check("network", &self.network);
+        problems.check("subnetwork", &self.subnetwork);
+        if let Some(place) = self.subnetwork.as_ref().and_then(Reference::location) {
+            zones.check_region("subnetwork", place.region(), problems);
         }
         problems.check("project", &self.project);
-        problems.check("tags", &self.tags);
-        if self.tags.len() > MAX_TAGS {
-            let message = format!(
-                "there are {} tags; the limit is {MAX_TAGS}",
-                self.tags.len()
-            );
-            problems.error("tags", DiagnosticCode::Limit, message);
+        problems.check("region", &self.region);
+        if let Some(region) = self.region.as_ref().and_then(Input::get) {
+            zones.check_region("region", region.clone(), problems);
         }
+        self.check_addresses(zones, problems);
+        check_form("nic_type", self.nic_type.as_ref(), problems);
+        problems.check("tags", &self.tags);
         problems.within("overlay", |problems| {
             self.overlay.check(Shape::NetworkInterface, &[], problems);
         });
+    }
+
+    fn check_addresses(&self, zones: Zones<'_>, problems: &mut Diagnostics) {
+        if let Some(address) = &self.address {
+            problems.check("address", address);
+            zones.check_one_region("address", problems);
+            if !self.external_ip {
+                problems.invalid("address", "it is external, but external_ip is off");
+            }
+        }
+        if let Some(ip) = &self.internal_ip {
+            if ip.parse::<Ipv4Addr>().is_err() {
+                let rule = "expected four numbers, such as 10.128.0.9";
+                problems.invalid("internal_ip", InvalidValue::new("IPv4 address", ip, rule));
+            }
+            zones.check_one_region("internal_ip", problems);
+        }
     }
 }
 
@@ -101,15 +132,43 @@ impl Default for Network {
     }
 }
 
-/// Parses a link into `collection`. A plain name is `None`.
-fn link_in(collection: &str, text: &str) -> Result<Option<ResourceLink>, InvalidValue> {
-    if !text.contains('/') {
-        return text.parse::<ResourceName>().map(|_| None);
+/// The VM's network tags, each once.
+pub(crate) fn tags_of<'a>(
+    networks: impl Iterator<Item = &'a Network>,
+) -> BTreeSet<&'a ResourceName> {
+    let tags = networks.flat_map(|network| &network.tags);
+    tags.filter_map(Input::get).collect()
+}
+
+pub(super) fn check_all(
+    first: &Network,
+    others: &[Network],
+    zones: Zones<'_>,
+    problems: &mut Diagnostics,
+) {
+    problems.within("network", |problems| first.check(zones, problems));
+    let mut addresses = BTreeSet::from_iter(first.address());
+    for (index, network) in others.iter().enumerate() {
+        problems.within(&format!("add_network[{index}]"), |problems| {
+            network.check(zones, problems);
+            if (network.address()).is_some_and(|name| !addresses.insert(name)) {
+                problems.invalid("address", "another interface has this address");
+            }
+        });
     }
-    let link: ResourceLink = text.parse()?;
-    if link.collection() != collection {
-        let rule = format!("it must name one of a project's {collection}");
-        return Err(InvalidValue::new("link", text, rule));
+    let tags = tags_of(others.iter().chain([first])).len();
+    for (path, things, count, limit) in [
+        ("network.tags", "tags", tags, MAX_TAGS),
+        (
+            "add_network",
+            "interfaces",
+            others.len() + 1,
+            MAX_INTERFACES,
+        ),
+    ] {
+        if count > limit {
+            let message = format!("there are {count} {things}; the limit is {limit}");
+            problems.error(path, DiagnosticCode::Limit, message);
+        }
     }
-    Ok(Some(link))
 }

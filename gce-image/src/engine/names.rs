@@ -1,14 +1,17 @@
 //! Names are chosen before anything is made, so that clean-up knows them whatever fails.
 
-use gcp_types::{ResourceName, Result};
+use gcp_types::{Input, ResourceName, Result};
 
 use super::Job;
+use crate::config::{DiskKind, NewDisk};
 use crate::ownership::BuildId;
 use crate::{ImageConfig, Resource, ResourceKind};
 
 /// They are the same in whichever zone the build runs.
 #[derive(Clone, Debug)]
 pub(super) struct Names {
+    /// The stem of the names that the caller did not choose.
+    temporary: ResourceName,
     vm: ResourceName,
     boot_disk: ResourceName,
     pub(super) image: Resource,
@@ -28,12 +31,18 @@ impl Names {
                 format!("{stem:.40}-{time}-{id:.6}").parse()?
             }
         };
+        let vm = chosen(&config.machine.name).unwrap_or(&temporary).clone();
         Ok(Self {
-            vm: temporary.clone(),
-            boot_disk: temporary,
-            image: Resource::image(project, &image_name),
+            boot_disk: chosen(&config.boot_disk.name).unwrap_or(&vm).clone(),
+            vm,
+            temporary,
+            image: Resource::image(image.options.project().unwrap_or(project), &image_name),
         })
     }
+}
+
+fn chosen(name: &Option<Input<ResourceName>>) -> Option<&ResourceName> {
+    name.as_ref().and_then(Input::get)
 }
 
 impl Job {
@@ -43,7 +52,50 @@ impl Job {
     }
 
     pub(super) fn boot_disk(&self) -> Resource {
-        let (project, name) = (&self.config.project, &self.names.boot_disk);
-        Resource::zonal(ResourceKind::Disk, project, &self.zone, name)
+        self.disk(&self.names.boot_disk, false)
+    }
+
+    /// Whether someone else may hold the boot disk's name.
+    pub(super) fn boot_disk_name_is_chosen(&self) -> bool {
+        self.names.boot_disk != self.names.temporary
+    }
+
+    /// `position` counts the VM's disks, with the boot disk as 0.
+    pub(super) fn new_disk(&self, disk: &NewDisk, position: usize) -> Result<Resource> {
+        let name = match chosen(&disk.name) {
+            Some(name) => name.clone(),
+            None => format!("{}-{position}", self.names.temporary).parse()?,
+        };
+        Ok(self.disk(&name, disk.is_regional()))
+    }
+
+    /// The VM and the disks to be made whose names the caller chose, and which may be taken.
+    pub(super) fn chosen_names(&self) -> Vec<Resource> {
+        let vm = self.config.machine.name.is_some().then(|| self.vm());
+        let boot_disk = self.boot_disk_name_is_chosen().then(|| self.boot_disk());
+        let others = self.config.extra_disks.iter();
+        let others = others.filter_map(|disk| match disk.kind() {
+            DiskKind::New(disk) => Some(self.disk(chosen(&disk.name)?, disk.is_regional())),
+            _ => None,
+        });
+        vm.into_iter().chain(boot_disk).chain(others).collect()
+    }
+
+    /// The caller's disks, which the build attaches and never deletes.
+    pub(super) fn existing_disks(&self) -> Vec<Resource> {
+        let disks = self.config.extra_disks.iter();
+        let disks = disks.filter_map(|disk| match disk.kind() {
+            DiskKind::Existing(disk) => disk.resource(&self.config.project, &self.zone).ok(),
+            _ => None,
+        });
+        disks.collect()
+    }
+
+    fn disk(&self, name: &ResourceName, is_regional: bool) -> Resource {
+        let project = &self.config.project;
+        match is_regional {
+            true => Resource::regional_disk(project, &self.zone.region(), name),
+            false => Resource::zonal(ResourceKind::Disk, project, &self.zone, name),
+        }
     }
 }

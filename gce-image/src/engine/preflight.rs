@@ -1,6 +1,9 @@
 //! The look-ups before a build. They run together and create nothing.
 
-use gcp_types::{Error, ErrorKind, Result};
+use std::collections::BTreeMap;
+
+use gcp_types::{Error, ErrorKind, ResourceName, Result};
+use serde_json::Value;
 
 use super::blueprint::Metadata;
 use super::{Event, Job};
@@ -11,6 +14,10 @@ pub(super) struct Findings {
     pub(super) source: FoundImage,
     /// The caller's own, with its files read.
     pub(super) metadata: Metadata,
+    /// The image's `shieldedInstanceInitialState`.
+    pub(super) secure_boot_keys: Option<Value>,
+    /// The IP of each static address, by name.
+    pub(super) addresses: BTreeMap<ResourceName, String>,
 }
 
 impl Job {
@@ -32,11 +39,11 @@ impl Job {
         self.events.send(Event::SourceResolved {
             image: source.image.clone(),
         });
-        let metadata = self.config.machine.metadata.iter();
-        let metadata = metadata.map(|(key, value)| (key.clone(), value.expose().to_owned()));
         Ok(Findings {
             source,
-            metadata: metadata.collect(),
+            metadata: self.config.machine.read_metadata().await?,
+            secure_boot_keys: self.config.image.options.read_secure_boot_keys().await?,
+            addresses: BTreeMap::new(),
         })
     }
 

@@ -124,6 +124,7 @@ impl Job {
             image,
             status,
             deprecation,
+            ..
         } = found;
         let flaw = match (status.as_str(), deprecation.as_str()) {
             (_, "OBSOLETE" | "DELETED") => deprecation,

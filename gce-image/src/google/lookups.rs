@@ -18,6 +18,12 @@ pub(crate) struct FoundImage {
     pub(crate) status: String,
     /// `DEPRECATED`, `OBSOLETE` and so on, or empty.
     pub(crate) deprecation: String,
+    /// Its guest OS features, such as `UEFI_COMPATIBLE`.
+    pub(crate) features: Vec<String>,
+    /// The URLs of its licences.
+    pub(crate) licenses: Vec<String>,
+    /// `X86_64`, `ARM64`, or empty.
+    pub(crate) architecture: String,
 }
 
 #[derive(Debug)]
@@ -203,6 +209,11 @@ impl FoundImage {
             },
             status: word(found.status),
             deprecation: word(found.deprecated.and_then(|deprecation| deprecation.state)),
+            features: (found.guest_os_features.into_iter())
+                .map(|feature| word(feature.r#type))
+                .collect(),
+            licenses: found.licenses,
+            architecture: word(found.architecture),
         })
     }
 }

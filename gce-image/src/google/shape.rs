@@ -7,6 +7,7 @@ use serde_json::Value;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Shape {
     AttachedDisk,
+    Disk,
     Image,
     Instance,
     NetworkInterface,
@@ -17,6 +18,7 @@ impl Shape {
     pub(crate) fn check(self, json: Value) -> Result<()> {
         match self {
             Self::AttachedDisk => to_model::<model::AttachedDisk>(json).map(drop),
+            Self::Disk => to_model::<model::Disk>(json).map(drop),
             Self::Image => to_model::<model::Image>(json).map(drop),
             Self::Instance => to_model::<model::Instance>(json).map(drop),
             Self::NetworkInterface => to_model::<model::NetworkInterface>(json).map(drop),

@@ -1,8 +1,8 @@
 //! What `build()` refuses, with no network.
 
 use gce_image::{
-    Access, BootDisk, Build, BuildError, DiagnosticCode, Event, File, ImageConfig, Machine,
-    Network, Outcome, ServiceAccount, Shell, Source, Timeouts,
+    Access, BootDisk, Build, BuildError, DiagnosticCode, Event, File, ImageConfig, ImageOptions,
+    Machine, Network, Outcome, ServiceAccount, Shell, Source, Timeouts,
 };
 use serde_json::json;
 
@@ -54,8 +54,8 @@ fn every_problem_is_reported_at_once_with_its_place() {
       project: "Acme" is not a valid project id: it has 'A'; use lower-case letters, digits and hyphens
       source.family: "Debian" is not a valid name: it has 'D'; use lower-case letters, digits and hyphens
       machine.machine_type: "E2 medium" is not a valid name: it has 'E'; use lower-case letters, digits and hyphens
-      machine.metadata.big: it has 300000 bytes; the limit is 262144
       machine.metadata.a b: "a b" is not a valid metadata key: use 1 to 127 letters, digits, hyphens and underscores
+      machine.metadata.big: it has 300000 bytes; the limit is 262144
       machine.labels.Team: "Team" is not a valid label key: it has 'T'; use lower-case letters, digits, hyphens and underscores
       machine.labels.gce-image-build: keys that start with gce-image- are the build's own
       machine.scopes: a VM with no service account has no scopes
@@ -111,7 +111,11 @@ fn local_files_are_checked_before_anything_is_paid_for() {
 #[test]
 fn a_config_prints_no_secret() {
     let config = config!()
-        .image_overlay(json!({"imageEncryptionKey": {"rawKey": "hunter2"}}))
+        .image_options(
+            ImageOptions::builder()
+                .overlay(json!({"imageEncryptionKey": {"rawKey": "hunter2"}}))
+                .build(),
+        )
         .provision(Shell::inline(["true"]).secret_env("TOKEN", "hunter2"))
         .provision(File::content("hunter2", "/tmp/key"));
     assert!(!format!("{:?}", config.build().unwrap()).contains("hunter2"));

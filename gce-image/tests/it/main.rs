@@ -8,7 +8,7 @@ mod faults;
 mod files;
 mod interruptions;
 mod mistakes;
-mod requests;
+mod options;
 mod retries;
 mod shell;
 mod support;

@@ -161,6 +161,27 @@ impl Cloud {
             ..Shared::clone(&self.0)
         }))
     }
+
+    /// The same endpoints, retry policy and quota project under another identity, as for one
+    /// tenant's build. The two share no token and no connection.
+    ///
+    /// Checks the credentials and reads the key file, if there is one.
+    pub async fn with_credentials(&self, credentials: Credentials) -> Result<Self> {
+        let mut problems = Diagnostics::new();
+        problems.check("credentials", &credentials);
+        let credentials = problems.finish(|| Some(credentials))?;
+
+        let quota_project = self.0.authorizer.quota_project().cloned();
+        let authorizer = credentials
+            .into_authorizer(&self.0.endpoints, quota_project)
+            .await?;
+        Ok(Self(Arc::new(Shared {
+            authorizer: Arc::new(authorizer),
+            // A generated client holds the identity that it was made with.
+            clients: Arc::default(),
+            ..Shared::clone(&self.0)
+        })))
+    }
 }
 
 impl fmt::Debug for Cloud {

@@ -130,6 +130,11 @@ impl Authorizer {
         }
     }
 
+    /// The project that the caller chose, not the one in a credentials file.
+    pub(super) fn quota_project(&self) -> Option<&ProjectId> {
+        self.quota_project.as_ref()
+    }
+
     pub(super) async fn grant(&self) -> Result<Grant> {
         let fetched = match &self.supply {
             Supply::Fixed(token) => Ok((token.clone(), None)),

@@ -283,3 +283,34 @@ async fn a_token_sources_failure_is_not_mistaken_for_the_resources_answer() {
         );
     }
 }
+
+#[tokio::test]
+async fn other_credentials_keep_the_settings_and_leave_the_first_cloud_alone() {
+    let server = server_answering([]).await;
+    let first = Cloud::builder()
+        .endpoint(server.uri())
+        .credentials(Credentials::access_token("first"))
+        .quota_project("acme-billing");
+    let first = without_retries(&first.build().await.unwrap());
+    read_image(&first).await.unwrap();
+
+    let second = first.with_credentials(Credentials::access_token("second"));
+    let second = second.await.unwrap();
+    read_image(&second).await.unwrap();
+    read_image(&first).await.unwrap();
+
+    assert_eq!(
+        headers_seen(&server, "authorization").await,
+        ["Bearer first", "Bearer second", "Bearer first"]
+    );
+    assert_eq!(
+        headers_seen(&server, "x-goog-user-project").await,
+        ["acme-billing"; 3]
+    );
+    assert_eq!(
+        format!("{:?}", second.retry()),
+        format!("{:?}", first.retry())
+    );
+    let malformed = first.with_credentials(Credentials::access_token("a\nb"));
+    assert_eq!(malformed.await.unwrap_err().kind(), ErrorKind::InvalidInput);
+}

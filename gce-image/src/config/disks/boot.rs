@@ -1,0 +1,67 @@
+use gcp_types::{Diagnostics, EncryptionKey, Input, Labels, ResourceName};
+use serde_json::Value;
+
+use super::{DiskType, check_key, check_size, check_type};
+use crate::config::reference::Zones;
+use crate::config::{Machine, Overlay, labels};
+use crate::google::Shape;
+
+const RESERVED_FIELDS: [&str; 11] = [
+    "autoDelete",
+    "boot",
+    "diskEncryptionKey",
+    "mode",
+    "source",
+    "type",
+    "initializeParams.diskName",
+    "initializeParams.diskSizeGb",
+    "initializeParams.labels",
+    "initializeParams.replicaZones",
+    "initializeParams.sourceImage",
+];
+
+/// The VM's boot disk, which becomes the image unless another disk is chosen for that.
+#[derive(Clone, Debug, Default, bon::Builder)]
+pub struct BootDisk {
+    /// The disk's name, which must be free. The default is the VM's.
+    #[builder(into)]
+    pub(crate) name: Option<Input<ResourceName>>,
+    /// The size, and so the smallest disk that the new image fits. The default is 20, or the
+    /// source image's size if that is more.
+    pub(crate) size_gb: Option<u64>,
+    /// The type, such as `pd-ssd`. The default is the first of `pd-standard`, `pd-balanced` and
+    /// `hyperdisk-balanced` that the machine series takes.
+    #[builder(into)]
+    pub(crate) disk_type: Option<DiskType>,
+    /// The key that encrypts it. The default is one that Google manages.
+    pub(crate) encryption_key: Option<EncryptionKey>,
+    /// Labels to add to the machine's.
+    #[builder(into, default)]
+    pub(crate) labels: Labels,
+    /// Fields of the API's `AttachedDisk` that have no setter, as a JSON merge patch.
+    #[builder(default, with = |patch: Value| Overlay::new(patch))]
+    pub(crate) overlay: Overlay,
+}
+
+impl BootDisk {
+    pub(super) fn check(&self, machine: &Machine, zones: Zones<'_>, problems: &mut Diagnostics) {
+        problems.check("name", &self.name);
+        check_size(self.size_gb, problems);
+        check_type(self.disk_type.as_ref(), machine, problems);
+        if let Some(
+            name @ (DiskType::HyperdiskExtreme
+            | DiskType::HyperdiskMl
+            | DiskType::HyperdiskThroughput),
+        ) = &self.disk_type
+        {
+            problems.invalid("disk_type", format!("no VM can boot from {name}"));
+        }
+        check_key(self.encryption_key.as_ref(), zones, problems);
+        problems.within("labels", |problems| {
+            labels::check_disk(&machine.labels, &self.labels, problems);
+        });
+        problems.within("overlay", |problems| {
+            (self.overlay).check(Shape::AttachedDisk, &RESERVED_FIELDS, problems);
+        });
+    }
+}

@@ -1,0 +1,52 @@
+//! The bodies of `images.insert` and `images.deprecate`.
+
+use gcp_types::Input;
+use serde_json::{Map, Value, json};
+
+use super::disks::ImagedDisk;
+use super::{Findings, Job, PlannedImage, key_body, pruned};
+use crate::ImageOptions;
+
+pub(super) fn plan(job: &Job, findings: &Findings, disk: ImagedDisk) -> PlannedImage {
+    let (image, resource) = (&job.config.image, &job.names.image);
+    let options = &image.options;
+    let licenses = options.licenses.iter();
+    let licenses = licenses.map(|license| license.path(resource.project(), "global"));
+    let features = options.guest_os_features.iter();
+    let features = features.map(|feature| json!({"type": feature}));
+    // Compute Engine remembers a disk's KMS key, but not a raw one.
+    let disk_key = disk.key.as_ref().filter(|key| key.raw_key().is_some());
+    let body = options.overlay.over(pruned(json!({
+        "name": resource.name(),
+        "family": image.family.as_ref().and_then(Input::get),
+        "description": image.description,
+        "labels": job.ownership.lasting(&image.labels),
+        "sourceDisk": disk.resource.path(),
+        "sourceDiskEncryptionKey": disk_key.map(key_body),
+        "imageEncryptionKey": options.encryption_key.as_ref().map(key_body),
+        "licenses": licenses.collect::<Vec<_>>(),
+        "guestOsFeatures": features.collect::<Vec<_>>(),
+        "storageLocations": options.storage_location.as_slice(),
+        "architecture": options.architecture,
+        "shieldedInstanceInitialState": findings.secure_boot_keys,
+    })));
+    PlannedImage {
+        resource: resource.clone(),
+        body,
+        disk: disk.resource,
+        disk_size_gb: disk.size_gb.unwrap_or_default(),
+        deprecation: deprecation(options),
+    }
+}
+
+fn deprecation(options: &ImageOptions) -> Option<Value> {
+    let mut status: Map<_, _> = options
+        .deprecation_dates()
+        .map(|(field, date)| (field.to_owned(), date.to_string().into()))
+        .collect();
+    if status.is_empty() {
+        return None;
+    }
+    status.insert("state".into(), "ACTIVE".into());
+    Some(status.into())
+}

@@ -1,0 +1,106 @@
+//! All that one attempt will create, and the requests for it. Nothing here does I/O.
+
+mod disks;
+mod image;
+mod network;
+mod scheduling;
+mod vm;
+
+use std::collections::BTreeMap;
+
+use gcp_types::{EncryptionKey, Result};
+use serde_json::{Value, json};
+
+use super::Job;
+use super::login::LoginPlan;
+use super::preflight::Findings;
+use crate::config::check_metadata;
+use crate::{Image, Resource};
+
+/// A VM's metadata, by key.
+pub(super) type Metadata = BTreeMap<String, String>;
+
+pub(super) struct Blueprint {
+    pub(super) vm: Resource,
+    pub(super) vm_body: Value,
+    /// The persistent disks that the attempt makes, the boot disk first.
+    pub(super) disks: Vec<PlannedDisk>,
+    pub(super) has_local_ssd: bool,
+    pub(super) image: Option<PlannedImage>,
+}
+
+pub(super) struct PlannedDisk {
+    pub(super) resource: Resource,
+    /// The body of its own insert. Without one, it comes with the VM.
+    pub(super) insert: Option<Value>,
+    pub(super) is_kept: bool,
+}
+
+pub(super) struct PlannedImage {
+    pub(super) resource: Resource,
+    pub(super) body: Value,
+    /// The disk that it is made of.
+    pub(super) disk: Resource,
+    /// Zero if only Compute Engine knows it.
+    pub(super) disk_size_gb: u64,
+    /// The body for `images.deprecate`.
+    pub(super) deprecation: Option<Value>,
+}
+
+impl PlannedImage {
+    /// The image as it must be once its insert has succeeded.
+    pub(super) fn as_made(&self, id: Option<u64>) -> Image {
+        let family = self.body.get("family").and_then(Value::as_str);
+        Image {
+            project: self.resource.project().clone(),
+            name: self.resource.name().clone(),
+            family: family.and_then(|family| family.parse().ok()),
+            id: id.map(|id| id.to_string()).unwrap_or_default(),
+            disk_size_gb: self.disk_size_gb,
+        }
+    }
+}
+
+impl Job {
+    pub(super) fn blueprint(&self, findings: &Findings, login: &LoginPlan) -> Result<Blueprint> {
+        let mut metadata = findings.metadata.clone();
+        login.add_to(&mut metadata);
+        check_metadata(&metadata)
+            .map_err(|error| error.context("with the keys that the build adds"))?;
+
+        let disks = disks::plan(self, &findings.source.image)?;
+        let interfaces = network::interfaces(self, findings)?;
+        Ok(Blueprint {
+            vm: self.vm(),
+            vm_body: vm::body(self, &disks, &interfaces, &metadata),
+            image: (!self.config.skip_create_image)
+                .then(|| image::plan(self, findings, disks.imaged)),
+            disks: disks.made,
+            has_local_ssd: disks.has_local_ssd,
+        })
+    }
+}
+
+/// The API's `CustomerEncryptionKey`.
+fn key_body(key: &EncryptionKey) -> Value {
+    match key.raw_key() {
+        Some(raw) => json!({"rawKey": raw.expose()}),
+        None => json!({"kmsKeyName": key.kms_name()}),
+    }
+}
+
+/// Leaves out what is unset: null, and lists and objects that hold nothing else.
+fn pruned(mut value: Value) -> Value {
+    match &mut value {
+        Value::Object(fields) => fields.retain(|_, field| {
+            *field = pruned(field.take());
+            !field.is_null()
+        }),
+        Value::Array(items) if items.is_empty() => return Value::Null,
+        _ => {}
+    }
+    match value.as_object().is_some_and(|fields| fields.is_empty()) {
+        true => Value::Null,
+        false => value,
+    }
+}
