@@ -28,6 +28,8 @@ mod pages {
     mod node_pool_rollouts {}
     #[doc = include_str!("../docs/node-pool-specs.md")]
     mod node_pool_specs {}
+    #[doc = include_str!("../docs/os-login.md")]
+    mod os_login {}
     #[doc = include_str!("../docs/ssh.md")]
     mod ssh {}
     #[doc = include_str!("../docs/sweep.md")]

@@ -10,6 +10,8 @@ mod files;
 mod interruptions;
 mod mistakes;
 mod options;
+mod os_login;
+mod requests;
 mod retries;
 mod shell;
 mod support;

@@ -8,5 +8,6 @@ mod fixtures;
 mod gke;
 mod guest;
 mod iap;
+mod os_login;
 mod peers;
 mod server;

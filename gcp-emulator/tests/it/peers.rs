@@ -29,6 +29,10 @@ pub(crate) async fn gcloud(emulator: &Emulator, line: &str) -> Value {
             "CLOUDSDK_API_ENDPOINT_OVERRIDES_CONTAINER",
             format!("{endpoint}/"),
         )
+        .env(
+            "CLOUDSDK_API_ENDPOINT_OVERRIDES_OSLOGIN",
+            format!("{endpoint}/"),
+        )
         .output()
         .await
         .unwrap();
@@ -37,6 +41,9 @@ pub(crate) async fn gcloud(emulator: &Emulator, line: &str) -> Value {
         "gcloud {line}: {}",
         String::from_utf8_lossy(&output.stderr)
     );
+    if output.stdout.trim_ascii().is_empty() {
+        return Value::Null;
+    }
     serde_json::from_slice(&output.stdout).unwrap()
 }
 

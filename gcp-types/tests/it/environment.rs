@@ -1,7 +1,8 @@
 //! Settings that come from environment variables. Each test runs itself again in a child process,
 //! since a process cannot safely change its own environment.
 
-use gcp_types::{Cloud, Credentials};
+use gcp_types::internal::send_grpc;
+use gcp_types::{Cloud, Credentials, Service};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
 
@@ -63,7 +64,9 @@ async fn calls_and_token_requests_go_through_https_proxy() {
                     .ends_with("cannot connect")
             );
         }
-        return;
+        let cloud = cloud_at("https://127.0.0.1:9", Credentials::access_token("t")).await;
+        let call = send_grpc(&cloud, Service::Kms, "/", Default::default(), Vec::new());
+        return assert_eq!(call.await.unwrap_err().message(), "cannot connect");
     }
     let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = format!("http://{}", proxy.local_addr().unwrap());
@@ -88,5 +91,5 @@ async fn calls_and_token_requests_go_through_https_proxy() {
         () = record => {}
     }
 
-    assert_eq!(first_lines, ["CONNECT 127.0.0.1:9 HTTP/1.1"; 2]);
+    assert_eq!(first_lines, ["CONNECT 127.0.0.1:9 HTTP/1.1"; 3]);
 }

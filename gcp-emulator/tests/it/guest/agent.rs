@@ -123,3 +123,23 @@ async fn what_the_server_lacks_is_refused_rather_than_left_unanswered() {
         assert!(matches!(channel.wait().await, Some(ChannelMsg::Failure)));
     }
 }
+
+#[tokio::test]
+async fn a_login_key_admits_its_user_while_os_login_is_on_and_until_it_expires() {
+    let vm = Vm::start(Guest::Recorder, &[]).await;
+    let line = KEY.public_key().to_openssh().unwrap();
+    let add = |expiry| {
+        vm.emulator()
+            .add_login_key("ada@example.com", &line, expiry)
+    };
+    add(None).unwrap();
+    assert!(!vm.admits("ada_example_com", &KEY).await);
+
+    vm.set_metadata(&[("enable-oslogin", "TRUE")]).await;
+    assert!(vm.admits("ada_example_com", &KEY).await);
+    assert!(!vm.admits("ada_example_com", &new_key()).await);
+    assert!(!vm.admits(USER, &KEY).await);
+
+    add(Some(std::time::SystemTime::now())).unwrap();
+    assert!(!vm.admits("ada_example_com", &KEY).await);
+}
