@@ -32,6 +32,8 @@ mod pages {
     mod os_login {}
     #[doc = include_str!("../docs/ssh.md")]
     mod ssh {}
+    #[doc = include_str!("../docs/startup-scripts.md")]
+    mod startup_scripts {}
     #[doc = include_str!("../docs/sweep.md")]
     mod sweep {}
     #[doc = include_str!("../docs/transfers.md")]

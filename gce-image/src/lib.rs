@@ -52,8 +52,8 @@ pub use config::{
     ImageConfigBuilder, ImageOptions, ImageOptionsBuilder, Machine, MachineBuilder, Network,
     NetworkBuilder, NewDisk, NewDiskBuilder, NicType, Provisioning, Reservation, Scheduling,
     SchedulingBuilder, ScratchDisk, ScratchDiskBuilder, SecureBootKeys, SecureBootKeysBuilder,
-    ServiceAccount, ShieldedVm, ShieldedVmBuilder, Source, TerminationAction, Timeouts,
-    TimeoutsBuilder,
+    ServiceAccount, ShieldedVm, ShieldedVmBuilder, Source, StartupScript, TerminationAction,
+    Timeouts, TimeoutsBuilder,
 };
 pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
 pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};

@@ -34,6 +34,7 @@ mod json;
 mod kms;
 mod os_login;
 mod server;
+mod storage;
 mod world;
 
 pub use compute::Policy;

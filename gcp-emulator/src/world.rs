@@ -9,7 +9,7 @@ use crate::fault::Faults;
 use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::Routes;
-use crate::{compute, gke, iap, identity, kms, os_login};
+use crate::{compute, gke, iap, identity, kms, os_login, storage};
 
 /// Every service's resources. They share one lock, because GKE changes Compute's groups.
 #[derive(Debug, Default)]
@@ -18,6 +18,7 @@ pub(crate) struct World {
     pub(crate) gke: gke::State,
     pub(crate) kms: kms::State,
     pub(crate) tokens: identity::Tokens,
+    pub(crate) storage: storage::State,
 }
 
 #[derive(Debug)]

@@ -17,6 +17,7 @@ mod scheduling;
 mod secure_boot;
 mod series;
 mod source;
+mod startup;
 mod timeouts;
 mod words;
 
@@ -50,6 +51,7 @@ pub use scheduling::{
 pub use secure_boot::{SecureBootKeys, SecureBootKeysBuilder};
 pub(crate) use source::Selector;
 pub use source::Source;
+pub use startup::StartupScript;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
 
 use crate::Provisioner;
@@ -70,6 +72,7 @@ pub struct ImageConfig {
     pub(crate) network: Network,
     extra_networks: Vec<Network>,
     pub(crate) access: Access,
+    pub(crate) startup_script: StartupScript,
     pub(crate) image: ImageSettings,
     pub(crate) skip_create_image: bool,
     pub(crate) force: bool,
@@ -116,6 +119,10 @@ impl ImageConfig {
         /// How the build logs in to the VM.
         #[builder(default)]
         access: Access,
+        /// What the VM runs as it boots, before the steps. The default is the `startup-script` of
+        /// its metadata, if it has one.
+        #[builder(default)]
+        startup_script: StartupScript,
         /// The new image's name, which must be free. The default is the family, or else `image`,
         /// followed by the time in UTC and the start of the build's id.
         #[builder(into)]
@@ -192,6 +199,7 @@ impl ImageConfig {
             );
         }
         problems.check("", &image);
+        problems.check("startup_script", &startup_script);
         problems.check("timeouts", &timeouts);
         for (index, step) in steps.iter().enumerate() {
             problems.within(&format!("provision[{index}]"), |problems| {
@@ -211,6 +219,7 @@ impl ImageConfig {
                 network,
                 extra_networks,
                 access,
+                startup_script,
                 image,
                 skip_create_image,
                 force,

@@ -12,6 +12,10 @@ pub struct Timeouts {
     /// For the VM to start, and again for it to stop. The default is 5 minutes.
     #[builder(into, default = "5m")]
     state: Input<GoDuration>,
+    /// For the startup script to finish, counted from the VM's start. The default is all the time
+    /// that the build has.
+    #[builder(into)]
+    startup_script: Option<Input<GoDuration>>,
     /// For the running VM to accept the login. The default is 5 minutes.
     #[builder(into, default = "5m")]
     connect: Input<GoDuration>,
@@ -31,6 +35,10 @@ impl Timeouts {
 
     pub(crate) fn state(&self) -> Duration {
         length(&self.state)
+    }
+
+    pub(crate) fn startup_script(&self) -> Option<Duration> {
+        self.startup_script.as_ref().map(length)
     }
 
     pub(crate) fn connect(&self) -> Duration {
@@ -58,13 +66,16 @@ impl Default for Timeouts {
 
 impl Validate for Timeouts {
     fn validate(&self, problems: &mut Diagnostics) {
-        for (path, limit) in [
+        let startup_script = self.startup_script.as_ref();
+        let limits = [
             ("whole_build", &self.whole_build),
             ("state", &self.state),
             ("connect", &self.connect),
             ("imaging", &self.imaging),
             ("clean_up", &self.clean_up),
-        ] {
+        ];
+        let optional = startup_script.map(|limit| ("startup_script", limit));
+        for (path, limit) in limits.into_iter().chain(optional) {
             problems.check(path, limit);
             if limit.get().is_some_and(|limit| limit.get().is_zero()) {
                 problems.invalid(path, "a timeout must be longer than zero");

@@ -53,8 +53,9 @@ impl Job {
         let blueprint = self.blueprint(findings, login.plan())?;
         let vm = self.launch(&blueprint, undo).await?;
         let guest_work = async {
-            let connection = self.reach_guest(&vm, findings, login).await?;
-            let connection = self.provision(connection, &vm, findings).await?;
+            let (connection, mark) = self.reach_guest(&vm, findings, login).await?;
+            let mut connection = self.provision(connection, &vm, findings).await?;
+            self.remove_mark(connection.as_mut(), mark).await;
             self.leave_guest(connection, login).await;
             Ok::<_, Error>(())
         };

@@ -25,6 +25,21 @@ pub enum Event {
         /// Which one.
         resource: Resource,
     },
+    /// The VM runs, and the build waits for its startup script.
+    #[non_exhaustive]
+    AwaitingStartupScript {},
+    /// The startup script printed a line, to either stream.
+    #[non_exhaustive]
+    StartupOutput {
+        /// The line, without its end and with secrets masked.
+        line: String,
+    },
+    /// The startup script has succeeded.
+    #[non_exhaustive]
+    StartupScriptFinished {
+        /// How long the build waited for it.
+        elapsed: GoDuration,
+    },
     /// The VM runs, and the build waits for it to accept the login.
     #[non_exhaustive]
     Connecting {
@@ -128,11 +143,15 @@ pub enum Event {
 
 impl Event {
     pub(super) fn step_finished(step: usize, elapsed: Duration) -> Self {
-        let in_milliseconds = Duration::new(elapsed.as_secs(), elapsed.subsec_millis() * 1_000_000);
         Self::StepFinished {
             step,
-            elapsed: in_milliseconds.into(),
+            elapsed: in_milliseconds(elapsed),
         }
+    }
+
+    pub(super) fn startup_script_finished(elapsed: Duration) -> Self {
+        let elapsed = in_milliseconds(elapsed);
+        Self::StartupScriptFinished { elapsed }
     }
 
     pub(super) fn failed(error: &Error) -> Self {
@@ -155,6 +174,10 @@ impl Event {
     }
 }
 
+fn in_milliseconds(elapsed: Duration) -> GoDuration {
+    Duration::new(elapsed.as_secs(), elapsed.subsec_millis() * 1_000_000).into()
+}
+
 fn headline(error: &Error) -> String {
     let first_line = error.message().lines().next().unwrap_or_default();
     first_line.trim_end_matches(':').to_owned()
@@ -168,6 +191,11 @@ impl fmt::Display for Event {
                 Some(place) => write!(f, "Creating {resource} in {place}"),
                 None => write!(f, "Creating {resource}"),
             },
+            Self::AwaitingStartupScript {} => f.write_str("Waiting for the startup script"),
+            Self::StartupOutput { line } => write!(f, "  | {line}"),
+            Self::StartupScriptFinished { elapsed } => {
+                write!(f, "The startup script took {elapsed}")
+            }
             Self::Connecting { user, host, port } => {
                 write!(f, "Connecting to {user}@{host}:{port}")
             }

@@ -15,6 +15,7 @@ mod names;
 mod os_login;
 mod outcome;
 mod preflight;
+mod serial;
 mod source;
 mod startup;
 mod steps;
@@ -70,7 +71,10 @@ async fn run(
         biased;
         () = job.cancel.cancelled() => Err(Error::new(ErrorKind::Cancelled, "the build was cancelled")),
         baked = deadline.run(catching_panics(Box::pin(job.bake(&mut undo)))) => {
-            baked.unwrap_or_else(|late| Err(late.with_advice("raise timeouts.whole_build")))
+            match baked {
+                Ok(baked) => baked,
+                Err(late) => Err(job.with_serial_tail(late).await.with_advice("raise timeouts.whole_build")),
+            }
         }
     };
     let baked = baked.map_err(|error| job.mask.error(error));

@@ -39,9 +39,11 @@ impl Job {
         self.events.send(Event::SourceResolved {
             image: source.image.clone(),
         });
+        let mut metadata = self.config.machine.read_metadata().await?;
+        self.read_startup_script(&mut metadata).await?;
         Ok(Findings {
             source,
-            metadata: self.config.machine.read_metadata().await?,
+            metadata,
             secure_boot_keys: self.config.image.options.read_secure_boot_keys().await?,
             addresses: BTreeMap::new(),
         })

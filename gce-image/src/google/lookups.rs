@@ -35,6 +35,17 @@ pub(crate) struct VmState {
 }
 
 impl VmState {
+    pub(super) fn of(instance: model::Instance) -> Self {
+        let mut interfaces = instance.network_interfaces.into_iter();
+        let interface = interfaces.next().unwrap_or_default();
+        let mut configs = interface.access_configs.into_iter();
+        Self {
+            status: word(instance.status),
+            internal_ip: interface.network_ip,
+            external_ip: configs.find_map(|config| config.nat_ip),
+        }
+    }
+
     /// Whether it has stopped, or is on its way there.
     pub(crate) fn is_down(&self) -> bool {
         let down = [
@@ -104,22 +115,7 @@ impl Compute {
 
     /// `None` if there is no such VM.
     pub(crate) async fn vm_state(&self, vm: &Resource) -> Result<Option<VmState>> {
-        let Some(instance) = if_found(self.get_instance(vm).await)? else {
-            return Ok(None);
-        };
-        let interface = instance
-            .network_interfaces
-            .into_iter()
-            .next()
-            .unwrap_or_default();
-        Ok(Some(VmState {
-            status: word(instance.status),
-            internal_ip: interface.network_ip,
-            external_ip: interface
-                .access_configs
-                .into_iter()
-                .find_map(|config| config.nat_ip),
-        }))
+        Ok(if_found(self.get_instance(vm).await)?.map(VmState::of))
     }
 
     /// The keys and values that the guest has written under `namespace`.
@@ -136,6 +132,7 @@ impl Compute {
             .set_instance(name);
         let request = request.set_query_path(format!("{namespace}/"));
         let action = format!("reading the guest attributes of {vm}");
+        self.attribute_quota.take_turn().await;
         let answer = Call::new(&self.cloud, action)
             .send(|| request.clone().send())
             .await;

@@ -1,5 +1,6 @@
 //! Compute Engine, in the engine's terms. Nothing else uses Google's generated clients.
 
+mod console;
 mod edits;
 mod grpc;
 mod history;
@@ -11,6 +12,7 @@ pub(crate) mod os_login;
 mod removal;
 mod send;
 mod shape;
+mod storage;
 
 use std::time::Duration;
 
@@ -27,6 +29,7 @@ pub(crate) use lookups::{FoundImage, VmState};
 pub(crate) use mutation::{Mutation, Progress};
 pub(crate) use removal::{Removal, Sighting};
 pub(crate) use shape::Shape;
+pub(crate) use storage::upload_text;
 
 use crate::Resource;
 
@@ -34,6 +37,7 @@ use crate::Resource;
 #[derive(Clone, Debug)]
 pub(crate) struct Compute {
     cloud: Cloud,
+    attribute_quota: console::AttributeQuota,
     disks: Disks,
     region_disks: RegionDisks,
     images: Images,
@@ -49,6 +53,7 @@ impl Compute {
         let service = Service::Compute;
         Ok(Self {
             cloud: cloud.clone(),
+            attribute_quota: console::AttributeQuota::default(),
             disks: client(cloud, service, Disks::builder).await?,
             region_disks: client(cloud, service, RegionDisks::builder).await?,
             images: client(cloud, service, Images::builder).await?,

@@ -14,5 +14,6 @@ mod os_login;
 mod requests;
 mod retries;
 mod shell;
+mod startup;
 mod support;
 mod sweep;

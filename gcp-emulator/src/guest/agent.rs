@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,12 +11,13 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::attributes::{Attributes, GuestAttribute};
 use super::machine::Tasks;
 use super::metadata::{Accounts, is_user_name};
 use super::serial::SerialPort;
 use super::ssh::HostKeys;
 use super::system::{Change, Exit, Process, System, home_of};
-use super::{BootDelays, Metadata, lock};
+use super::{BootDelays, Metadata};
 use crate::os_login::Profiles;
 
 const AGENT: &str = "google_guest_agent";
@@ -28,13 +29,6 @@ const SHUTDOWN_SCRIPT_LIMIT: Duration = Duration::from_secs(90);
 const OUTPUT_LINGER: Duration = Duration::from_millis(250);
 const LONGEST_LINE: u64 = 64 * 1024;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct GuestAttribute {
-    pub(crate) namespace: String,
-    pub(crate) key: String,
-    pub(crate) value: String,
-}
-
 /// What the agent knows of its VM. This lasts from one boot to the next.
 pub(super) struct Instance {
     pub(super) name: String,
@@ -43,7 +37,7 @@ pub(super) struct Instance {
     pub(super) console: SerialPort,
     os_login: Profiles,
     host_keys: OnceLock<HostKeys>,
-    attributes: Mutex<Vec<GuestAttribute>>,
+    attributes: Attributes,
 }
 
 impl Instance {
@@ -55,13 +49,18 @@ impl Instance {
             console: SerialPort::default(),
             os_login,
             host_keys: OnceLock::new(),
-            attributes: Mutex::default(),
+            attributes: Attributes::default(),
         }
     }
 
     pub(super) fn guest_attributes(&self) -> Option<Vec<GuestAttribute>> {
+        self.attribute_store().map(|store| store.all())
+    }
+
+    /// `None` unless metadata turns guest attributes on.
+    pub(super) fn attribute_store(&self) -> Option<Attributes> {
         let is_on = self.metadata.borrow().is_on(GUEST_ATTRIBUTES);
-        is_on.then(|| lock(&self.attributes).clone())
+        is_on.then(|| self.attributes.clone())
     }
 
     /// Writes a line to the serial console in syslog's form.
@@ -76,12 +75,10 @@ impl Instance {
         let message = format!("Instance ID changed to {}, making host keys", self.id);
         self.log(AGENT, &message);
         let public = self.host_keys.get_or_init(|| host_keys).public();
-        if self.metadata.borrow().is_on(GUEST_ATTRIBUTES) {
-            lock(&self.attributes).extend(public.into_iter().map(|(key, value)| GuestAttribute {
-                namespace: "hostkeys".to_owned(),
-                key,
-                value,
-            }));
+        if let Some(store) = self.attribute_store() {
+            for (key, value) in public {
+                store.set("hostkeys", &key, value);
+            }
         }
     }
 }

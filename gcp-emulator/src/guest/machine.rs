@@ -11,7 +11,8 @@ use gcp_types::{Error, ErrorKind, Result};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::agent::{Agent, GuestAttribute, Instance};
+use super::agent::{Agent, Instance};
+use super::attributes::GuestAttribute;
 use super::network::Address;
 use super::serial::SerialOutput;
 use super::system::{Hardware, PowerRequest, System};
@@ -184,6 +185,7 @@ impl Parts {
         let hardware = Hardware {
             host_name: self.instance.name.clone(),
             console: self.instance.console.clone(),
+            attributes: self.instance.attribute_store().unwrap_or_default(),
             activity: self.activity.clone(),
         };
         let system = Arc::clone(&self.disk.0).boot(hardware).await?;

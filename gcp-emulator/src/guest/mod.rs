@@ -6,6 +6,7 @@
 
 mod activity;
 mod agent;
+mod attributes;
 mod hypervisor;
 mod machine;
 mod metadata;
@@ -26,7 +27,7 @@ use gcp_types::{Error, ErrorKind};
 
 pub(crate) use activity::ActivityLog;
 pub use activity::{GuestActivity, GuestCommand, GuestUpload};
-pub(crate) use agent::GuestAttribute;
+pub(crate) use attributes::GuestAttribute;
 pub(crate) use hypervisor::{DiskContents, Hypervisor};
 pub(crate) use machine::{Machine, MachineSpec};
 pub(crate) use metadata::Metadata;

@@ -9,6 +9,7 @@ use russh_sftp::protocol::{FileAttributes, OpenFlags};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::ActivityLog;
+use super::attributes::Attributes;
 use super::metadata::Accounts;
 use super::serial::SerialPort;
 
@@ -31,6 +32,7 @@ pub(super) trait Disk: Send + Sync {
 pub(super) struct Hardware {
     pub(super) host_name: String,
     pub(super) console: SerialPort,
+    pub(super) attributes: Attributes,
     pub(super) activity: ActivityLog,
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use gcp_types::Secret;
 use serde_json::Value;
 
@@ -31,6 +32,8 @@ pub(crate) struct Call {
     pub(crate) token: Secret,
     /// Always an object.
     pub(crate) body: Value,
+    /// The body as it came, which for an upload is not JSON.
+    pub(crate) media: Bytes,
     pub(crate) course: OperationCourse,
     path: PathParameters,
     query: Vec<(String, String)>,
@@ -42,13 +45,14 @@ impl Call {
         token: Secret,
         path: PathParameters,
         query: Vec<(String, String)>,
-        body: Value,
+        (body, media): (Value, Bytes),
         course: OperationCourse,
     ) -> Self {
         Self {
             shared,
             token,
             body,
+            media,
             course,
             path,
             query,

@@ -1,6 +1,6 @@
 //! A request as the routes take it, whichever protocol brought it.
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::Query;
 use axum::http::Method;
 use axum::http::request::Parts;
@@ -15,7 +15,8 @@ pub(super) struct Incoming {
     pub(super) verb: Method,
     pub(super) path: String,
     pub(super) query: Vec<(String, String)>,
-    pub(super) body: Result<Value, ApiError>,
+    /// As JSON, and as it came.
+    pub(super) body: Result<(Value, Bytes), ApiError>,
     /// Set for a gRPC call that could be read.
     pub(super) encoder: Option<Encoder>,
 }
@@ -23,7 +24,7 @@ pub(super) struct Incoming {
 impl Incoming {
     pub(super) async fn read(head: &Parts, body: Body, routes: &Routes) -> Self {
         if !grpc::is_grpc(head) {
-            return Self::as_sent(head, read_json(body).await);
+            return Self::as_sent(head, read_body(body, head.uri.path()).await);
         }
         let form = match grpc::read(head, body).await {
             Ok(form) => form,
@@ -38,12 +39,12 @@ impl Incoming {
             verb: form.verb,
             path: form.path,
             query: form.query,
-            body: Ok(form.body),
+            body: Ok((form.body, Bytes::new())),
             encoder: Some(form.encoder),
         }
     }
 
-    fn as_sent(head: &Parts, body: Result<Value, ApiError>) -> Self {
+    fn as_sent(head: &Parts, body: Result<(Value, Bytes), ApiError>) -> Self {
         let query = Query::try_from_uri(&head.uri).map(|Query(pairs)| pairs);
         Self {
             verb: head.method.clone(),
@@ -55,7 +56,7 @@ impl Incoming {
     }
 }
 
-async fn read_json(body: Body) -> Result<Value, ApiError> {
+async fn read_body(body: Body, path: &str) -> Result<(Value, Bytes), ApiError> {
     let invalid = |cause: String| {
         let message = format!("Invalid JSON payload received. {cause}");
         ApiError::new(400, "parseError", message).status("INVALID_ARGUMENT")
@@ -63,11 +64,11 @@ async fn read_json(body: Body) -> Result<Value, ApiError> {
     let bytes = axum::body::to_bytes(body, LARGEST_BODY)
         .await
         .map_err(|error| invalid(error.to_string()))?;
-    if bytes.trim_ascii().is_empty() {
-        return Ok(json!({}));
+    if path.starts_with("/upload/") || bytes.trim_ascii().is_empty() {
+        return Ok((json!({}), bytes));
     }
     match serde_json::from_slice(&bytes) {
-        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(object @ Value::Object(_)) => Ok((object, bytes)),
         Ok(_) => Err(invalid("Root element must be a message.".into())),
         Err(error) => Err(invalid(error.to_string())),
     }

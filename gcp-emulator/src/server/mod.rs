@@ -61,7 +61,7 @@ async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Opti
     let routed = found.as_ref().map(|(route, _)| route.name);
     let method = routed.or(iap::method_at(path)).unwrap_or_default();
     let token = bearer_token(&head);
-    let logged_body = body.as_ref().unwrap_or(&Value::Null);
+    let logged_body = body.as_ref().map_or(&Value::Null, |(json, _)| json);
     let entry = shared
         .log
         .begin(|| Request::new(method, verb.as_str(), path, &query, token, logged_body));

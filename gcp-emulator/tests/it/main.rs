@@ -11,3 +11,4 @@ mod iap;
 mod os_login;
 mod peers;
 mod server;
+mod storage;

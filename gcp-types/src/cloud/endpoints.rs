@@ -27,6 +27,8 @@ pub enum Service {
     OAuth2,
     /// OS Login, by gRPC.
     OsLogin,
+    /// Cloud Storage.
+    Storage,
 }
 
 impl Service {
@@ -39,6 +41,7 @@ impl Service {
             Self::Kms => "cloudkms",
             Self::OAuth2 => "oauth2",
             Self::OsLogin => "oslogin",
+            Self::Storage => "storage",
         }
     }
 
@@ -49,6 +52,7 @@ impl Service {
             Self::Container | Self::IamCredentials | Self::Kms | Self::OsLogin => "/v1",
             Self::OAuth2 => "",
             Self::IapTunnel => "/v4",
+            Self::Storage => "/storage/v1",
         }
     }
 }

@@ -4,6 +4,8 @@
 
 use google_cloud_gax::error::{Error as ClientError, rpc::Status};
 use http::Method;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use reqwest::RequestBuilder;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -25,6 +27,24 @@ pub async fn send_json(
     cloud.0.clients.http.send(&grant, method, &url, body).await
 }
 
+/// The same for a POST whose body is not JSON. Its answer is.
+pub async fn post_media(
+    cloud: &Cloud,
+    service: Service,
+    path: &str,
+    media_type: &str,
+    media: &[u8],
+) -> Result<Value, ClientError> {
+    let grant = cloud.0.authorizer.grant().await.map_err(not_sent)?;
+    let url = format!("{}{path}", cloud.endpoint(service));
+    let http = &cloud.0.clients.http;
+    let request = http.request(&grant, Method::POST, &url).await?;
+    let request = request
+        .header(CONTENT_TYPE, media_type)
+        .header(CONTENT_LENGTH, media.len());
+    Http::exchange(request.body(media.to_vec())).await
+}
+
 /// An HTTP client that is made on first use, since that reads the system's certificates.
 #[derive(Default)]
 pub(super) struct Http(OnceCell<reqwest::Client>);
@@ -37,17 +57,28 @@ impl Http {
         url: &str,
         body: Option<&Value>,
     ) -> Result<Value, ClientError> {
+        let mut request = self.request(grant, method, url).await?;
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        Self::exchange(request).await
+    }
+
+    async fn request(
+        &self,
+        grant: &Grant,
+        method: Method,
+        url: &str,
+    ) -> Result<RequestBuilder, ClientError> {
         let client = self
             .0
             .get_or_try_init(|| new_client(reqwest::Client::builder()))
             .await;
-        let mut request = client
-            .map_err(not_sent)?
-            .request(method, url)
-            .headers(grant.headers().map_err(not_sent)?);
-        if let Some(body) = body {
-            request = request.json(body);
-        }
+        let request = client.map_err(not_sent)?.request(method, url);
+        Ok(request.headers(grant.headers().map_err(not_sent)?))
+    }
+
+    async fn exchange(request: RequestBuilder) -> Result<Value, ClientError> {
         let answer = request.send().await.map_err(unanswered)?;
 
         let (status, headers) = (answer.status(), answer.headers().clone());

@@ -12,7 +12,7 @@ pub use crate::cloud::{
     classify::{api_error, classify},
     clients::client,
     grpc::{GrpcAnswer, grpc_refusal, send_grpc},
-    rest::send_json,
+    rest::{post_media, send_json},
     upgrade::{forget_token, upgrade},
 };
 pub use crate::names::rules::{check_label_key, check_label_value, check_rfc1035};

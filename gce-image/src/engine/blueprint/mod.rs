@@ -65,6 +65,7 @@ impl Job {
     pub(super) fn blueprint(&self, findings: &Findings, login: &LoginPlan) -> Result<Blueprint> {
         let mut metadata = findings.metadata.clone();
         login.add_to(&mut metadata);
+        self.add_startup_script(findings, &mut metadata);
         check_metadata(&metadata)
             .map_err(|error| error.context("with the keys that the build adds"))?;
 

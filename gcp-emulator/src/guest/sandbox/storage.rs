@@ -92,6 +92,7 @@ pub(super) async fn build_base(folder: &Path) -> io::Result<()> {
     command
         .args(["-euc", include_str!("scripts/base.sh"), "base"])
         .args(writable.await?)
+        .env("CURL_SCRIPT", include_str!("scripts/curl.sh"))
         .env("SUDO_SCRIPT", include_str!("scripts/sudo.sh"))
         .env("SHUTDOWN_SCRIPT", include_str!("scripts/shutdown.sh"))
         .current_dir(folder);

@@ -13,6 +13,7 @@ use tokio::process::{Child, Command};
 use super::namespaces::{Namespaces, OutputPipes, pipe_input, pipe_output};
 use super::{OverlayDisk, stdout_or_error};
 use crate::guest::ActivityLog;
+use crate::guest::attributes::Attributes;
 use crate::guest::metadata::Accounts;
 use crate::guest::system::{
     Exit, Files, Hardware, PowerRequest, Process, Signals, System, home_of,
@@ -30,6 +31,8 @@ const RUN_SCRIPT: &str = r#"
     folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT &&
     cat >"$folder/script" && chmod +x "$folder/script" && cd / && "$folder/script" 2>&1"#;
 
+const SAVE_INPUT: &str = r#"mkdir -p "${1%/*}" && cat >"$1""#;
+
 /// Linux's signals from number 1.
 const SIGNALS: [&str; 15] = [
     "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
@@ -40,6 +43,7 @@ pub(super) struct Sandbox {
     namespaces: Arc<Namespaces>,
     power_requests: tokio::sync::Mutex<Lines<BufReader<Receiver>>>,
     activity: ActivityLog,
+    attributes: Attributes,
     /// Last, so that it is freed only when nothing runs on it.
     _disk: Arc<OverlayDisk>,
 }
@@ -66,12 +70,26 @@ impl Sandbox {
                 bytes.clear();
             }
         });
-        Ok(Self {
+        let sandbox = Self {
             namespaces,
             power_requests: tokio::sync::Mutex::new(lines),
             activity: hardware.activity,
+            attributes: hardware.attributes,
             _disk: disk,
-        })
+        };
+        sandbox.restore_attributes().await?;
+        Ok(sandbox)
+    }
+
+    /// Lets the guest read what it wrote in earlier boots.
+    async fn restore_attributes(&self) -> io::Result<()> {
+        let attributes = self.attributes.all();
+        for own in attributes.iter().filter(|own| own.namespace != "hostkeys") {
+            let path = format!("/run/guest-attributes/{}/{}", own.namespace, own.key);
+            let tool = self.start_tool(&["sh", "-c", SAVE_INPUT, "sh", &path])?;
+            feed(tool, own.value.as_bytes()).await?;
+        }
+        Ok(())
     }
 
     /// Starts a program inside, with all three streams piped.
@@ -115,6 +133,15 @@ impl Sandbox {
     }
 }
 
+/// Gives a tool its input, and waits for it to succeed.
+async fn feed(mut tool: Child, input: &[u8]) -> io::Result<()> {
+    if let Some(stdin) = &mut tool.stdin {
+        // If the tool has failed, its own complaint says more than a broken pipe.
+        stdin.write_all(input).await.ok();
+    }
+    stdout_or_error(tool.wait_with_output().await?).map(drop)
+}
+
 /// `nsenter` ends in the same way as the process that it started.
 fn exit_of(status: ExitStatus) -> Exit {
     let Some(signal) = status.signal() else {
@@ -134,12 +161,8 @@ impl System for Sandbox {
                 .map(move |key| format!("{user} {} {key}\n", home_of(user)))
         });
         let input: String = lines.collect();
-        let mut script = self.start_tool(&["sh", "-euc", include_str!("scripts/accounts.sh")])?;
-        if let Some(stdin) = &mut script.stdin {
-            // If the script has failed, its own complaint says more than a broken pipe.
-            stdin.write_all(input.as_bytes()).await.ok();
-        }
-        stdout_or_error(script.wait_with_output().await?).map(drop)
+        let script = self.start_tool(&["sh", "-euc", include_str!("scripts/accounts.sh")])?;
+        feed(script, input.as_bytes()).await
     }
 
     async fn authorized_keys(&self, user: &str) -> io::Result<String> {
@@ -168,8 +191,8 @@ impl System for Sandbox {
             match requests.next_line().await.as_ref().map(Option::as_deref) {
                 Ok(Some("reboot")) => return PowerRequest::Reboot,
                 Ok(Some("poweroff") | None) => return PowerRequest::PowerOff,
-                // Programs written for containers log to process 1's output.
-                Ok(Some(_)) => {}
+                // Programs written for containers log to process 1's output, so it may be anything.
+                Ok(Some(line)) => self.attributes.obey(line),
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
                 Err(_) => return PowerRequest::PowerOff,
             }

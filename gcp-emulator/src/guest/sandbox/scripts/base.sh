@@ -40,7 +40,8 @@ bin=.$(realpath /usr/bin)
 sbin=.$(realpath /sbin)
 printf '%s' "$SUDO_SCRIPT" >"$bin/sudo"
 printf '%s' "$SHUTDOWN_SCRIPT" >"$sbin/shutdown"
-chmod 755 "$bin/sudo" "$sbin/shutdown"
+printf '%s' "$CURL_SCRIPT" >usr/local/bin/curl
+chmod 755 "$bin/sudo" "$sbin/shutdown" usr/local/bin/curl
 for name in reboot poweroff halt; do ln -s shutdown "$sbin/$name"; done
 if ! command -v hostname >/dev/null; then
     printf '#!/bin/sh\ncat /etc/hostname\n' >"$bin/hostname"

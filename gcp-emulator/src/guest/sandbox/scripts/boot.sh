@@ -36,7 +36,7 @@ overlay() {
     done
     echo "tmp $guest/tmp tmpfs mode=1777"
     echo "shm $guest/dev/shm tmpfs mode=1777"
-    echo "run $guest/run tmpfs mode=755"
+    echo "run $guest/run tmpfs mode=755,noexec"
     echo "proc $guest/proc proc defaults"
     echo "$disk/boot_id $guest/proc/sys/kernel/random/boot_id none bind"
 } >"$disk/fstab"

@@ -1,0 +1,243 @@
+//! The guest's start: its startup script, then the login.
+
+mod channel;
+mod follow;
+mod log;
+mod transcript;
+mod wrapper;
+
+use std::time::Duration;
+
+use gcp_comm::{Command, CommunicatorExt};
+use gcp_types::internal::Wait;
+use gcp_types::{Error, ErrorKind, Result};
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use self::follow::Follower;
+use self::log::{Destination, Log};
+use self::wrapper::{RETIRED, Wrapper};
+use super::blueprint::Metadata;
+use super::launch::RunningVm;
+use super::login::GuestLogin;
+use super::preflight::Findings;
+use super::{Connection, Event, Job};
+use crate::StartupScript;
+use crate::google::upload_text;
+
+const STATUS_KEY: &str = "startup-script-status";
+const LOG_KEY: &str = "startup-script-log-dest";
+
+/// For the log's upload, and for a command that makes or removes the mark.
+const CHORE_LIMIT: Duration = Duration::from_secs(30);
+/// The wait ends up to this long before the build does, to save the log and read the serial port.
+const LAST_MOMENTS: Duration = Duration::from_secs(45);
+/// How much later than the build's deadline its resources may expire.
+const EXPIRY_ROUNDING: Duration = Duration::from_secs(2);
+
+/// A file in the guest that keeps the script from running again. It must not reach the image.
+#[derive(Debug)]
+pub(super) struct FinishedMark(String);
+
+impl Job {
+    /// Puts the script that counts into the caller's metadata, and checks the keys about it.
+    pub(super) async fn read_startup_script(&self, metadata: &mut Metadata) -> Result<()> {
+        self.config.startup_script.put_into(metadata).await?;
+        log_destination(metadata).map(drop)
+    }
+
+    pub(super) fn add_startup_script(&self, findings: &Findings, metadata: &mut Metadata) {
+        if let Some((wrapper, script)) = self.wrapper(findings).zip(script(findings)) {
+            metadata.insert(StartupScript::KEY.to_owned(), wrapper.around(script));
+            metadata
+                .entry("enable-guest-attributes".to_owned())
+                .or_insert_with(|| "TRUE".to_owned());
+        }
+    }
+
+    fn wrapper(&self, findings: &Findings) -> Option<Wrapper> {
+        let is_wanted = self.config.startup_script.is_wrapped && status(findings) != Some("done");
+        (is_wanted && script(findings).is_some() && !is_windows(findings))
+            .then(|| Wrapper::new(self.ownership.id()))
+    }
+
+    /// Waits until the guest is ready for the steps. A build with no communicator gets no
+    /// connection.
+    pub(super) async fn reach_guest(
+        &self,
+        vm: &RunningVm,
+        findings: &Findings,
+        login: &GuestLogin,
+    ) -> Result<(Option<Connection>, Option<FinishedMark>)> {
+        let wrapper = self.wrapper(findings);
+        let awaited = self.await_script(vm, findings, login, wrapper.as_ref());
+        let connection = Box::pin(awaited).await?;
+        let connect = async {
+            match connection {
+                None => Box::pin(self.connect_or_show_console(vm, login)).await,
+                open => Ok(open),
+            }
+        };
+        let Some(wrapper) = wrapper else {
+            return Ok((connect.await?, None));
+        };
+
+        // Before any step can reboot the guest, the wrapper is taken out of the metadata.
+        let limit = self.config.timeouts.state();
+        let retired = |_: Option<&str>| RETIRED.to_owned();
+        let retire = self
+            .compute
+            .edit_metadata(&vm.resource, StartupScript::KEY, retired, limit);
+        let (retirement, connection) = tokio::join!(Box::pin(retire), connect);
+        match (retirement, connection?) {
+            (Err(error), Some(connection)) => {
+                let mark = self.leave_mark(&connection, &wrapper, &error).await;
+                Ok((Some(connection), mark))
+            }
+            (_, connection) => Ok((connection, None)),
+        }
+    }
+
+    async fn connect_or_show_console(
+        &self,
+        vm: &RunningVm,
+        login: &GuestLogin,
+    ) -> Result<Option<Connection>> {
+        match self.connect(vm, login).await {
+            Err(error) => Err(self.with_serial_tail(error).await),
+            connection => connection,
+        }
+    }
+
+    /// Gives the connection, if the wait took one.
+    #[tracing::instrument(skip_all)]
+    async fn await_script(
+        &self,
+        vm: &RunningVm,
+        findings: &Findings,
+        login: &GuestLogin,
+        wrapper: Option<&Wrapper>,
+    ) -> Result<Option<Connection>> {
+        let destination = log_destination(&findings.metadata)?;
+        if is_windows(findings) && script(findings).is_some() {
+            let message = "Windows does not run startup-script; use windows-startup-script-ps1";
+            self.warn(message.to_owned());
+        }
+        if wrapper.is_none() && status(findings).is_none_or(|status| status == "done") {
+            if destination.is_some() {
+                self.warn(format!("{LOG_KEY} gets no log, since no script is awaited"));
+            }
+            return Ok(None);
+        }
+
+        self.events.send(Event::AwaitingStartupScript {});
+        let started = Instant::now();
+        let (limit, setting) = self.script_limit();
+        let mut follower = Follower::new(self, vm, login, wrapper);
+        let wait = Wait::new("the startup script to finish", limit);
+        let outcome = match wait.run(follower.until_the_end()).await {
+            Ok(Err(error)) if error.kind() == ErrorKind::CommandFailed => {
+                Err(follower.log.add_tail_to(error))
+            }
+            Ok(outcome) => outcome,
+            Err(late) => {
+                let late = late.with_advice(format!(
+                    "raise timeouts.{setting}, or check that the image has Google's guest agent"
+                ));
+                Err(self.with_serial_tail(follower.log.add_tail_to(late)).await)
+            }
+        };
+        if let Some(destination) = &destination {
+            self.upload_log(&follower.log, destination).await;
+        }
+        outcome?;
+        self.events
+            .send(Event::startup_script_finished(started.elapsed()));
+        Ok(follower.into_connection())
+    }
+
+    /// How long the script may take, and the timeout that says so.
+    fn script_limit(&self) -> (Duration, &'static str) {
+        let until_expiry = Timestamp::now().duration_until(self.ownership.expires());
+        let left = Duration::try_from(until_expiry).unwrap_or_default();
+        let left = left.saturating_sub(EXPIRY_ROUNDING);
+        let left = Duration::from_secs((left - (left / 4).min(LAST_MOMENTS)).as_secs());
+        match self.config.timeouts.startup_script() {
+            Some(limit) if limit < left => (limit, "startup_script"),
+            // Too little is left to give any of it up.
+            _ if left.is_zero() => (self.config.timeouts.whole_build(), "whole_build"),
+            _ => (left, "whole_build"),
+        }
+    }
+
+    async fn upload_log(&self, log: &Log, Destination { bucket, object }: &Destination) {
+        let text = log.text();
+        let upload = upload_text(self.compute.cloud(), bucket, object, &text);
+        let wait = Wait::new(format!("the upload to gs://{bucket}/{object}"), CHORE_LIMIT);
+        if let Err(error) = wait.run(upload).await.flatten() {
+            let cause = error.message();
+            self.warn(format!("the startup script's log is not saved: {cause}"));
+        }
+    }
+
+    /// For a build that could not change the metadata, which `refusal` explains.
+    async fn leave_mark(
+        &self,
+        connection: &Connection,
+        wrapper: &Wrapper,
+        refusal: &Error,
+    ) -> Option<FinishedMark> {
+        let path = wrapper.mark();
+        let touch = Command::new("touch").arg(&path).timeout(CHORE_LIMIT);
+        let made = connection.communicator().run(&touch).await;
+        let risk = match &made {
+            Ok(_) => format!("if a step removes {path}"),
+            Err(error) => format!("({})", error.message()),
+        };
+        self.warn(self.mask.text(&format!(
+            "a reboot may run the startup script again {risk}: {}",
+            refusal.message()
+        )));
+        made.is_ok().then_some(FinishedMark(path))
+    }
+
+    /// It never fails the build, whose last step may have shut the guest down.
+    pub(super) async fn remove_mark(
+        &self,
+        connection: Option<&mut Connection>,
+        mark: Option<FinishedMark>,
+    ) {
+        let Some((connection, FinishedMark(path))) = connection.zip(mark) else {
+            return;
+        };
+        let remove = Command::new("rm").args(["-f", &path]).timeout(CHORE_LIMIT);
+        let is_removed = connection.communicator().run(&remove).await.is_ok()
+            || (connection.reopen_unless_refused(CHORE_LIMIT).await.is_ok()
+                && connection.communicator().run(&remove).await.is_ok());
+        if !is_removed {
+            self.warn(format!("the empty file {path} may be left in the image"));
+        }
+    }
+}
+
+fn script(findings: &Findings) -> Option<&str> {
+    let script = findings.metadata.get(StartupScript::KEY)?;
+    (!script.trim().is_empty()).then_some(script)
+}
+
+/// What the caller has set `startup-script-status` to.
+fn status(findings: &Findings) -> Option<&str> {
+    findings.metadata.get(STATUS_KEY).map(|value| value.trim())
+}
+
+fn is_windows(findings: &Findings) -> bool {
+    let mut licenses = findings.source.licenses.iter();
+    licenses.any(|license| license.contains("windows"))
+}
+
+fn log_destination(metadata: &Metadata) -> Result<Option<Destination>> {
+    let url = metadata.get(LOG_KEY).filter(|url| !url.is_empty());
+    url.map(|url| Destination::parse(url))
+        .transpose()
+        .map_err(|invalid| Error::from(invalid).context(format!("metadata {LOG_KEY}")))
+}

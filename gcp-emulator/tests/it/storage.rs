@@ -1,0 +1,37 @@
+//! Cloud Storage's simple upload.
+
+use gcp_emulator::Emulator;
+use gcp_types::ErrorKind;
+
+async fn upload(emulator: &Emulator, target: &str, contents: &'static [u8]) -> u16 {
+    let url = format!("{}/upload/storage/v1/b/{target}", emulator.endpoint());
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let answer = client.post(url).bearer_auth("any").body(contents).send();
+    answer.await.unwrap().status().as_u16()
+}
+
+#[tokio::test]
+async fn an_upload_makes_or_replaces_an_object_in_a_bucket_that_exists() {
+    let emulator = Emulator::start().await.unwrap();
+    emulator.add_bucket("logs").unwrap();
+    for (target, contents, status) in [
+        ("logs/o?uploadType=media&name=a%2Fb", &b"{old"[..], 200),
+        ("logs/o?uploadType=media&name=a%2Fb", b"\xff\0new", 200),
+        ("other/o?uploadType=media&name=a%2Fb", b"", 404),
+        ("logs/o?uploadType=media", b"", 400),
+        ("logs/o?uploadType=media&name=..", b"", 400),
+        ("logs/o?uploadType=resumable&name=a%2Fb", b"", 501),
+    ] {
+        assert_eq!(
+            upload(&emulator, target, contents).await,
+            status,
+            "{target}"
+        );
+    }
+    assert_eq!(emulator.object("logs", "a/b").unwrap(), b"\xff\0new");
+    assert_eq!(emulator.object("logs", "a"), None);
+
+    let refusal = |name| emulator.add_bucket(name).unwrap_err().kind();
+    assert_eq!(refusal("logs"), ErrorKind::Conflict);
+    assert_eq!(refusal("Logs"), ErrorKind::InvalidInput);
+}
