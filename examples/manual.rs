@@ -34,6 +34,8 @@ mod pages {
     mod ssh {}
     #[doc = include_str!("../docs/startup-scripts.md")]
     mod startup_scripts {}
+    #[doc = include_str!("../docs/steps.md")]
+    mod steps {}
     #[doc = include_str!("../docs/sweep.md")]
     mod sweep {}
     #[doc = include_str!("../docs/transfers.md")]

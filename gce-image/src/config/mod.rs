@@ -21,8 +21,6 @@ mod startup;
 mod timeouts;
 mod words;
 
-use std::sync::Arc;
-
 use gcp_types::internal::check_label_value;
 use gcp_types::{
     Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone,
@@ -54,7 +52,7 @@ pub use source::Source;
 pub use startup::StartupScript;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
 
-use crate::Provisioner;
+use crate::Step;
 use image::ImageSettings;
 use overlay::Overlay;
 use reference::Zones;
@@ -79,7 +77,8 @@ pub struct ImageConfig {
     pub(crate) keep_on_error: bool,
     pub(crate) owner: String,
     pub(crate) timeouts: Timeouts,
-    pub(crate) steps: Vec<Arc<dyn Provisioner>>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) on_error: Option<Step>,
 }
 
 #[bon::bon]
@@ -90,7 +89,7 @@ impl ImageConfig {
         /// It makes no network call.
     }))]
     pub fn new(
-        #[builder(field)] steps: Vec<Arc<dyn Provisioner>>,
+        #[builder(field)] steps: Vec<Step>,
         #[builder(field)] extra_disks: Vec<ExtraDisk>,
         #[builder(field)] extra_networks: Vec<Network>,
         /// The project that runs the VM and, by default, gets the image.
@@ -154,6 +153,10 @@ impl ImageConfig {
         /// to one owner. The default is `default`.
         #[builder(into, default = "default")]
         owner: String,
+        /// A step that runs after another has failed the build, say to fetch logs or give back a
+        /// licence. Its own failure is a warning. It does not run if the build is cancelled.
+        #[builder(into)]
+        on_error: Option<Step>,
         /// How long each wait may last.
         #[builder(default)]
         timeouts: Timeouts,
@@ -192,7 +195,7 @@ impl ImageConfig {
                  access.internal_ip or access.host",
             );
         }
-        if !access.connects && !steps.is_empty() {
+        if !access.connects && (!steps.is_empty() || on_error.is_some()) {
             problems.invalid(
                 "access",
                 "steps need a connection, which Access::none rules out",
@@ -202,10 +205,9 @@ impl ImageConfig {
         problems.check("startup_script", &startup_script);
         problems.check("timeouts", &timeouts);
         for (index, step) in steps.iter().enumerate() {
-            problems.within(&format!("provision[{index}]"), |problems| {
-                step.validate(problems);
-            });
+            problems.check(&format!("provision[{index}]"), step);
         }
+        problems.check("on_error", &on_error);
 
         problems.finish(|| {
             Some(Self {
@@ -227,6 +229,7 @@ impl ImageConfig {
                 owner,
                 timeouts,
                 steps,
+                on_error,
             })
         })
     }
@@ -235,7 +238,8 @@ impl ImageConfig {
 impl ImageConfig {
     /// The texts to mask in events and errors.
     pub(crate) fn secrets(&self) -> Vec<Secret> {
-        let of_steps = self.steps.iter().flat_map(|step| step.secrets());
+        let steps = self.steps.iter().chain(&self.on_error);
+        let of_steps = steps.flat_map(Step::secrets);
         let raw_keys = self.encryption_keys().filter_map(EncryptionKey::raw_key);
         let others = raw_keys.cloned().chain(self.access.secrets());
         of_steps.chain(others).collect()
@@ -268,9 +272,11 @@ impl<S: image_config_builder::State> ImageConfigBuilder<S> {
         self
     }
 
-    /// Adds a step. Steps run in the order in which they were added.
-    pub fn provision(mut self, step: impl Provisioner + 'static) -> Self {
-        self.steps.push(Arc::new(step));
+    /// Adds a [`Step`] or a bare [`Provisioner`](crate::Provisioner).
+    ///
+    /// Steps run in the order in which they were added.
+    pub fn provision(mut self, step: impl Into<Step>) -> Self {
+        self.steps.push(step.into());
         self
     }
 }

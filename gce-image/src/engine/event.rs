@@ -68,6 +68,14 @@ pub enum Event {
         /// What it does.
         name: String,
     },
+    /// A step has failed the build, and the config's `on_error` step has begun.
+    #[non_exhaustive]
+    CleanUpStepStarted {
+        /// The number in its other events, which is one more than the last step's.
+        step: usize,
+        /// What it does.
+        name: String,
+    },
     /// A step printed a line.
     #[non_exhaustive]
     Output {
@@ -168,7 +176,7 @@ impl Event {
         }
     }
 
-    pub(super) fn warning(message: String) -> Self {
+    pub(crate) fn warning(message: String) -> Self {
         tracing::warn!("{message}");
         Self::Warning { message }
     }
@@ -208,6 +216,7 @@ impl fmt::Display for Event {
                 write!(f, "Connected; host key {host_key} is {trust}")
             }
             Self::StepStarted { step, steps, name } => write!(f, "Step {step} of {steps}: {name}"),
+            Self::CleanUpStepStarted { name, .. } => write!(f, "Clean-up step: {name}"),
             Self::Output { line, .. } => write!(f, "  | {line}"),
             Self::StepFinished { step, elapsed } => write!(f, "Step {step} took {elapsed}"),
             Self::StartingAgain { zone, reason } => write!(f, "Starting again in {zone}: {reason}"),

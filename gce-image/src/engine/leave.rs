@@ -71,7 +71,7 @@ impl Job {
         run(connection, command).await
     }
 
-    async fn until_vm_is_down(&self) {
+    pub(super) async fn until_vm_is_down(&self) {
         let vm = self.vm();
         let mut wait = Wait::new(format!("{vm} to stop"), Duration::MAX);
         loop {

@@ -1,16 +1,23 @@
-//! Runs the provisioners in turn.
+//! Runs the steps in turn.
 
-use gcp_types::{Error, Result};
+use std::time::Duration;
+
+use gcp_types::internal::Wait;
+use gcp_types::{ErrorKind, Result};
+use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::launch::RunningVm;
 use super::preflight::Findings;
+use super::serial::with_lines;
 use super::{Connection, Event, Job, catching_panics};
-use crate::StepContext;
 use crate::provision::StepLog;
+use crate::{Step, StepContext};
 
 const MAX_NAME_CHARACTERS: usize = 100;
+/// The clean-up step ends this long before the build's deadline, whose error would hide the first.
+const DEADLINE_MARGIN: Duration = Duration::from_secs(4);
 
 impl Job {
     #[tracing::instrument(skip_all)]
@@ -23,41 +30,130 @@ impl Job {
         let Some(connection) = connection else {
             return Ok(None);
         };
-        let provisioners = &self.config.steps;
-        let steps = provisioners.len();
-        let mask = &self.mask;
         let mut context = StepContext {
             connection,
+            build_id: self.ownership.id().to_string(),
             vm: vm.resource.clone(),
             source_image: findings.source.image.clone(),
             cancel: self.cancel.clone(),
-            log: StepLog::new(0, mask, &self.events),
+            log: StepLog::new(0, &self.mask, &self.events),
+            reconnect_timeout: self.config.timeouts.connect(),
+            recovery: Default::default(),
         };
 
-        for (step, provisioner) in (1..).zip(provisioners) {
-            // Masked before it is cut, since half a secret would not be recognised.
-            let name = shortened(&mask.text(&provisioner.name()));
+        let steps = self.config.steps.len();
+        for (number, step) in (1..).zip(&self.config.steps) {
+            let name = self.name_of(step);
+            let title = format!("step {number} of {steps} ({name})");
             self.events.send(Event::StepStarted {
-                step,
+                step: number,
                 steps,
                 name: name.clone(),
             });
-            context.log = StepLog::new(step, mask, &self.events);
-
-            let started = Instant::now();
-            let outcome = catching_panics(async { provisioner.provision(&mut context).await })
-                .instrument(tracing::info_span!("step", step, name))
-                .await;
-            if let Err(error) = outcome {
-                let error = mask
-                    .error(error)
-                    .context(format!("step {step} of {steps} ({name})"));
-                return Err(with_last_output(error, &context.log));
+            let span = tracing::info_span!("step", step = number, name);
+            let work = self.run_step(step, number, &title, &mut context);
+            let Err(error) = work.instrument(span).await else {
+                continue;
+            };
+            if step.continues_on_error {
+                self.warn(format!("going on after {}", error.message()));
+                continue;
             }
-            self.events
-                .send(Event::step_finished(step, started.elapsed()));
+            let is_lost = context.has_lost_guest()
+                || matches!(
+                    error.kind(),
+                    ErrorKind::Disconnected | ErrorKind::Unavailable
+                );
+            let mut error = with_lines(error, "its last output:", context.log.tail().iter());
+            if is_lost {
+                error = self.with_serial_tail(error).await;
+            }
+            self.run_clean_up_step(&mut context).await;
+            return Err(error);
         }
+        self.remove_last_script(&mut context).await;
         Ok(Some(context.connection))
+    }
+
+    fn name_of(&self, step: &Step) -> String {
+        // Masked before it is cut, since half a secret would not be recognised.
+        shortened(&self.mask.text(&step.title()))
+    }
+
+    /// Gives the last try's error, masked and under `title`.
+    async fn run_step(
+        &self,
+        step: &Step,
+        number: usize,
+        title: &str,
+        context: &mut StepContext,
+    ) -> Result<()> {
+        let started = Instant::now();
+        let mut retries = 1..=step.max_retries;
+        loop {
+            context.log = StepLog::new(number, &self.mask, &self.events);
+            let work = step.try_once(context, self.config.timeouts.connect());
+            let Err(error) = catching_panics(work).await else {
+                self.events
+                    .send(Event::step_finished(number, started.elapsed()));
+                return Ok(());
+            };
+            context.expect_disconnect();
+            let error = self.mask.error(error).context(title);
+            let Some(retry) = retries.next() else {
+                return Err(error);
+            };
+            let (limit, failure) = (step.max_retries, error.message());
+            self.warn(format!("retry {retry} of {limit} after {failure}"));
+        }
+    }
+
+    async fn run_clean_up_step(&self, context: &mut StepContext) {
+        let Some(step) = &self.config.on_error else {
+            return;
+        };
+        if self.cancel.is_cancelled() {
+            return;
+        }
+        let (number, name) = (self.config.steps.len() + 1, self.name_of(step));
+        let title = format!("the clean-up step ({name})");
+        if context.has_lost_guest() {
+            return self.warn(format!("{title} was not run: the guest cannot be reached"));
+        }
+        self.events
+            .send(Event::CleanUpStepStarted { step: number, name });
+        let left = self.ownership.expires().duration_since(Timestamp::now());
+        let left = Duration::try_from(left).unwrap_or_default();
+        let outcome = Wait::new(title.as_str(), left.saturating_sub(DEADLINE_MARGIN))
+            .run(self.run_step(step, number, &title, context))
+            .await;
+        if let Ok(Err(error)) | Err(error) = outcome {
+            self.warn(error.message().to_owned());
+        }
+    }
+
+    /// The last step may have shut the guest down or removed the user, so this never fails.
+    async fn remove_last_script(&self, context: &mut StepContext) {
+        let Some(path) = context.unremoved_script().map(str::to_owned) else {
+            return;
+        };
+        let removal = async {
+            if context.recover_on_this_link().await.is_ok() {
+                return Ok(());
+            }
+            let limit = self.config.timeouts.connect();
+            context.connection.reopen_unless_refused(limit).await?;
+            context.recover().await
+        };
+        let outcome = tokio::select! {
+            outcome = removal => outcome,
+            // The script's launcher has removed its files on the shutdown's signal.
+            () = self.until_vm_is_down() => Ok(()),
+        };
+        if let Err(error) = outcome {
+            let message = format!("{path} may stay in the image: {}", error.message());
+            self.warn(self.mask.text(&message));
+        }
     }
 }
 
@@ -68,13 +164,4 @@ fn shortened(name: &str) -> String {
         short.push('…');
     }
     short
-}
-
-fn with_last_output(error: Error, log: &StepLog) -> Error {
-    let tail = log.tail();
-    if tail.is_empty() {
-        return error;
-    }
-    let lines = tail.iter().map(|line| format!("  | {line}"));
-    lines.fold(error.with_detail("its last output:"), Error::with_detail)
 }

@@ -1,7 +1,11 @@
+use std::time::Duration;
+
 use gcp_comm::{Command, Communicator, Exit, Streams, Target};
+use gcp_types::internal::Wait;
 use gcp_types::{CancelHandle, ErrorKind, Result};
 use tokio::io::AsyncWrite;
 
+use super::recovery::Recovery;
 use super::{OutputStream, StepLog};
 use crate::engine::Connection;
 use crate::{Image, Resource};
@@ -10,10 +14,13 @@ use crate::{Image, Resource};
 #[derive(Debug)]
 pub struct StepContext {
     pub(crate) connection: Connection,
+    pub(crate) build_id: String,
     pub(crate) vm: Resource,
     pub(crate) source_image: Image,
     pub(crate) cancel: CancelHandle,
     pub(crate) log: StepLog,
+    pub(crate) reconnect_timeout: Duration,
+    pub(crate) recovery: Recovery,
 }
 
 impl StepContext {
@@ -27,12 +34,15 @@ impl StepContext {
     /// If the connection had died before the command was sent, it connects again first. An exit
     /// code other than 0 is not an error.
     pub async fn execute(&mut self, command: &Command, stdin: &[u8]) -> Result<Exit> {
-        match self.execute_once(command, stdin).await {
-            Err(error) if error.kind() == ErrorKind::Unavailable => {
-                self.reconnect().await?;
-                self.execute_once(command, stdin).await
+        let mut wait = Wait::new("the guest to take the command", self.reconnect_timeout);
+        loop {
+            match self.execute_once(command, stdin).await {
+                Err(error) if error.kind() == ErrorKind::Unavailable => {
+                    wait.pause().await.map_err(|_| error)?;
+                    self.reconnect_within(wait.remaining()).await?;
+                }
+                outcome => return outcome,
             }
-            outcome => outcome,
         }
     }
 
@@ -46,9 +56,15 @@ impl StepContext {
         self.communicator().execute(command, streams).await
     }
 
-    /// Closes the connection and waits for a new one, under the build's connect timeout.
+    /// Closes the connection and waits for a new one, for as long as the step's
+    /// [`reconnect_timeout`](crate::Provisioner::reconnect_timeout).
     pub async fn reconnect(&mut self) -> Result<()> {
-        self.connection.reopen().await
+        self.reconnect_within(self.reconnect_timeout).await
+    }
+
+    /// Says that the step may have cost the connection, so that it is tested before the next.
+    pub fn expect_disconnect(&mut self) {
+        self.recovery.doubts_link = true;
     }
 
     /// A writer whose lines become [`Event::Output`](crate::Event::Output), with secrets masked.
@@ -66,6 +82,16 @@ impl StepContext {
     /// The guest's address and login, and the dialer that reaches it.
     pub fn target(&self) -> &Target {
         self.connection.target()
+    }
+
+    /// The guest's port that the connection goes to.
+    pub fn port(&self) -> u16 {
+        self.connection.port()
+    }
+
+    /// The build's [id](crate::Build::id).
+    pub fn build_id(&self) -> &str {
+        &self.build_id
     }
 
     /// The temporary VM.

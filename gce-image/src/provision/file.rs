@@ -1,13 +1,19 @@
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gcp_comm::{Communicator, CommunicatorExt};
-use gcp_types::{DiagnosticCode, Diagnostics, ErrorKind, Result, async_trait};
+use gcp_comm::{Command, Communicator, CommunicatorExt};
+use gcp_types::{Diagnostics, Error, ErrorKind, Result, async_trait};
 
-use super::{Provisioner, StepContext, unreadable};
+use super::{Provisioner, StepContext, check_local, check_remote};
 
 const CONTENT_MODE: u32 = 0o644;
+
+/// Lists the paths that match `$1`. With no separators, the shell expands wildcards and no more.
+const LIST_MATCHES: &str = concat!(
+    r#"IFS=; for path in $1; do case /$path in */. | */..) continue;; esac; "#,
+    r#"if [ -e "$path" ]; then printf "%s\0" "$path"; fi; done"#,
+);
 
 /// A step that copies files to or from the guest, as the login user.
 ///
@@ -18,6 +24,7 @@ const CONTENT_MODE: u32 = 0o644;
 pub struct File {
     transfer: Transfer,
     remote: String,
+    is_generated: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -25,6 +32,7 @@ enum Transfer {
     Upload(PathBuf),
     Content(Content),
     Download(PathBuf),
+    DownloadMatching(PathBuf),
 }
 
 #[derive(Clone)]
@@ -71,8 +79,25 @@ impl File {
         Self::new(Transfer::Download(local.into()), remote.into())
     }
 
+    /// Downloads each file and folder that matches `pattern` into the folder `local`.
+    ///
+    /// The guest's shell expands `*`, `?` and `[…]`. The step fails if nothing matches.
+    pub fn download_matching(pattern: impl Into<String>, local: impl Into<PathBuf>) -> Self {
+        Self::new(Transfer::DownloadMatching(local.into()), pattern.into())
+    }
+
+    /// Lets an upload's source appear during the build: it is not looked for until the step runs.
+    pub fn generated(mut self, is_generated: bool) -> Self {
+        self.is_generated = is_generated;
+        self
+    }
+
     fn new(transfer: Transfer, remote: String) -> Self {
-        Self { transfer, remote }
+        Self {
+            transfer,
+            remote,
+            is_generated: false,
+        }
     }
 
     async fn copy(&self, guest: &dyn Communicator) -> Result<()> {
@@ -86,9 +111,23 @@ impl File {
                     .await
             }
             Transfer::Download(local) => guest.download_path(remote, local).await,
+            Transfer::DownloadMatching(local) => return download_all(guest, remote, local).await,
         };
         copied.map(drop)
     }
+}
+
+async fn download_all(guest: &dyn Communicator, pattern: &str, folder: &Path) -> Result<()> {
+    let list = Command::new("/bin/sh").args(["-c", LIST_MATCHES, "sh", pattern]);
+    let matches = guest.run(&list.pty(false)).await?;
+    if matches.is_empty() {
+        let message = format!("nothing on the guest matches {pattern:?}");
+        return Err(Error::new(ErrorKind::NotFound, message));
+    }
+    for remote in matches.split_terminator('\0') {
+        guest.download_path(remote, folder.join("")).await?;
+    }
+    Ok(())
 }
 
 #[async_trait]
@@ -98,7 +137,9 @@ impl Provisioner for File {
         match &self.transfer {
             Transfer::Upload(local) => format!("upload {} to {remote}", local.display()),
             Transfer::Content(_) => format!("write {remote}"),
-            Transfer::Download(local) => format!("download {remote} to {}", local.display()),
+            Transfer::Download(local) | Transfer::DownloadMatching(local) => {
+                format!("download {remote} to {}", local.display())
+            }
         }
     }
 
@@ -113,24 +154,13 @@ impl Provisioner for File {
     }
 
     fn validate(&self, problems: &mut Diagnostics) {
-        if self.remote.is_empty() || self.remote.contains('\0') {
-            problems.invalid("remote", format!("{:?} is not a path", self.remote));
-        }
-        if self.remote == "~" || self.remote.starts_with("~/") {
-            problems.invalid(
-                "remote",
-                "~ is not expanded; a relative path starts at the user's home",
-            );
+        check_remote("remote", &self.remote, problems);
+        if self.is_generated && !matches!(self.transfer, Transfer::Upload(_)) {
+            problems.invalid("generated", "only an upload has a local source");
         }
         match &self.transfer {
-            Transfer::Upload(local) => {
-                if let Err(cause) = std::fs::metadata(local) {
-                    problems.error(
-                        "local",
-                        DiagnosticCode::MissingFile,
-                        unreadable(local, &cause),
-                    );
-                }
+            Transfer::Upload(local) if !self.is_generated => {
+                check_local("local", local, problems, Path::metadata);
             }
             Transfer::Content(_) if self.remote.ends_with('/') => {
                 problems.invalid(
@@ -138,10 +168,14 @@ impl Provisioner for File {
                     format!("{:?} is a folder; name a file", self.remote),
                 );
             }
-            Transfer::Download(local) if local.as_os_str().is_empty() => {
+            Transfer::Upload(local)
+            | Transfer::Download(local)
+            | Transfer::DownloadMatching(local)
+                if local.as_os_str().is_empty() =>
+            {
                 problems.invalid("local", r#""" is not a path"#);
             }
-            Transfer::Content(_) | Transfer::Download(_) => {}
+            _ => {}
         }
     }
 }

@@ -2,26 +2,38 @@
 
 mod context;
 mod file;
+mod launcher;
 mod mask;
 mod output;
+mod reboot;
+mod recovery;
 mod script;
 mod shell;
+mod step;
+mod template;
 
 use std::fmt::Debug;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use gcp_types::{Diagnostics, Error, ErrorKind, Result, Secret, async_trait};
+use gcp_types::internal::home;
+use gcp_types::{
+    DiagnosticCode, Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait,
+};
 
 pub use context::StepContext;
 pub use file::File;
 pub(crate) use mask::Mask;
 pub use output::OutputStream;
 pub(crate) use output::StepLog;
+pub use reboot::Reboot;
 pub use shell::Shell;
+pub use step::Step;
 
-/// One step of a build. [`Shell`] and [`File`] are provisioners, and so can your own type be:
+/// The work of one [`Step`]. [`Shell`], [`File`] and [`Reboot`] are provisioners, and so can your
+/// own type be:
 ///
 /// ```
 /// use gce_image::{Command, CommunicatorExt, Provisioner, Result, StepContext, async_trait};
@@ -49,7 +61,7 @@ pub trait Provisioner: Debug + Send + Sync {
 
     /// Does the step's work. An error or a panic fails the build, which then cleans up.
     ///
-    /// The future is dropped if the build is cancelled.
+    /// The future is dropped if the build is cancelled or the step's timeout passes.
     async fn provision(&self, context: &mut StepContext) -> Result<()>;
 
     /// Reports what is wrong with the step's settings, when the config is built.
@@ -59,9 +71,15 @@ pub trait Provisioner: Debug + Send + Sync {
     fn secrets(&self) -> Vec<Secret> {
         Vec::new()
     }
+
+    /// How long to wait for a lost connection to come back, before the step and during it. `None`
+    /// stands for the build's connect timeout.
+    fn reconnect_timeout(&self) -> Option<Duration> {
+        None
+    }
 }
 
-/// Lets a list of mixed steps, or one step that several configs share, be added to a config.
+/// Lets several configs share one provisioner.
 #[async_trait]
 impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
     fn name(&self) -> String {
@@ -79,10 +97,64 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
     fn secrets(&self) -> Vec<Secret> {
         P::secrets(self)
     }
+
+    fn reconnect_timeout(&self) -> Option<Duration> {
+        P::reconnect_timeout(self)
+    }
 }
 
 /// The error for a local file or folder that cannot be read.
 fn unreadable(path: &Path, cause: &io::Error) -> Error {
     let message = format!("cannot read {}: {cause}", path.display());
     Error::new(ErrorKind::Io, message)
+}
+
+/// Reports a local path that `read` fails on, with `~` expanded as a transfer does.
+fn check_local<T>(
+    field: &str,
+    path: &Path,
+    problems: &mut Diagnostics,
+    read: impl FnOnce(&Path) -> io::Result<T>,
+) -> Option<T> {
+    home::expand(path)
+        .and_then(|full| read(&full).map_err(|cause| unreadable(path, &cause)))
+        .map_err(|error| problems.error(field, DiagnosticCode::MissingFile, error))
+        .ok()
+}
+
+fn check_remote(field: &str, path: &str, problems: &mut Diagnostics) {
+    if path.is_empty() || path.contains('\0') {
+        problems.invalid(field, format!("{path:?} is not a path"));
+    }
+    if path == "~" || path.starts_with("~/") {
+        let rule = "~ is not expanded; a relative path starts at the user's home";
+        problems.invalid(field, rule);
+    }
+}
+
+/// A pause or a time limit as its setter got it, if that was called.
+#[derive(Clone, Debug, Default)]
+struct Length(Option<Input<GoDuration>>);
+
+impl Length {
+    fn of(length: impl Into<Input<GoDuration>>) -> Self {
+        Self(Some(length.into()))
+    }
+
+    fn get(&self) -> Option<Duration> {
+        Some(self.0.as_ref()?.get().copied()?.get())
+    }
+
+    fn check_pause(&self, field: &str, problems: &mut Diagnostics) {
+        if let Some(length) = &self.0 {
+            problems.check(field, length);
+        }
+    }
+
+    fn check_limit(&self, field: &str, problems: &mut Diagnostics) {
+        self.check_pause(field, problems);
+        if self.get() == Some(Duration::ZERO) {
+            problems.invalid(field, "a timeout must be longer than zero");
+        }
+    }
 }

@@ -53,6 +53,10 @@ impl StepLog {
         self.tail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(super) fn warn(&self, message: &str) {
+        self.events.send(Event::warning(self.mask.text(message)));
+    }
+
     pub(super) fn writer(&self, stream: OutputStream) -> LineWriter {
         LineWriter {
             log: self.clone(),

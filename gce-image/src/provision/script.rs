@@ -1,98 +1,138 @@
-//! Gets a script to the guest and runs it, all in one command.
+//! A script's bytes as the guest gets them, and the program that runs them.
 
 use std::path::Path;
 
-use gcp_comm::Command;
 use gcp_types::Result;
 use gcp_types::internal::{read_text, shell_quote};
 
-/// Runs on the guest with the script's size and interpreter as arguments. Its input is one line
-/// that exports the variables, then the script.
-///
-/// - Variables are on no command line and in no file, so no secret can end up in the image.
-/// - The script is saved whole before it starts, so a command in it that reads its input cannot
-///   swallow the rest, and half a script never runs.
-/// - The interpreter is named, so `/tmp` may be mounted `noexec`.
-/// - It is one line with no single quote or `!`, so any login shell passes it on unchanged.
-const LAUNCHER: &str = concat!(
-    r#"IFS= read -r gce_image_exports && gce_image_script=$(mktemp) || exit 125; "#,
-    r#"trap "rm -f \"\$gce_image_script\"" EXIT; "#,
-    r#"cat >"$gce_image_script" && [ $(wc -c <"$gce_image_script") -eq "$1" ] "#,
-    r#"|| { echo "the script did not arrive whole" >&2; exit 125; }; shift; "#,
-    r#"gce_image_newline=$(printf "\nx"); gce_image_newline=${gce_image_newline%x}; "#,
-    r#"(eval "$gce_image_exports" && exec "$@" "$gce_image_script") </dev/null"#,
-);
+const INLINE_SHEBANG: &str = "/bin/sh -e";
 
-/// Variables of this prefix are the launcher's.
-pub(super) const RESERVED_PREFIX: &str = "gce_image_";
-
-/// A script with Unix line ends, and the program that runs it.
 #[derive(Debug)]
 pub(super) struct Script {
-    text: String,
-    interpreter: Vec<String>,
+    bytes: Vec<u8>,
+    is_binary: bool,
 }
 
 impl Script {
-    pub(super) fn from_lines(lines: &[String]) -> Self {
-        Self::new(&lines.join("\n"), "/bin/sh -e")
+    pub(super) fn from_lines(lines: &[String], shebang: Option<&str>, is_binary: bool) -> Self {
+        let text = lines.join("\n");
+        let text = text.trim_start_matches('\u{feff}');
+        let text = match shebang {
+            None if shebang_of(text.as_bytes()).is_some() => format!("{text}\n"),
+            _ => {
+                let shebang = shebang.unwrap_or(INLINE_SHEBANG).trim_start_matches("#!");
+                format!("#!{shebang}\n{text}\n")
+            }
+        };
+        match is_binary {
+            true => Self::from_bytes(text.into_bytes()),
+            false => Self::from_text(&text),
+        }
     }
 
-    pub(super) fn from_file(path: &Path, bytes: &[u8]) -> Result<Self> {
-        let text = read_text(bytes).map_err(|error| error.context(path.display()))?;
-        Ok(Self::new(&text, "/bin/sh"))
+    pub(super) fn from_file(path: &Path, bytes: Vec<u8>, is_binary: bool) -> Result<Self> {
+        if is_binary {
+            return Ok(Self::from_bytes(bytes));
+        }
+        let text = read_text(&bytes).map_err(|error| {
+            error
+                .context(path.display())
+                .with_advice("save it as UTF-8, or set binary to send it unchanged")
+        })?;
+        Ok(Self::from_text(&text))
     }
 
-    fn new(text: &str, default_interpreter: &str) -> Self {
-        let mut text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self {
+            bytes,
+            is_binary: true,
+        }
+    }
+
+    fn from_text(text: &str) -> Self {
+        let mut text = text.replace("\r\n", "\n");
         if !text.ends_with('\n') {
             text.push('\n');
         }
-        let shebang = text.lines().next().and_then(|line| line.strip_prefix("#!"));
-        let shebang = shebang.map(str::trim).filter(|line| !line.is_empty());
+        Self {
+            bytes: text.into_bytes(),
+            is_binary: false,
+        }
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The shell's words that run the script once it is at `path`.
+    ///
+    /// They name its interpreter, so its folder may be mounted `noexec`.
+    pub(super) fn invocation(&self, path: &str) -> String {
+        let interpreter = shebang_of(&self.bytes).or((!self.is_binary).then_some("/bin/sh"));
         // As in Linux, all that follows the program is one argument.
-        let words = shebang
-            .unwrap_or(default_interpreter)
-            .splitn(2, [' ', '\t']);
-        let interpreter = words.map(|word| word.trim().to_owned()).collect();
-        Self { text, interpreter }
+        let words = interpreter
+            .into_iter()
+            .flat_map(|line| line.splitn(2, [' ', '\t']).map(str::trim));
+        let words: Vec<_> = words.chain([path]).map(shell_quote).collect();
+        words.join(" ")
     }
+}
 
-    pub(super) fn command(&self) -> Command {
-        Command::new("/bin/sh")
-            .args(["-c", LAUNCHER, "sh"])
-            .arg(self.text.len().to_string())
-            .args(self.interpreter.iter().map(String::as_str))
-    }
-
-    /// What to send to [`command`](Self::command). The variables' names must be valid.
-    pub(super) fn input<'a>(&self, variables: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-        let exports: String = variables
-            .map(|(name, value)| {
-                let value = shell_quote(value).replace('\n', r#"'"$gce_image_newline"'"#);
-                format!("export {name}={value};")
-            })
-            .collect();
-        format!("{exports}\n{}", self.text)
-    }
+fn shebang_of(script: &[u8]) -> Option<&str> {
+    let mut lines = script.strip_prefix(b"#!")?.split(|byte| *byte == b'\n');
+    let line = str::from_utf8(lines.next()?).ok()?.trim();
+    (!line.is_empty()).then_some(line)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn read(bytes: &[u8], is_binary: bool) -> Result<Script> {
+        Script::from_file("a.sh".as_ref(), bytes.to_vec(), is_binary)
+    }
+
     #[test]
     fn the_first_line_picks_the_interpreter() {
-        for (text, interpreter) in [
-            ("echo", &["/bin/sh", "-e"][..]),
-            ("#!\necho", &["/bin/sh", "-e"]),
-            ("\u{feff}#!/bin/bash\r\necho", &["/bin/bash"]),
-            (
-                "#! /usr/bin/env  -S bash -x \necho",
-                &["/usr/bin/env", "-S bash -x"],
-            ),
+        for (text, shebang, invocation) in [
+            ("echo", None, "/bin/sh -e s"),
+            ("#!\necho", None, "/bin/sh -e s"),
+            ("\u{feff}#!/bin/bash\r\necho", None, "/bin/bash s"),
+            ("#! /bin/env  -S bash -x ", None, "/bin/env '-S bash -x' s"),
+            ("#!/bin/bash", Some("/bin/zsh -e"), "/bin/zsh -e s"),
+            ("echo", Some("#!/bin/zsh"), "/bin/zsh s"),
         ] {
-            assert_eq!(Script::from_lines(&[text.into()]).interpreter, interpreter);
+            let script = Script::from_lines(&[text.into()], shebang, false);
+            assert_eq!(script.invocation("s"), invocation);
         }
+        assert_eq!(read(b"echo", false).unwrap().invocation("s"), "/bin/sh s");
+        assert_eq!(read(b"\x7fELF", true).unwrap().invocation("s"), "s");
+    }
+
+    #[test]
+    fn a_script_reads_the_same_however_it_was_saved() {
+        let clean = "#!/bin/bash\necho é\n";
+        let windows = "\u{feff}#!/bin/bash\r\necho é\r\n";
+        for saved in [
+            clean.into(),
+            clean.trim_end().into(),
+            format!("\u{feff}{clean}").into(),
+            clean.replace('\n', "\r\n").into(),
+            clean.replacen('\n', "\r\n", 1).into(),
+            windows.trim_end().into(),
+            Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes)),
+            Vec::from_iter(windows.encode_utf16().flat_map(u16::to_be_bytes)),
+        ] {
+            assert_eq!(read(&saved, false).unwrap().bytes(), clean.as_bytes());
+            assert_eq!(read(&saved, true).unwrap().bytes(), saved);
+        }
+    }
+
+    #[test]
+    fn latin_1_goes_only_as_binary() {
+        let saved = b"echo caf\xe9\n";
+        let error = read(saved, false).unwrap_err();
+        assert_eq!(error.message(), "a.sh: the text is not valid UTF-8");
+        assert_eq!(read(saved, true).unwrap().bytes(), saved);
     }
 }

@@ -116,3 +116,57 @@ async fn a_folder_that_links_to_itself_is_refused() {
             .ends_with("/again: it links to a folder that holds it")
     );
 }
+
+#[tokio::test]
+async fn a_generated_source_may_appear_during_the_build() {
+    let emulator = recorder().await;
+    let local = tempfile::tempdir().unwrap();
+    let made = local.path().join("made");
+    let config = trial!()
+        .provision(File::content("x", "/tmp/first"))
+        .provision(File::download("/tmp/first", &made))
+        .provision(File::upload(&made, "/tmp/second").generated(true));
+    let run = run(&emulator, config.build().unwrap()).await;
+    run.outcome();
+
+    let activity = emulator.guest_activity(&run.vm_name()).unwrap();
+    let upload = &activity.uploads()[1];
+    assert_eq!(
+        (upload.path(), upload.contents()),
+        ("/tmp/second", &b"x"[..])
+    );
+}
+
+#[test]
+fn a_local_path_may_start_at_the_home_folder() {
+    let has_home = std::env::home_dir().is_some_and(|home| home.exists());
+    let config = trial!().provision(File::upload("~/", "/tmp")).build();
+    assert_eq!(config.is_ok(), has_home);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_pattern_downloads_what_it_matches_and_must_match() {
+    let emulator = sandbox().await;
+    let local = tempfile::tempdir().unwrap();
+    let config = trial!()
+        .provision(Shell::inline([
+            "mkdir -p '/tmp/a b/old.log'; cd '/tmp/a b'; touch '$x y.log' old.log/1 z.txt",
+        ]))
+        .provision(File::download_matching(
+            "/tmp/a b/*.log",
+            local.path().join("new"),
+        ))
+        .provision(File::download_matching("/tmp/a b/.*", local.path()));
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    let exists = |name| local.path().join("new").join(name).exists();
+    assert_eq!(
+        ["$x y.log", "old.log/1", "z.txt"].map(exists),
+        [true, true, false]
+    );
+    assert!(
+        run.error_text()
+            .ends_with(r#"nothing on the guest matches "/tmp/a b/.*""#)
+    );
+}

@@ -1,0 +1,152 @@
+//! Gets a script to the guest, runs it and removes it, all in one command.
+
+use gcp_comm::Command;
+use gcp_types::internal::shell_quote;
+use uuid::Uuid;
+
+use super::script::Script;
+
+pub(super) const BOOT_ID_FILE: &str = "/proc/sys/kernel/random/boot_id";
+
+/// Runs the first line of its input, which is a quoted program. So nothing that the program holds
+/// is on a command line.
+///
+/// It is one line with no single quote or `!`, so any login shell passes it on unchanged.
+const BOOTSTRAP: &str = concat!(
+    r#"IFS= read -r gce_image_program || exit 125; "#,
+    r#"gce_image_newline=$(printf "\nx"); gce_image_newline=${gce_image_newline%x}; "#,
+    r#"eval "gce_image_program=$gce_image_program"; eval "$gce_image_program""#,
+);
+
+/// Kills each process group of the session `$1`.
+const KILL_SESSION: &str = r#"
+    session=$1
+    for file in /proc/[0-9]*/stat; do
+        read -r stat <"$file" || continue
+        set -- ${stat##*) }
+        if [ "$4" = "$session" ]; then kill -s KILL -- "-$3"; fi
+    done
+    exit 0"#;
+
+/// The files of one run of a script.
+#[derive(Clone, Debug)]
+pub(super) struct Files {
+    pub(super) script: String,
+    pub(super) variables: String,
+    /// Holds the ids of the run's session and of the boot in which that means something.
+    session: String,
+    /// Holds the launcher's input, where that cannot come through the channel.
+    pub(super) input: String,
+}
+
+impl Files {
+    pub(super) fn new(folder: &str, script: Option<&str>) -> Self {
+        let random = Uuid::new_v4().as_u64_pair().1;
+        let stem = format!("{}/gce-image-{random:x}", folder.trim_end_matches('/'));
+        // A bare name would be looked up on the PATH, or taken for an option.
+        let explicit = |path: &str| match path.starts_with('/') {
+            true => path.to_owned(),
+            false => format!("./{path}"),
+        };
+        let own = |extension| explicit(&format!("{stem}.{extension}"));
+        Self {
+            script: script.map_or_else(|| own("sh"), explicit),
+            variables: own("env"),
+            session: own("pid"),
+            input: own("in"),
+        }
+    }
+}
+
+/// How a saved script is started.
+pub(super) struct Start {
+    /// For the launcher's own shell.
+    pub(super) command: String,
+    /// The content of the file of variables, if there is one.
+    pub(super) variables: Option<String>,
+    /// Whether `command` may run the script as another ordinary user.
+    pub(super) is_shared: bool,
+}
+
+/// One run of a script. It knows what the run leaves behind if it is cut off.
+#[derive(Clone, Debug)]
+pub(super) struct Launch {
+    pub(super) files: Files,
+    pub(super) keeps_files: bool,
+}
+
+impl Launch {
+    pub(super) fn command() -> Command {
+        shell(BOOTSTRAP).pty(false)
+    }
+
+    /// The same for input that was uploaded, since a terminal would change it.
+    pub(super) fn command_on_terminal(&self) -> Command {
+        let bootstrap = format!(r#"exec <"$1"; rm -f "$1"; {BOOTSTRAP}"#);
+        shell(&bootstrap).arg(&self.files.input)
+    }
+
+    /// The script is saved whole before it starts, so a command in it that reads its input cannot
+    /// swallow the rest, and half a script never runs.
+    pub(super) fn input(&self, script: &Script, start: &Start) -> Vec<u8> {
+        let path = shell_quote(&self.files.script);
+        let session = shell_quote(&self.files.session);
+        let (removal, size) = (self.removal(), script.bytes().len());
+        let mode = if start.is_shared { 755 } else { 700 };
+        let save_variables = start.variables.as_ref().map_or(String::new(), |text| {
+            let (text, file) = (shell_quote(text), shell_quote(&self.files.variables));
+            format!("printf %s {text} | save {file} || give_up {file}")
+        });
+        let command = &start.command;
+        let program = format!(
+            r#"tidy() {{ {removal}; }}
+pass_on() {{ tidy; trap - EXIT "$1"; kill -s "$1" $$; }}
+save() {{ rm -f "$1" && (umask 077 && set -C && cat >"$1"); }}
+give_up() {{ printf 'cannot save %s\n' "$1" >&2; exit 125; }}
+trap tidy EXIT; trap 'pass_on HUP' HUP; trap 'pass_on PIPE' PIPE; trap 'pass_on TERM' TERM
+{{ echo $$ "$(cat {BOOT_ID_FILE})" | save {session}; }} 2>/dev/null
+save {path} && [ $(wc -c <{path}) -eq {size} ] && chmod {mode} {path} || give_up {path}
+{save_variables}
+({command}) </dev/null"#
+        );
+        [one_line(&program).as_bytes(), script.bytes()].concat()
+    }
+
+    /// The command and input that remove what the run has left, after ending it if `must_end`.
+    ///
+    /// That is done as root where `sudo` asks for no password, to reach what the script ran by it.
+    pub(super) fn tidying(&self, must_end: bool) -> (Command, Vec<u8>) {
+        let mut program = String::new();
+        if must_end {
+            let (file, kill) = (shell_quote(&self.files.session), shell_quote(KILL_SESSION));
+            program = format!(
+                r#"if read -r session boot <{file} && [ "$boot" = "$(cat {BOOT_ID_FILE})" ]; then
+    set -- /bin/sh -c {kill} sh "$session"
+    sudo -n "$@" || "$@"
+fi 2>/dev/null
+"#
+            );
+        }
+        program += &self.removal();
+        (Self::command(), one_line(&program).into_bytes())
+    }
+
+    fn removal(&self) -> String {
+        let files = &self.files;
+        let mut paths = vec![&files.session, &files.input];
+        if !self.keeps_files {
+            paths.extend([&files.script, &files.variables]);
+        }
+        let paths: Vec<_> = paths.into_iter().map(|path| shell_quote(path)).collect();
+        format!("rm -f {}", paths.join(" "))
+    }
+}
+
+/// `exec` makes the shell the leader of its session, and the one whose end the server reports.
+fn shell(program: &str) -> Command {
+    Command::raw("exec").args(["/bin/sh", "-c", program, "sh"])
+}
+
+fn one_line(program: &str) -> String {
+    shell_quote(program).replace('\n', r#"'"$gce_image_newline"'"#) + "\n"
+}

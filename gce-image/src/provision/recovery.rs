@@ -1,0 +1,94 @@
+//! Puts the connection and the guest in order after a lost link or a script that was cut off.
+
+use std::time::Duration;
+
+use gcp_comm::{Command, Streams};
+use gcp_types::Result;
+use gcp_types::internal::Wait;
+
+use super::StepContext;
+use super::launcher::Launch;
+
+/// A link that takes longer than this over a trifle counts as dead.
+pub(super) const PROBE_LIMIT: Duration = Duration::from_secs(15);
+
+/// What the steps so far have left unsettled.
+#[derive(Debug, Default)]
+pub(crate) struct Recovery {
+    pub(super) doubts_link: bool,
+    has_lost_guest: bool,
+    pub(super) unfinished: Option<Unfinished>,
+}
+
+/// A script whose end was not seen.
+#[derive(Clone, Debug)]
+pub(super) struct Unfinished {
+    pub(super) launch: Launch,
+    pub(super) must_end: bool,
+}
+
+impl StepContext {
+    /// Whether the last try to connect again failed or was given up.
+    pub(crate) fn has_lost_guest(&self) -> bool {
+        self.recovery.has_lost_guest
+    }
+
+    fn needs_recovery(&self) -> bool {
+        self.recovery.doubts_link || self.recovery.unfinished.is_some()
+    }
+
+    /// Makes sure of a working connection, and that nothing is left of an unfinished script.
+    pub(crate) async fn recover(&mut self) -> Result<()> {
+        let mut wait = Wait::new("the guest to answer", self.reconnect_timeout);
+        while let Err(error) = self.recover_on_this_link().await {
+            wait.pause().await.map_err(|_| error)?;
+            self.reconnect_within(wait.remaining()).await?;
+        }
+        Ok(())
+    }
+
+    /// Fails only if the guest does not answer.
+    pub(crate) async fn recover_on_this_link(&mut self) -> Result<()> {
+        if !self.needs_recovery() {
+            return Ok(());
+        }
+        let unfinished = self.recovery.unfinished.as_ref();
+        let (command, input) = match unfinished {
+            Some(script) => script.launch.tidying(script.must_end),
+            None => (Command::raw("exit 0"), Vec::new()),
+        };
+        let streams = Streams::new().stdin(input.as_slice());
+        let exit = Wait::new("the guest to answer", PROBE_LIMIT)
+            .run(self.communicator().execute(&command, streams))
+            .await??;
+        if let Some(script) = unfinished.filter(|_| !exit.success()) {
+            let path = &script.launch.files.script;
+            self.log.warn(&format!(
+                "{path} may stay in the image: its removal ended with {exit}"
+            ));
+        }
+        self.recovery = Recovery::default();
+        Ok(())
+    }
+
+    /// The path of a script whose run may have left something on the guest.
+    pub(crate) fn unremoved_script(&self) -> Option<&str> {
+        Some(&self.recovery.unfinished.as_ref()?.launch.files.script)
+    }
+
+    pub(super) async fn reconnect_within(&mut self, limit: Duration) -> Result<()> {
+        // Set first, since a timeout drops this future.
+        self.recovery.has_lost_guest = true;
+        self.connection.reopen_within(limit).await?;
+        self.recovery.has_lost_guest = false;
+        Ok(())
+    }
+
+    /// People pause to let a guest restart, so the connection is in doubt afterwards.
+    pub(super) async fn pause(&mut self, length: Option<Duration>) {
+        if let Some(length) = length.filter(|length| !length.is_zero()) {
+            self.expect_disconnect();
+            tokio::time::sleep(length).await;
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Runs one script of a shell step.
+
+use gcp_comm::Exit;
+use gcp_types::internal::shell_quote;
+use gcp_types::{Error, ErrorKind, Result};
+
+use super::Shell;
+use crate::StepContext;
+use crate::provision::launcher::{Files, Launch, Start};
+use crate::provision::recovery::Unfinished;
+use crate::provision::script::Script;
+use crate::provision::template::{CommandTemplate, Placeholder, Values, VariableFormat};
+
+impl Shell {
+    pub(super) async fn run(
+        &self,
+        script: &Script,
+        title: &str,
+        context: &mut StepContext,
+    ) -> Result<()> {
+        if context.connection.has_terminal() {
+            // The upload that a terminal needs does not reconnect by itself.
+            context.expect_disconnect();
+        }
+        context.recover().await?;
+        let launch = Launch {
+            files: Files::new(&self.remote_folder, self.script_path().as_deref()),
+            keeps_files: self.skip_clean,
+        };
+        let input = launch.input(script, &self.start(script, &launch.files)?);
+        // Noted first, since a timeout drops this future.
+        let mut unfinished = Unfinished {
+            launch,
+            must_end: true,
+        };
+        context.recovery.unfinished = Some(unfinished.clone());
+        let outcome = execute(&unfinished.launch, &input, context).await;
+
+        if self.expect_disconnect {
+            context.expect_disconnect();
+            if is_disconnect(&outcome) {
+                unfinished.must_end = false;
+                context.recovery.unfinished = Some(unfinished);
+                return Ok(());
+            }
+        }
+        let exit = outcome.map_err(|error| match error.kind() {
+            ErrorKind::Disconnected => {
+                let message = format!("the connection was lost while {title} ran");
+                Error::new(ErrorKind::Disconnected, message)
+                    .with_source(error)
+                    .with_unknown_outcome()
+                    .with_advice("if that is meant, use a Reboot step or set expect_disconnect")
+            }
+            _ => error,
+        })?;
+        if exit.code().is_some() {
+            context.recovery.unfinished = None;
+        }
+        self.judge(&exit, title)
+    }
+
+    fn judge(&self, exit: &Exit, title: &str) -> Result<()> {
+        let valid = &self.valid_exit_codes;
+        if exit.code().is_some_and(|code| valid.contains(&code)) {
+            return Ok(());
+        }
+        let mut message = format!("{title} ended with {exit}");
+        if *valid != [0] {
+            message += &format!("; the valid codes are {valid:?}");
+        }
+        Err(Error::new(ErrorKind::CommandFailed, message))
+    }
+
+    /// The script's path on the guest, if the caller chose it.
+    pub(super) fn script_path(&self) -> Option<String> {
+        let folder = self.remote_folder.trim_end_matches('/');
+        let in_folder = || Some(format!("{folder}/{}", self.remote_file.as_ref()?));
+        self.remote_path.clone().or_else(in_folder)
+    }
+
+    /// The line with placeholders that runs the script, if a setting calls for one.
+    pub(super) fn command_line(&self) -> Option<&str> {
+        match &self.execute_command {
+            Some(line) => Some(line.expose()),
+            None if self.use_env_var_file => Some(". {{.EnvVarFile}} && {{.Path}}"),
+            None if self.env_var_format.is_some() => Some("{{.Vars}} {{.Path}}"),
+            None => None,
+        }
+    }
+
+    fn start(&self, script: &Script, files: &Files) -> Result<Start> {
+        if let Some(line) = self.command_line() {
+            return self.start_by(line, files);
+        }
+        let invocation = script.invocation(&files.script);
+        let mut command = format!("{}exec {invocation} </dev/null", self.exports());
+        if self.sudo {
+            // `sudo` drops variables, and logs its arguments to a file that ends up in the image.
+            command = format!(
+                "printf '%s\\n' {} | sudo -n -H /bin/sh",
+                shell_quote(&command)
+            );
+        }
+        Ok(Start {
+            command,
+            variables: None,
+            is_shared: false,
+        })
+    }
+
+    fn start_by(&self, line: &str, files: &Files) -> Result<Start> {
+        let template = CommandTemplate::parse(line)?;
+        let format = VariableFormat::parse(match &self.env_var_format {
+            Some(format) => format.as_str(),
+            None if self.use_env_var_file => "export %s='%s'\n",
+            None => "%s='%s' ",
+        })?;
+        let vars: String = self
+            .variables()
+            .map(|(name, value)| format.apply(name, value))
+            .collect();
+        let line = template.fill(&Values {
+            path: &files.script,
+            env_var_file: &files.variables,
+            vars: &vars,
+            protects_vars: self.env_var_format.is_none(),
+        });
+        let exports = match template.has(Placeholder::Vars) || template.has(Placeholder::EnvVarFile)
+        {
+            true => String::new(),
+            false => self.exports(),
+        };
+        let line = shell_quote(&line);
+        Ok(Start {
+            command: format!(r#"set -- "${{SHELL:-/bin/sh}}"; {exports}exec "$1" -c {line}"#),
+            variables: self.use_env_var_file.then_some(vars),
+            is_shared: true,
+        })
+    }
+
+    fn exports(&self) -> String {
+        self.variables()
+            .map(|(name, value)| format!("export {name}={}; ", shell_quote(value)))
+            .collect()
+    }
+}
+
+async fn execute(launch: &Launch, input: &[u8], context: &mut StepContext) -> Result<Exit> {
+    if !context.connection.has_terminal() {
+        return context.execute(&Launch::command(), input).await;
+    }
+    let (mut source, length) = (input, input.len() as u64);
+    let guest = context.communicator();
+    guest
+        .upload_sized(&mut source, length, &launch.files.input, 0o600)
+        .await
+        // The script has not begun, so this must not pass for a disconnect that it caused.
+        .map_err(|cause| {
+            Error::new(ErrorKind::Io, "cannot upload the script").with_source(cause)
+        })?;
+    context.execute(&launch.command_on_terminal(), &[]).await
+}
+
+/// A shutdown may end the script a moment before it ends the connection.
+fn is_disconnect(outcome: &Result<Exit>) -> bool {
+    match outcome {
+        Ok(Exit::Signal(name)) => name == "TERM" || name == "HUP",
+        Ok(_) => false,
+        Err(error) => error.kind() == ErrorKind::Disconnected,
+    }
+}
