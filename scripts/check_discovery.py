@@ -111,6 +111,8 @@ def exchange_problems(document: Json, exchange: Json) -> Iterator[str]:
         yield f"this verb and path belong to {method['id']}"
 
     parameters = document["parameters"] | method.get("parameters", {})
+    # Google's generated clients send this system parameter, which the document does not list.
+    parameters["$apiVersion"] = {}
     for name, value in exchange["query"].items():
         if value and name not in parameters and name.removeprefix("$") not in parameters:
             yield f"no such query parameter: {name}"
