@@ -4,6 +4,8 @@
 mod pages {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/access.md")]
+    mod access {}
     #[doc = include_str!("../docs/communicators.md")]
     mod communicators {}
     #[doc = include_str!("../docs/credentials.md")]

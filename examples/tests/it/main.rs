@@ -4,6 +4,7 @@
 mod communicators;
 mod emulator;
 mod gpu_pool;
+mod hardened;
 mod iap_forward;
 mod interop;
 mod manifest;

@@ -1,6 +1,7 @@
 //! What of the build's login is left in the image.
 
-use gce_image::{Command, CommunicatorExt, Provisioner, StepContext};
+use gce_image::{Command, CommunicatorExt, KeyKind, PrivateKey, Provisioner, StepContext};
+use gcp_emulator::DEMO_PROJECT;
 
 use super::*;
 use crate::support::{config, recorder, sandbox};
@@ -24,6 +25,12 @@ impl Provisioner for LastWords {
 /// Bakes an image, and gives what `look` prints on a VM made from it.
 async fn bake_and_look(access: Access, last_step: &'static str, look: &str) -> (Run, Vec<String>) {
     let emulator = sandbox().await;
+    // No listing of /home may show this user.
+    let key = PrivateKey::generate(KeyKind::Ed25519).await.unwrap();
+    let line = format!("colleague:{}", key.public_key());
+    emulator
+        .set_project_metadata(DEMO_PROJECT, "ssh-keys", &line)
+        .unwrap();
     // The next VM's agent would tidy the accounts that it knows of, and so hide what we left.
     let forgets = Shell::inline(["sudo rm /var/lib/google/google_users"]);
     let config = config!().access(access).provision(forgets);
