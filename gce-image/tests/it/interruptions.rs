@@ -13,7 +13,7 @@ use serde_json::json;
 use wiremock::http::Method;
 
 use crate::support::{
-    IMAGE_PATH, Run, assert_nothing_remains, cloud, config, recorder, remains, run,
+    IMAGE_PATH, Run, assert_nothing_remains, cloud, config, json_of, recorder, remains, run,
 };
 
 #[derive(Debug)]
@@ -199,4 +199,71 @@ async fn what_has_lost_its_label_stays_and_is_listed() {
         panic!("{:?}", run.result)
     };
     assert_eq!(leftover.resource().path(), IMAGE_PATH);
+}
+
+#[tokio::test]
+async fn the_deadline_ends_a_build_that_hangs() {
+    let emulator = recorder().await;
+    let timeouts = Timeouts::builder().whole_build("300ms").build();
+    let config = config!().timeouts(timeouts).provision(Step::Hang);
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    assert_eq!(run.error().kind(), ErrorKind::Timeout);
+    assert_eq!(
+        run.error().error().advice(),
+        Some("raise timeouts.whole_build")
+    );
+    assert_nothing_remains(&emulator, &run);
+}
+
+#[tokio::test]
+async fn keep_on_error_leaves_and_lists_the_vm_after_a_failure_but_not_after_a_cancel() {
+    let emulator = recorder().await;
+    let config = config!().keep_on_error(true).provision(Step::Hang);
+    let mut build = Build::start(&cloud(&emulator), config.build().unwrap());
+    read_until(&mut build, |event| {
+        matches!(event, Event::StepStarted { .. })
+    })
+    .await;
+    build.cancel_handle().cancel();
+    assert_nothing_remains(&emulator, &Run::of(build).await);
+
+    let config = config!().keep_on_error(true).provision(Step::Panic);
+    let run = run(&emulator, config.build().unwrap()).await;
+    let [vm, disk] = run.error().leftovers() else {
+        panic!("{:?}", run.result)
+    };
+    assert_eq!(
+        vm.reason(),
+        "it is kept for debugging, until the build's deadline"
+    );
+    assert_eq!(
+        json_of(&emulator, &vm.resource().path())["status"],
+        "RUNNING"
+    );
+    assert!(json_of(&emulator, &disk.resource().path())["labels"]["gce-image-expires"].is_string());
+}
+
+#[tokio::test]
+async fn imaging_may_take_twelve_minutes() {
+    let emulator = recorder().await;
+    let slow = emulator
+        .inject(Fault::stall_operation("compute.images.insert"))
+        .unwrap();
+    let build = Build::start(
+        &cloud(&emulator),
+        config!().image_name("web-1").build().unwrap(),
+    );
+    slow.struck().await;
+    // In short leaps, between which the requests in flight are answered in real time.
+    for _ in 0..12 * 6 {
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_secs(10)).await;
+        tokio::time::resume();
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+    slow.lift();
+
+    assert_eq!(Run::of(build).await.outcome().leftovers(), []);
+    assert_eq!(remains(&emulator), [IMAGE_PATH]);
 }

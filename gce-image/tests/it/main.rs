@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod access;
+mod attempts;
 mod builds;
 mod config;
 mod faults;
@@ -12,6 +13,7 @@ mod lost_links;
 mod mistakes;
 mod options;
 mod os_login;
+mod replacing;
 mod retries;
 mod shell;
 mod shell_commands;

@@ -168,3 +168,10 @@ pub(crate) async fn post(emulator: &Emulator, path: &str, body: Value) {
     let ended = send(&wait, &serde_json::json!({})).await;
     assert_eq!(ended["error"], Value::Null);
 }
+
+/// What the API would answer for the resource at `path`.
+pub(crate) fn json_of(emulator: &Emulator, path: &str) -> Value {
+    let resources = emulator.resources();
+    let found = resources.iter().find(|resource| resource.path() == path);
+    found.unwrap().json().clone()
+}

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use gcp_types::internal::Wait;
 use russh::Channel;
 use russh::client::{self, ChannelOpenHandle, DisconnectReason, Msg};
@@ -18,7 +19,18 @@ use crate::dial::address;
 use crate::{Error, ErrorKind, Result, Target, Tunnel};
 
 /// `linger` is how long a refused key may be offered again on this connection.
-pub(super) async fn open(ssh: &Ssh, target: &Target, linger: Duration) -> Result<Session> {
+///
+/// The future's type is hidden because russh's key exchange takes the compiler seconds to prove
+/// `Send`, and it would do so again for each caller up the chain.
+pub(super) fn open<'a>(
+    ssh: &'a Ssh,
+    target: &'a Target,
+    linger: Duration,
+) -> BoxFuture<'a, Result<Session>> {
+    Box::pin(shake_hands(ssh, target, linger))
+}
+
+async fn shake_hands(ssh: &Ssh, target: &Target, linger: Duration) -> Result<Session> {
     let address = address(target.host(), ssh.port());
     let expectation = target.host_keys.expect(target.host(), ssh.port()).await?;
     let config = Arc::new(client::Config {
