@@ -173,13 +173,13 @@ impl Trials {
         tokio::task::spawn_blocking(|| drop(process)).await.unwrap();
         drop(build);
         fault.lift();
-        // A sweep comes long after the requests that were on their way.
-        tokio::time::sleep(Duration::from_millis(30)).await;
         self.sweep(call).await;
     }
 
     /// Only the build's results may be left after it.
     async fn sweep(&self, call: &Call) {
+        // A sweep comes long after the operations that were under way.
+        tokio::time::sleep(Duration::from_millis(30)).await;
         let sweep = Sweep::builder().project(&*self.project);
         let sweep = sweep.older_than(Duration::ZERO).build().unwrap();
         let results: Vec<_> = self
