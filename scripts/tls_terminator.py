@@ -36,7 +36,7 @@ def make_certificate(folder: Path, name: str, *options: str) -> None:
         raise SystemExit(f"openssl cannot make the {name} certificate: {openssl.stderr}")
 
 
-def make_context(folder: Path) -> ssl.SSLContext:
+def make_context(folder: Path, host: str = "localhost") -> ssl.SSLContext:
     """Leaves only the authority's certificate, `ca.pem`, in `folder`."""
     make_certificate(
         folder,
@@ -49,7 +49,7 @@ def make_context(folder: Path) -> ssl.SSLContext:
         "server",
         *("-CA", "ca.pem", "-CAkey", "ca.key"),
         *("-addext", "authorityKeyIdentifier=keyid"),
-        *("-addext", f"subjectAltName=IP:{LOOPBACK},DNS:localhost"),
+        *("-addext", f"subjectAltName=IP:{LOOPBACK},DNS:{host}"),
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "server.pem", folder / "server.key")
@@ -72,17 +72,22 @@ async def forward(port: int, reader: asyncio.StreamReader, writer: asyncio.Strea
         await asyncio.gather(copy(reader, plain_writer), copy(plain_reader, writer))
 
 
-async def serve(folder: Path, port: int, target_port: int) -> None:
+async def serve_until_stopped(server: asyncio.Server, announcement: object) -> None:
+    """Prints `announcement` as a line of JSON, and waits for SIGINT or SIGTERM."""
     stopped = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    print(json.dumps(announcement), flush=True)
+    await stopped.wait()
+    server.close()
+
+
+async def serve(folder: Path, port: int, target_port: int) -> None:
     handler = functools.partial(forward, target_port)
     context = make_context(folder)
     server = await asyncio.start_server(handler, LOOPBACK, port, ssl=context, limit=CHUNK)
     ready = {"port": server.sockets[0].getsockname()[1], "ca_file": str(folder / "ca.pem")}
-    print(json.dumps(ready), flush=True)
-    await stopped.wait()
-    server.close()
+    await serve_until_stopped(server, ready)
 
 
 def port_number(text: str) -> int:

@@ -8,6 +8,7 @@ mod builds;
 mod config;
 mod faults;
 mod files;
+mod interop;
 mod interruptions;
 mod lost_links;
 mod mistakes;
