@@ -57,7 +57,7 @@ pub use config::{
 };
 pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
 pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};
-pub use engine::{Build, BuildError, Event, Leftover, Outcome};
+pub use engine::{Build, BuildError, DryRun, Event, Leftover, Outcome, PlannedRequest};
 pub use gcp_comm::{
     Agent, Bastion, Certificate, Challenge, Connector, Dialer, Duplex, HostKeys, KeyKind, Login,
     PrivateKey, Prompt, PublicKey, Socks5, Socks5Builder, Ssh, SshBuilder, Tcp, TcpBuilder,

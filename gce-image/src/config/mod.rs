@@ -245,6 +245,18 @@ impl ImageConfig {
         of_steps.chain(others).collect()
     }
 
+    /// Repeats the checks that time can outdate: those of local files and of dates. It blocks.
+    pub(crate) fn check_again(&self) -> Result<(), Diagnostics> {
+        let mut problems = Diagnostics::new();
+        problems.check("machine", &self.machine);
+        problems.check("access", &self.access);
+        problems.check("", &self.image);
+        problems.check("startup_script", &self.startup_script);
+        problems.check("provision", &self.steps);
+        problems.check("on_error", &self.on_error);
+        problems.finish(|| Some(()))
+    }
+
     /// The VM's interfaces, in order.
     pub(crate) fn networks(&self) -> impl Iterator<Item = &Network> {
         std::iter::once(&self.network).chain(&self.extra_networks)

@@ -1,13 +1,17 @@
 //! The look-ups before a build. They run together and create nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
-use gcp_types::{Error, ErrorKind, ResourceName, Result};
+use futures_util::future::{OptionFuture, join_all};
+use gcp_types::{EncryptionKey, Error, ErrorKind, KmsKeyName, ResourceName, Result, Zone};
 use serde_json::Value;
 
 use super::blueprint::Metadata;
-use super::{Event, Job};
-use crate::google::FoundImage;
+use super::mistakes::{Mistakes, is_mistake};
+use super::{Event, Job, fit};
+use crate::google::{FoundImage, FoundMachineType, kms};
+use crate::{Network, Resource, ResourceKind};
 
 /// What the preflight has learnt.
 pub(super) struct Findings {
@@ -23,17 +27,36 @@ pub(super) struct Findings {
 impl Job {
     #[tracing::instrument(skip_all)]
     pub(super) async fn preflight(&self) -> Result<Findings> {
-        let (zone, source, name) = tokio::join!(
-            self.check_zone(),
-            self.check_source(),
-            self.check_image_name()
+        let config = &self.config;
+        let zones: Vec<_> = [&config.zone]
+            .into_iter()
+            .chain(&config.fallback_zones)
+            .collect();
+        let (new, existing) = self.named_resources(&zones);
+        let addresses: Vec<_> = config.networks().filter_map(Network::address).collect();
+        let keys = config.encryption_keys().filter_map(EncryptionKey::kms_name);
+        let keys: BTreeSet<_> = keys.collect();
+
+        let (local, zones, source, new, existing, addresses, keys) = tokio::join!(
+            self.check_local_files(),
+            join_all(zones.into_iter().map(|zone| self.check_zone(zone))),
+            Box::pin(self.resolve_source()),
+            join_all(new.iter().map(|resource| self.check_free(resource))),
+            join_all(existing.iter().map(|disk| self.check_exists(disk))),
+            join_all(addresses.into_iter().map(|name| self.find_address(name))),
+            join_all(keys.into_iter().map(|key| self.check_key(key))),
         );
-        let errors = [
-            zone.as_ref().err(),
-            source.as_ref().err(),
-            name.as_ref().err(),
-        ];
-        all_together(&errors.into_iter().flatten().collect::<Vec<_>>())?;
+
+        let mut mistakes = Mistakes::default();
+        mistakes.note(local);
+        let machine_type = mistakes.note_all(zones).into_iter().flatten().next();
+        if let Ok(source) = &source {
+            mistakes.note_all(fit::check(config, source, machine_type.as_ref()));
+        }
+        mistakes.note(source.as_ref().map_err(Error::clone));
+        mistakes.note_all(new.into_iter().chain(existing).chain(keys));
+        let addresses = mistakes.note_all(addresses);
+        mistakes.into_result()?;
 
         let source = source?;
         self.events.send(Event::SourceResolved {
@@ -45,82 +68,142 @@ impl Job {
             source,
             metadata,
             secure_boot_keys: self.config.image.options.read_secure_boot_keys().await?,
-            addresses: BTreeMap::new(),
+            addresses: addresses.into_iter().collect(),
         })
     }
 
-    async fn check_zone(&self) -> Result<()> {
-        let answer = self
-            .compute
-            .check_zone(&self.config.project, &self.config.zone)
-            .await;
-        self.unless_forbidden(answer)
+    /// What must not exist yet, and what must, in whichever of `zones` the build ends up.
+    fn named_resources(&self, zones: &[&Zone]) -> (Vec<Resource>, Vec<Resource>) {
+        let (mut new, mut existing) = (Vec::new(), Vec::new());
+        if !self.config.skip_create_image && !self.config.force {
+            new.push(self.names.image.clone());
+        }
+        let mut job = self.clone();
+        for &zone in zones {
+            job.zone = zone.clone();
+            new.extend(job.chosen_names());
+            existing.extend(job.existing_disks());
+        }
+        // Zones of one region share their regional disks.
+        for resources in [&mut new, &mut existing] {
+            let mut seen = HashSet::new();
+            resources.retain(|resource| seen.insert(resource.clone()));
+        }
+        (new, existing)
+    }
+
+    async fn check_local_files(&self) -> Result<()> {
+        let config = Arc::clone(&self.config);
+        let checked = tokio::task::spawn_blocking(move || config.check_again()).await;
+        let checked = checked.map_err(|cause| {
+            Error::new(ErrorKind::Other, "checking the config's files").with_source(cause)
+        })?;
+        Ok(checked?)
+    }
+
+    /// Gives the machine type, if the caller may see it.
+    async fn check_zone(&self, zone: &Zone) -> Result<Option<FoundMachineType>> {
+        let (project, machine) = (&self.config.project, &self.config.machine);
+        // An overlay's own machine type is Google's to judge.
+        let is_overlaid = !machine.overlay.over(Value::Null)["machineType"].is_null();
+        let name = machine.machine_type().filter(|_| !is_overlaid);
+        let machine_type = name.map(|name| self.compute.machine_type(project, zone, name));
+        let (zone_exists, machine_type) = tokio::join!(
+            self.compute.check_zone(project, zone),
+            OptionFuture::from(machine_type)
+        );
+        self.unless_forbidden(zone_exists)
             .map_err(|error| match is_mistake(&error) {
                 true => error.with_advice("check the spelling of the zone and the project"),
                 false => error,
-            })
+            })?;
+        let Some((name, answer)) = name.zip(machine_type) else {
+            return Ok(None);
+        };
+        let missing = || {
+            let message = format!("there is no machine type {name} in {zone}");
+            Error::new(ErrorKind::NotFound, message)
+                .with_advice("check its spelling, or choose a zone that offers it")
+        };
+        let answer = self.unless_forbidden(answer)?;
+        answer.map(|found| found.ok_or_else(missing)).transpose()
     }
 
-    async fn check_source(&self) -> Result<FoundImage> {
-        let found = self.resolve_source().await?;
-        let image = &found.image;
-        let needed = image.disk_size_gb();
-        match self.config.boot_disk.size_gb {
-            Some(size) if size < needed => {
-                let message = format!("the boot disk has {size} GB, but {image} needs {needed} GB");
-                Err(Error::new(ErrorKind::InvalidInput, message)
-                    .with_advice("raise boot_disk.size_gb, or leave it unset"))
-            }
-            _ => Ok(found),
-        }
-    }
-
-    async fn check_image_name(&self) -> Result<()> {
-        if self.config.skip_create_image || self.config.force {
+    async fn check_free(&self, resource: &Resource) -> Result<()> {
+        let Some(Some(_)) = self.unless_forbidden(self.compute.labels(resource).await)? else {
             return Ok(());
-        }
-        let image = &self.names.image;
-        if self
-            .unless_forbidden(self.compute.image(image).await)?
-            .is_some()
-        {
-            let message = format!("{image} already exists in project {}", image.project());
-            return Err(Error::new(ErrorKind::Conflict, message)
-                .with_advice("choose another image_name, or set force to replace that image"));
-        }
-        Ok(())
+        };
+        let advice = match resource.kind() {
+            ResourceKind::Image => "choose another image_name, or set force to replace that image",
+            _ => "choose another name, or delete it: a build never takes over what it did not make",
+        };
+        let message = format!("{resource} already exists in {}", place_of(resource));
+        Err(Error::new(ErrorKind::Conflict, message).with_advice(advice))
     }
 
-    /// A caller who may not make a check can often still build.
-    fn unless_forbidden<T: Default>(&self, answer: Result<T>) -> Result<T> {
+    async fn check_exists(&self, disk: &Resource) -> Result<()> {
+        let Some(None) = self.unless_forbidden(self.compute.labels(disk).await)? else {
+            return Ok(());
+        };
+        let message = format!("there is no {disk} to attach in {}", place_of(disk));
+        Err(Error::new(ErrorKind::NotFound, message)
+            .with_advice("check its name; a regional disk is named by its link"))
+    }
+
+    /// The VM's request holds the IP, so this look-up cannot be skipped.
+    async fn find_address(&self, name: &ResourceName) -> Result<(ResourceName, String)> {
+        let (project, region) = (&self.config.project, self.config.zone.region());
+        let found = self.compute.static_address(project, &region, name).await;
+        let found = found.map_err(|error| match error.kind() {
+            ErrorKind::Permission => error.with_advice("grant compute.addresses.get"),
+            _ => error,
+        })?;
+        let (kind, flaw, advice) = match found {
+            None => (
+                ErrorKind::NotFound,
+                "does not exist",
+                "reserve it in that region",
+            ),
+            Some(found) if found.is_internal => (
+                ErrorKind::InvalidInput,
+                "is internal",
+                "give its IP as the network's internal_ip",
+            ),
+            Some(found) if found.is_in_use => (
+                ErrorKind::Conflict,
+                "is in use",
+                "free it, or give each build an address of its own",
+            ),
+            Some(found) => return Ok((name.clone(), found.ip)),
+        };
+        let message = format!("the static address {name} in {region} {flaw}");
+        Err(Error::new(kind, message).with_advice(advice))
+    }
+
+    async fn check_key(&self, key: &KmsKeyName) -> Result<()> {
+        let answer = kms::key_problem(self.compute.cloud(), key).await;
+        match self.unless_forbidden(answer)?.flatten() {
+            Some(problem) => Err(Error::new(ErrorKind::InvalidInput, problem)
+                .with_advice("name a symmetric key whose primary version is enabled")),
+            None => Ok(()),
+        }
+    }
+
+    /// `None`, after a warning, if the caller may not look. Such a caller can often still build.
+    pub(super) fn unless_forbidden<T>(&self, answer: Result<T>) -> Result<Option<T>> {
         match answer {
             Err(error) if error.kind() == ErrorKind::Permission => {
                 self.warn(format!("skipped a check: {}", error.message()));
-                Ok(T::default())
+                Ok(None)
             }
-            answer => answer,
+            answer => answer.map(Some),
         }
     }
 }
 
-fn is_mistake(error: &Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::InvalidInput | ErrorKind::NotFound | ErrorKind::Conflict
-    )
-}
-
-/// Lists every mistake in one error. Any other trouble hits all look-ups alike, and is told once.
-fn all_together(errors: &[&Error]) -> Result<()> {
-    let trouble = errors.iter().find(|error| !is_mistake(error));
-    match (trouble, errors) {
-        (None, []) => Ok(()),
-        (Some(&only), _) | (None, &[only]) => Err(only.clone()),
-        (None, [first, ..]) => {
-            let heading = Error::new(first.kind(), format!("{} problems:", errors.len()));
-            Err(errors.iter().fold(heading, |all, error| {
-                all.with_detail(format!("  {error}").replace('\n', "\n    "))
-            }))
-        }
+fn place_of(resource: &Resource) -> String {
+    match resource.location() {
+        Some(place) => place.to_string(),
+        None => format!("project {}", resource.project()),
     }
 }

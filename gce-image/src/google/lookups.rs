@@ -215,6 +215,6 @@ impl FoundImage {
     }
 }
 
-fn word(value: Option<impl ToString>) -> String {
+pub(super) fn word(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }

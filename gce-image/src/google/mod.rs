@@ -1,6 +1,7 @@
 //! Compute Engine, in the engine's terms. Nothing else uses Google's generated clients.
 
 mod console;
+mod catalog;
 mod edits;
 mod grpc;
 mod history;
@@ -9,6 +10,7 @@ pub(crate) mod kms;
 mod lookups;
 mod mutation;
 pub(crate) mod os_login;
+mod preview;
 mod removal;
 mod send;
 mod shape;
@@ -23,10 +25,12 @@ use google_cloud_compute_v1::client::{
     Zones,
 };
 
+pub(crate) use catalog::FoundMachineType;
 pub(crate) use history::Interruption;
 pub(crate) use inventory::{Inventory, Item, linked_resource};
 pub(crate) use lookups::{FoundImage, VmState};
 pub(crate) use mutation::{Mutation, Progress};
+pub(crate) use preview::Preview;
 pub(crate) use removal::{Removal, Sighting};
 pub(crate) use shape::Shape;
 pub(crate) use storage::upload_text;

@@ -15,6 +15,7 @@ mod mistakes;
 mod options;
 mod os_login;
 mod replacing;
+mod preflight;
 mod retries;
 mod shell;
 mod shell_commands;

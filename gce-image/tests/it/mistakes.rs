@@ -98,18 +98,21 @@ async fn a_taken_name_and_a_small_disk_are_reported_together() {
       the boot disk has 10 GB, but projects/demo-project/global/images/web-1 needs 50 GB
         help: raise boot_disk.size_gb, or leave it unset
       image web-1 already exists in project demo-project
-        help: choose another image_name, or delete that image
+        help: choose another image_name, or set force to replace that image
     ");
     assert_eq!(remains(&emulator), [IMAGE_PATH]);
 }
 
 #[tokio::test]
-async fn an_unknown_machine_type_gets_googles_own_words() {
+async fn an_unknown_machine_type_is_refused_before_anything_is_made() {
     let emulator = recorder().await;
     let machine = Machine::builder().machine_type("e2-enormous").build();
     let run = run(&emulator, config!().machine(machine).build().unwrap()).await;
 
-    assert_snapshot!(run.error_text(), @"creating VM gce-image-ID: Invalid value for field 'resource.machineType': 'zones/us-central1-a/machineTypes/e2-enormous'. Machine type with name 'e2-enormous' does not exist in zone 'us-central1-a'. (400 invalid)");
+    assert_snapshot!(run.error_text(), @r"
+    there is no machine type e2-enormous in us-central1-a
+    help: check its spelling, or choose a zone that offers it
+    ");
     assert_nothing_remains(&emulator, &run);
 }
 

@@ -1,0 +1,212 @@
+//! A build's checks and requests, without the build.
+
+use std::fmt;
+
+use gcp_types::internal::events;
+use gcp_types::{CancelHandle, Cloud, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::blueprint::{Blueprint, Metadata};
+use super::{Event, Job, catching_panics};
+use crate::google::{Mutation, Preview};
+use crate::ownership::BuildId;
+use crate::provision::Mask;
+use crate::{Image, ImageConfig};
+
+const REDACTED: &str = "<redacted>";
+
+/// The metadata keys that a build sets to a plain yes or no.
+const SWITCHES: [&str; 3] = [
+    "block-project-ssh-keys",
+    "enable-guest-attributes",
+    "enable-oslogin",
+];
+
+/// What a build would do, found out with look-ups alone. It prints as the source, the warnings
+/// and the requests.
+///
+/// It holds no raw encryption key and none of your metadata values, so it can go into a log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DryRun {
+    source: Image,
+    warnings: Vec<String>,
+    requests: Vec<PlannedRequest>,
+}
+
+/// A request to Compute Engine that a build would send.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlannedRequest {
+    method: String,
+    path: String,
+    body: Option<Value>,
+}
+
+impl DryRun {
+    /// Runs the checks with which a build of `config` would start. It changes nothing, so the
+    /// future can be dropped at any time.
+    ///
+    /// # Errors
+    ///
+    /// The error with which that build would end before it made anything: every mistake that
+    /// the checks find, together.
+    #[tracing::instrument(name = "dry_run", skip_all)]
+    pub async fn of(cloud: &Cloud, config: &ImageConfig) -> Result<Self> {
+        let (sender, mut events) = events();
+        let (id, cancel) = (BuildId::random(), CancelHandle::new());
+        let job = Job::new(cloud, config.clone(), id, sender, cancel).await?;
+        let rehearsal = catching_panics(Box::pin(job.rehearse())).await;
+        let (source, requests) = rehearsal.map_err(|error| job.mask.error(error))?;
+
+        // The events end with their sender.
+        drop(job);
+        let mut warnings = Vec::new();
+        while let Some(event) = events.next().await {
+            if let Event::Warning { message } = event {
+                warnings.push(message);
+            }
+        }
+        // Look-ups answer in any order.
+        warnings.sort();
+        Ok(Self {
+            source,
+            warnings,
+            requests,
+        })
+    }
+
+    /// The image that the VM would boot from.
+    pub fn source(&self) -> &Image {
+        &self.source
+    }
+
+    /// What is amiss but would not stop the build, such as a check that the caller may not make.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The requests with which a build that meets no trouble makes its disks, its VM and its
+    /// image and then deletes the VM, in order.
+    ///
+    /// A real build has another id, and so other generated names, labels and deadlines.
+    pub fn requests(&self) -> &[PlannedRequest] {
+        &self.requests
+    }
+}
+
+impl PlannedRequest {
+    /// The API's method, such as `compute.instances.insert`.
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    /// The path below the API's root, such as `projects/acme/global/images`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The body, with `<redacted>` in place of raw keys and metadata values.
+    pub fn body(&self) -> Option<&Value> {
+        self.body.as_ref()
+    }
+}
+
+impl Job {
+    async fn rehearse(&self) -> Result<(Image, Vec<PlannedRequest>)> {
+        let findings = self.preflight().await?;
+        let login = self.plan_login(&findings).await?;
+        let blueprint = self.blueprint(&findings, &login)?;
+        let mutations = mutations(blueprint, self.would_replace_image().await?)?;
+        let requests = mutations.iter().map(|mutation| {
+            let Preview {
+                method,
+                path,
+                mut body,
+            } = mutation.preview();
+            if let Some(body) = &mut body {
+                redact_metadata(body, &findings.metadata);
+                redact_secrets(body, &self.mask);
+            }
+            PlannedRequest { method, path, body }
+        });
+        Ok((findings.source.image.clone(), requests.collect()))
+    }
+
+    /// Like a build, it presumes an old image where it may not look.
+    async fn would_replace_image(&self) -> Result<bool> {
+        if !self.config.force || self.config.skip_create_image {
+            return Ok(false);
+        }
+        let old = self.unless_forbidden(self.compute.image(&self.names.image).await)?;
+        Ok(!matches!(old, Some(None)))
+    }
+}
+
+fn mutations(blueprint: Blueprint, replaces_image: bool) -> Result<Vec<Mutation>> {
+    let vm = &blueprint.vm;
+    let mut all = Vec::new();
+    for disk in blueprint.disks {
+        if let Some(body) = disk.insert {
+            all.push(Mutation::insert(&disk.resource, body)?);
+        }
+    }
+    all.push(Mutation::insert(vm, blueprint.vm_body)?);
+    if let Some(image) = blueprint.image {
+        all.push(Mutation::stop_vm(vm, blueprint.has_local_ssd));
+        all.extend(replaces_image.then(|| Mutation::delete(&image.resource)));
+        all.push(Mutation::insert(&image.resource, image.body)?);
+        if let Some(dates) = image.deprecation {
+            all.push(Mutation::deprecate(&image.resource, dates)?);
+        }
+    }
+    all.push(Mutation::delete(vm));
+    Ok(all)
+}
+
+/// Leaves only the build's own switches: any other value may hold the caller's text.
+fn redact_metadata(body: &mut Value, callers: &Metadata) {
+    let items = body.pointer_mut("/metadata/items");
+    for item in items.and_then(Value::as_array_mut).into_iter().flatten() {
+        let key = item.get("key").and_then(Value::as_str);
+        let is_ours = key.is_some_and(|key| SWITCHES.contains(&key) && !callers.contains_key(key));
+        if let Some(value) = item.get_mut("value")
+            && !(is_ours && matches!(value.as_str(), Some("TRUE" | "FALSE")))
+        {
+            *value = REDACTED.into();
+        }
+    }
+}
+
+fn redact_secrets(value: &mut Value, mask: &Mask) {
+    match value {
+        Value::String(text) if text != REDACTED => *text = mask.text(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_secrets(item, mask)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                match name.as_str() {
+                    "rawKey" | "rsaEncryptedKey" => *field = REDACTED.into(),
+                    _ => redact_secrets(field, mask),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+impl fmt::Display for DryRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Starting from {}", self.source)?;
+        for warning in &self.warnings {
+            write!(f, "\nWarning: {warning}")?;
+        }
+        let mut requests = self.requests.iter();
+        requests.try_for_each(|request| write!(f, "\n\n{request}"))
+    }
+}
+
+impl fmt::Display for PlannedRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path)?;
+        self.body().map_or(Ok(()), |body| write!(f, "\n{body:#}"))
+    }
+}
