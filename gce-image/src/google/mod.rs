@@ -1,7 +1,7 @@
 //! Compute Engine, in the engine's terms. Nothing else uses Google's generated clients.
 
-mod console;
 mod catalog;
+mod console;
 mod edits;
 mod grpc;
 mod history;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
-use super::{Compute, Mutation};
+use super::{Compute, Mutation, Progress};
 use crate::Resource;
 
 /// What the look just before a delete found under the name.
@@ -48,12 +48,13 @@ impl Compute {
         };
 
         let mut announce = Some(announce);
+        let mut may_have_worked = false;
         loop {
             let has_begun = announce.is_none();
             let error = match wait.run(look()).await? {
-                Ok(Sighting::Absent | Sighting::NotOurs) if has_begun => {
-                    return Ok(Removal::Deleted);
-                }
+                Ok(Sighting::Absent) if has_begun => return Ok(Removal::Deleted),
+                // Somebody has taken the name that the delete freed.
+                Ok(Sighting::NotOurs) if may_have_worked => return Ok(Removal::Deleted),
                 Ok(Sighting::Absent) => return Ok(Removal::Absent),
                 Ok(Sighting::NotOurs) => return Ok(Removal::Unlabelled),
                 Ok(sighting) => {
@@ -61,7 +62,11 @@ impl Compute {
                         announce();
                     }
                     let is_seen = sighting == Sighting::Ours;
-                    match self.carry_out(&mut Mutation::delete(resource), limit).await {
+                    let mut delete = Mutation::delete(resource);
+                    let outcome = self.carry_out(&mut delete, limit).await;
+                    may_have_worked |=
+                        !matches!(delete.progress(), Progress::NoEffect | Progress::Ended);
+                    match outcome {
                         Ok(()) => return Ok(Removal::Deleted),
                         Err(error) if error.kind() == ErrorKind::NotFound && !is_seen => {
                             return Ok(Removal::Absent);

@@ -207,24 +207,29 @@ async fn a_vm_stays_if_such_a_disk_cannot_be_spared() {
 }
 
 #[tokio::test]
-async fn a_disk_that_is_relabelled_after_the_listing_is_spared() {
-    let emulator = recorder().await;
-    add_disk(&emulator, "saved", expired()).await;
-    let stall = emulator.inject(Fault::stall("compute.disks.get")).unwrap();
-    let relabel = async {
-        stall.struck().await;
-        let resources = emulator.resources();
-        let disk = resources.iter().find(|found| found.name() == "saved");
-        let fingerprint = &disk.unwrap().json()["labelFingerprint"];
-        let labels = with(lasting(), "gce-image-kept", "why");
-        let body = json!({"labels": labels, "labelFingerprint": fingerprint});
-        post(&emulator, &format!("{ZONE}/disks/saved/setLabels"), body).await;
-        stall.lift();
-    };
-    let (report, ()) = tokio::join!(sweep_expired(&emulator), relabel);
+async fn a_disk_that_is_relabelled_after_the_listing_is_spared_even_between_tries() {
+    for look in [1, 2] {
+        let emulator = recorder().await;
+        add_disk(&emulator, "saved", expired()).await;
+        let busy = Fault::refuse("compute.disks.delete", 400, "resourceNotReady");
+        emulator.inject(busy).unwrap();
+        let stall = Fault::stall("compute.disks.get").nth(look);
+        let stall = emulator.inject(stall).unwrap();
+        let relabel = async {
+            stall.struck().await;
+            let resources = emulator.resources();
+            let disk = resources.iter().find(|found| found.name() == "saved");
+            let fingerprint = &disk.unwrap().json()["labelFingerprint"];
+            let labels = with(lasting(), "gce-image-kept", "why");
+            let body = json!({"labels": labels, "labelFingerprint": fingerprint});
+            post(&emulator, &format!("{ZONE}/disks/saved/setLabels"), body).await;
+            stall.lift();
+        };
+        let (report, ()) = tokio::join!(sweep_expired(&emulator), relabel);
 
-    assert_eq!(statuses(&report), ["Spared disk saved"]);
-    assert_eq!(left(&emulator), ["saved"]);
+        assert_eq!(statuses(&report), ["Spared disk saved"]);
+        assert_eq!(left(&emulator), ["saved"]);
+    }
 }
 
 #[tokio::test]
