@@ -183,8 +183,9 @@ fn redact_secrets(value: &mut Value, mask: &Mask) {
         Value::Array(items) => items.iter_mut().for_each(|item| redact_secrets(item, mask)),
         Value::Object(fields) => {
             for (name, field) in fields {
-                match name.as_str() {
-                    "rawKey" | "rsaEncryptedKey" => *field = REDACTED.into(),
+                // An overlay may spell a field in snake case.
+                match name.replace('_', "").to_ascii_lowercase().as_str() {
+                    "rawkey" | "rsaencryptedkey" => *field = REDACTED.into(),
                     _ => redact_secrets(field, mask),
                 }
             }

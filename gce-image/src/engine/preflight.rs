@@ -130,9 +130,9 @@ impl Job {
     }
 
     async fn check_free(&self, resource: &Resource) -> Result<()> {
-        let Some(Some(_)) = self.unless_forbidden(self.compute.labels(resource).await)? else {
+        if self.exists(resource).await? != Some(true) {
             return Ok(());
-        };
+        }
         let advice = match resource.kind() {
             ResourceKind::Image => "choose another image_name, or set force to replace that image",
             _ => "choose another name, or delete it: a build never takes over what it did not make",
@@ -142,12 +142,21 @@ impl Job {
     }
 
     async fn check_exists(&self, disk: &Resource) -> Result<()> {
-        let Some(None) = self.unless_forbidden(self.compute.labels(disk).await)? else {
+        if self.exists(disk).await? != Some(false) {
             return Ok(());
-        };
+        }
         let message = format!("there is no {disk} to attach in {}", place_of(disk));
         Err(Error::new(ErrorKind::NotFound, message)
             .with_advice("check its name; a regional disk is named by its link"))
+    }
+
+    /// `None` if there is no telling.
+    async fn exists(&self, resource: &Resource) -> Result<Option<bool>> {
+        match self.compute.labels(resource).await {
+            // Its zone does not exist, which the zone's own check says once for all.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
+            answer => self.unless_forbidden(answer.map(|labels| labels.is_some())),
+        }
     }
 
     /// The VM's request holds the IP, so this look-up cannot be skipped.
