@@ -71,6 +71,7 @@ async fn build_meeting(path: &str, first: ResponseTemplate) -> (Run, Vec<Request
             FAMILY,
             ok(json!({"name": "debian-12-v1", "status": "READY"})),
         ),
+        ("/machineTypes/", ok(json!({"architecture": "X86_64"}))),
         (INSERT, running()),
         (WAIT, ok(out_of_quota)),
     ] {
