@@ -51,9 +51,9 @@ impl Job {
             self.make_way(vm, plan, undo).await?;
         }
 
-        let wait = Wait::new(format!("{resource} to be ready"), timeouts.imaging());
         let entry = undo.register(insert, vec![resource.clone()]);
         self.create(entry, timeouts.imaging()).await?;
+        let wait = Wait::new(format!("{resource} to be ready"), timeouts.imaging());
         let image = match self.wait_until_ready(resource, wait).await {
             // The operation's success says as much, so the right to read images is not needed.
             Err(error) if error.kind() == ErrorKind::Permission => {

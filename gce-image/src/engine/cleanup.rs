@@ -6,6 +6,7 @@ use super::outcome::Remains;
 use super::undo::{Replacement, Undo};
 use super::{Event, Job, Leftover, UndoLog};
 use crate::google::{Mutation, Progress, Removal, Sighting};
+use crate::ownership::EXPIRES_LABEL;
 use crate::{Resource, ResourceKind};
 
 impl Job {
@@ -18,11 +19,25 @@ impl Job {
         let mut remains = Remains::default();
 
         let mut spared = Vec::new();
-        if let Some(replacement) = log.replacement.take() {
-            spared = self.save_disk(replacement, &mut log, &mut remains).await;
+        let mut unlabelled = None;
+        if let Some(Replacement { vm, disk }) = log.replacement.take() {
+            let is_ours = |undo: &Undo| undo.resources.contains(&disk);
+            // With the old image gone and no new one, the disk is the only copy of either.
+            if !log.kept.contains(&disk) && log.inserts.iter().any(is_ours) {
+                log.keep(&disk);
+                unlabelled = self.label_as_kept(&disk).await.err().map(|_| disk.clone());
+                spared.extend(self.free_disk(vm, &disk, &mut remains.leftovers).await);
+            }
+            remains.notes.push(format!(
+                "the old image may be gone, so {} is kept to make the new one from",
+                disk.path()
+            ));
         }
         let is_for_debugging = self.config.keep_on_error
-            && failure.is_some_and(|error| error.kind() != ErrorKind::Cancelled);
+            && log.inserts.iter().any(Undo::has_made_vm)
+            && failure.is_some_and(|error| {
+                !matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Preempted)
+            });
 
         for undo in log.inserts.iter_mut().rev() {
             undo.resources
@@ -35,6 +50,16 @@ impl Job {
                 }
             }
             self.undo(undo, &mut remains.leftovers).await;
+        }
+        // The disk may have been too busy before, with the image that was being made of it.
+        if let Some(disk) = unlabelled
+            && let Err(error) = self.label_as_kept(&disk).await
+        {
+            remains.notes.push(format!(
+                "a sweep will take that disk after {} unless you remove its label {EXPIRES_LABEL}: {}",
+                self.ownership.expires(),
+                error.message()
+            ));
         }
         self.remove_login_key(&mut log, &mut remains.leftovers)
             .await;
@@ -63,33 +88,24 @@ impl Job {
         true
     }
 
-    /// With the old image gone and no new one, the disk is the only copy of either. Gives what
-    /// must not be deleted for its sake, apart from what the log now keeps.
-    async fn save_disk(
-        &self,
-        Replacement { vm, disk }: Replacement,
-        log: &mut UndoLog,
-        remains: &mut Remains,
-    ) -> Vec<Resource> {
-        remains.saved_disk = Some(disk.clone());
-        let is_ours = |undo: &Undo| undo.resources.contains(&disk);
-        if log.kept.contains(&disk) || !log.inserts.iter().any(is_ours) {
-            return Vec::new();
-        }
-        log.keep(&disk);
-        let limit = self.config.timeouts.clean_up();
+    async fn label_as_kept(&self, disk: &Resource) -> Result<()> {
         let relabel = |labels: &_| self.ownership.kept(labels, "capture-failed");
-        let relabelled = self.compute.relabel_disk(&disk, relabel, limit).await;
-        let freed = self.compute.spare_disk(&vm, &disk, limit).await;
-        if let Err(error) = relabelled {
-            self.warn(format!("a sweep will take {disk}: {}", error.message()));
-        }
-        let Err(error) = freed else {
-            return Vec::new();
-        };
+        let limit = self.config.timeouts.clean_up();
+        self.compute.relabel_disk(disk, relabel, limit).await
+    }
+
+    /// Gives the VM back, as a leftover, if deleting it would still take `disk` along.
+    async fn free_disk(
+        &self,
+        vm: Resource,
+        disk: &Resource,
+        leftovers: &mut Vec<Leftover>,
+    ) -> Option<Resource> {
+        let limit = self.config.timeouts.clean_up();
+        let error = self.compute.spare_disk(&vm, disk, limit).await.err()?;
         let reason = format!("deleting it would delete {disk}: {}", error.message());
-        self.give_up_on(vm.clone(), &reason, &mut remains.leftovers);
-        vec![vm]
+        self.give_up_on(vm.clone(), &reason, leftovers);
+        Some(vm)
     }
 
     async fn undo(&self, undo: &mut Undo, leftovers: &mut Vec<Leftover>) {

@@ -15,8 +15,8 @@ const FORMAT_VERSION: u32 = 1;
 pub(super) struct Remains {
     pub(super) leftovers: Vec<Leftover>,
     pub(super) kept_disks: Vec<Resource>,
-    /// The disk that stands in for an image which `force` deleted in vain.
-    pub(super) saved_disk: Option<Resource>,
+    /// Lines for the build's error.
+    pub(super) notes: Vec<String>,
 }
 
 /// What a successful build made. It prints as the image's path, followed by any leftovers.
@@ -133,13 +133,8 @@ pub struct BuildError {
 }
 
 impl BuildError {
-    pub(super) fn new(mut error: Error, remains: Remains) -> Self {
-        if let Some(disk) = remains.saved_disk {
-            error = error.with_detail(format!(
-                "the old image may be gone, so {} is kept to make the new one from",
-                disk.path()
-            ));
-        }
+    pub(super) fn new(error: Error, remains: Remains) -> Self {
+        let error = remains.notes.iter().fold(error, Error::with_detail);
         Self {
             error: remains.leftovers.iter().fold(error, Error::with_detail),
             kept_disks: remains.kept_disks,
@@ -158,7 +153,7 @@ impl BuildError {
     }
 
     /// The attached disks that were made to be kept, and the disk of a capture that failed after
-    /// `force` had deleted the old image. No sweep takes them.
+    /// `force` had deleted the old image. No sweep takes them, unless the error says so.
     pub fn kept_disks(&self) -> &[Resource] {
         &self.kept_disks
     }

@@ -1,8 +1,8 @@
 //! The record of all that a build may have made.
 
-use crate::Resource;
 use crate::google::Mutation;
 use crate::google::os_login::Import;
+use crate::{Resource, ResourceKind};
 
 /// Each entry is written before its request is sent, so it holds wherever the build is dropped.
 #[derive(Debug, Default)]
@@ -22,6 +22,12 @@ pub(super) struct Undo {
     pub(super) insert: Mutation,
     /// What the insert makes, in the order in which it can be deleted.
     pub(super) resources: Vec<Resource>,
+}
+
+impl Undo {
+    pub(super) fn has_made_vm(&self) -> bool {
+        self.insert.target().kind() == ResourceKind::Vm && self.insert.has_succeeded()
+    }
 }
 
 /// The disk that is all that would be left of a replaced image.

@@ -23,7 +23,7 @@ impl Job {
         let watch = async {
             loop {
                 tokio::time::sleep(LOOK_EVERY).await;
-                if let Some(error) = self.loss_of(vm).await {
+                if let Ok(Some(error)) = self.loss_of(vm).await {
                     break error;
                 }
             }
@@ -37,25 +37,28 @@ impl Job {
             loss = watch => return Err(loss),
         };
         Err(match self.loss_of(vm).await {
-            Some(loss) => loss.with_detail(format!("the build saw: {}", failure.message())),
-            None => failure,
+            Ok(Some(loss)) => loss.with_detail(format!("the build saw: {}", failure.message())),
+            Err(error) if self.config.machine.is_interruptible() => {
+                failure.with_detail(format!("{vm} may have been preempted: {}", error.message()))
+            }
+            Ok(None) | Err(_) => failure,
         })
     }
 
-    /// A guest that shut itself down is no loss: that may be its last step. Nor is a failed look.
-    async fn loss_of(&self, vm: &Resource) -> Option<Error> {
-        let state = self.compute.vm_state(vm).await.ok()?;
+    /// A guest that shut itself down is no loss: that may be its last step.
+    async fn loss_of(&self, vm: &Resource) -> Result<Option<Error>> {
+        let state = self.compute.vm_state(vm).await?;
         let is_down = state.as_ref().is_none_or(|state| state.is_down());
         // A preemption begins with a shutdown of the guest, while the VM still counts as running.
         if (is_down || self.config.machine.is_interruptible())
-            && let Ok(Some(error)) = self.interruption(vm).await
+            && let Some(error) = self.interruption(vm).await?
         {
-            return Some(error);
+            return Ok(Some(error));
         }
         let message = format!("{vm} was deleted while the build was using it");
-        state
+        Ok(state
             .is_none()
-            .then(|| Error::new(ErrorKind::Conflict, message))
+            .then(|| Error::new(ErrorKind::Conflict, message)))
     }
 
     /// The error for a preemption or a host's failure that has struck this attempt's VM.

@@ -201,3 +201,33 @@ async fn a_vm_that_loses_its_power_after_the_last_step_makes_no_image() {
     assert_eq!(run.error().kind(), ErrorKind::Preempted);
     assert_nothing_remains(&emulator, &run);
 }
+
+#[tokio::test]
+async fn keep_on_error_keeps_no_disk_of_a_build_that_never_had_a_vm() {
+    let emulator = recorder().await;
+    emulator.inject(Fault::stockout(INSERT_VM)).unwrap();
+    let disk = NewDisk::builder().size_gb(10).keep(true).build();
+    let run = run(
+        &emulator,
+        config!().attach(disk).keep_on_error(true).build().unwrap(),
+    )
+    .await;
+
+    assert_nothing_remains(&emulator, &run);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_preemption_that_may_not_be_looked_up_is_named_as_the_likely_cause() {
+    let emulator = sandbox().await;
+    let refusal = Fault::refuse("compute.zoneOperations.list", 403, "forbidden");
+    emulator.inject(refusal.always()).unwrap();
+    let run = preempted_build(&emulator, machine(Provisioning::Spot, 1), 1).await;
+
+    assert_eq!(run.error().kind(), ErrorKind::Disconnected);
+    assert!(
+        run.error_text()
+            .contains("may have been preempted: listing")
+    );
+    assert_nothing_remains(&emulator, &run);
+}

@@ -134,3 +134,23 @@ async fn with_no_old_image_a_failed_capture_keeps_nothing() {
 
     crate::support::assert_nothing_remains(&emulator, &run);
 }
+
+#[tokio::test]
+async fn a_kept_disk_is_labelled_at_the_second_try_or_the_error_warns_of_the_sweep() {
+    for refusals in [1, 2] {
+        let emulator = with_old_image().await;
+        let fault = Fault::refuse("compute.images.insert", 403, "forbidden");
+        emulator.inject(fault).unwrap();
+        let busy = Fault::refuse("compute.disks.setLabels", 400, "resourceNotReady");
+        emulator.inject(busy.times(refusals)).unwrap();
+        let run = run(&emulator, forced()).await;
+
+        assert_eq!(
+            run.error_text().contains("a sweep will take that disk"),
+            refusals == 2
+        );
+        if refusals == 1 {
+            assert_only_the_disk_is_kept(&emulator, &run).await;
+        }
+    }
+}
