@@ -41,10 +41,10 @@ pub struct Machine {
     /// The VM's name, which must be free. The default is `gce-image-` and the build's id.
     #[builder(into)]
     pub(crate) name: Option<Input<ResourceName>>,
-    /// The oldest processor that will do, such as `Intel Ice Lake`.
+    /// The oldest processor that will do, such as `Intel Ice Lake`. E2 offers no choice.
     #[builder(into)]
     pub(crate) min_cpu_platform: Option<String>,
-    /// Lets the guest run VMs of its own.
+    /// Lets the guest run VMs of its own. It has no effect on E2, the default series.
     #[builder(default)]
     pub(crate) nested_virtualization: bool,
     /// GPUs to attach.

@@ -186,7 +186,13 @@ impl ImageConfig {
             fallbacks: &fallback_zones,
         };
         disks::check_all(&boot_disk, &extra_disks, &machine, zones, &mut problems);
-        network::check_all(&network, &extra_networks, zones, &mut problems);
+        network::check_all(
+            &network,
+            &extra_networks,
+            project.as_ref(),
+            zones,
+            &mut problems,
+        );
         problems.check("access", &access);
         if !network.external_ip && access.needs_external_ip() {
             problems.invalid(

@@ -89,6 +89,17 @@ impl Network {
         project.unwrap_or(build_project)
     }
 
+    /// The subnetwork that it joins, or the network if it names none, however that was written.
+    fn attachment(&self, build_project: Option<&ProjectId>, zones: Zones<'_>) -> Option<String> {
+        // An overlay may put the interface anywhere.
+        if !self.overlay.is_empty() {
+            return None;
+        }
+        let project = build_project?;
+        let subnetwork = self.subnetwork_path(project, zones.first?);
+        subnetwork.or_else(|| self.network_path(project))
+    }
+
     fn check(&self, zones: Zones<'_>, problems: &mut Diagnostics) {
         problems.check("network", &self.network);
         problems.check("subnetwork", &self.subnetwork);
@@ -143,16 +154,24 @@ pub(crate) fn tags_of<'a>(
 pub(super) fn check_all(
     first: &Network,
     others: &[Network],
+    project: Option<&ProjectId>,
     zones: Zones<'_>,
     problems: &mut Diagnostics,
 ) {
     problems.within("network", |problems| first.check(zones, problems));
     let mut addresses = BTreeSet::from_iter(first.address());
+    let mut attachments = BTreeSet::from_iter(first.attachment(project, zones));
     for (index, network) in others.iter().enumerate() {
         problems.within(&format!("add_network[{index}]"), |problems| {
             network.check(zones, problems);
             if (network.address()).is_some_and(|name| !addresses.insert(name)) {
                 problems.invalid("address", "another interface has this address");
+            }
+            let attachment = network.attachment(project, zones);
+            if let Some(path) = attachment.and_then(|path| attachments.replace(path)) {
+                let message =
+                    format!("another interface is on {path}; give each its own subnetwork");
+                problems.invalid("", message);
             }
         });
     }

@@ -16,6 +16,10 @@ impl Overlay {
         Self(Some(patch))
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub(crate) fn over(&self, mut body: Value) -> Value {
         if let Some(patch) = &self.0 {
             merge(&mut body, patch);

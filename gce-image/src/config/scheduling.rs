@@ -59,7 +59,8 @@ pub struct Scheduling {
     #[builder(with = |word: impl Into<HostMaintenance>| upper_case(word))]
     pub(super) on_host_maintenance: Option<HostMaintenance>,
     /// How long the VM may run, from 30 seconds to 120 days. A build that is still using it then
-    /// fails; imaging does not count. The default is the time until the build's deadline.
+    /// fails; imaging does not count. The time until the build's deadline is the default, and
+    /// caps a longer limit.
     #[builder(into)]
     pub(crate) run_limit: Option<Input<GoDuration>>,
     /// The default is to stop at a `run_limit`, and otherwise to delete.

@@ -5,8 +5,11 @@ use gcp_types::{Diagnostics, GoDuration, Input, Validate};
 /// How long each wait of a build may last. Setters take a [`Duration`] or a text such as `1h30m`.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Timeouts {
-    /// For the whole build, without its clean-up. After this long the VM deletes itself and a
-    /// sweep may take the rest, even if the process has been killed. The default is 24 hours.
+    /// For the whole build, without its clean-up. The default is 24 hours.
+    ///
+    /// After this long the VM deletes itself and a sweep may take the rest, even if the process has
+    /// been killed. A VM whose termination action is `Stop`, as it is by default with a `run_limit`,
+    /// only stops. A legacy preemptible VM takes no limit, and runs for up to 24 hours.
     #[builder(into, default = "24h")]
     whole_build: Input<GoDuration>,
     /// For the VM to start, and again for it to stop. The default is 5 minutes.

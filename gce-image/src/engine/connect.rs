@@ -105,7 +105,6 @@ impl Job {
         let access = &self.config.access;
         let host = self.host_of(vm)?;
         let vm = &vm.resource;
-        self.add_late_keys(vm, guest.plan()).await?;
 
         let (connector, port) = self.connector();
         let (dialer, local_port) = self.open_route(vm).await?;

@@ -47,10 +47,7 @@ impl Job {
             (None, false) => return None,
         };
         let key = key.unwrap_or_default();
-        let command = Command::new("sh")
-            .args(["-c", AS_ROOT_IF_ALLOWED, "sh"])
-            .args([SCRIPT, "sh", &key, user, removal]);
-        Some((command, traces))
+        Some((command(SCRIPT, [&key, user, removal]), traces))
     }
 
     async fn tidy(&self, connection: &mut Connection, command: &Command) -> Result<()> {
@@ -84,6 +81,14 @@ impl Job {
     }
 }
 
+fn command(script: &str, arguments: [&str; 3]) -> Command {
+    // A checkout on Windows may have changed the file's line ends.
+    let script = script.replace('\r', "");
+    Command::new("sh")
+        .args(["-c", AS_ROOT_IF_ALLOWED, "sh", &script, "sh"])
+        .args(arguments)
+}
+
 async fn run(connection: &Connection, command: &Command) -> Result<()> {
     let wait = Wait::new("the guest to be tidied", SCRIPT_LIMIT);
     let output = wait
@@ -98,4 +103,15 @@ async fn run(connection: &Connection, command: &Command) -> Result<()> {
     let last_line = said.trim().lines().last();
     let message = last_line.map_or_else(|| output.exit().to_string(), str::to_owned);
     Err(Error::new(ErrorKind::CommandFailed, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_checked_out_with_crlf_is_sent_like_a_clean_one() {
+        let sent = |script| command(script, ["key", "builder", "nothing"]);
+        assert_eq!(sent("cd /\r\nls\r\n"), sent("cd /\nls\n"));
+    }
 }

@@ -16,7 +16,7 @@ pub struct ExistingDisk {
     source: Reference,
     /// The key that the disk was made with. Only a raw key has to be given.
     encryption_key: Option<EncryptionKey>,
-    /// Makes the image of this disk, and not of the boot disk.
+    /// Makes the image of this disk, and not of the boot disk. It rules out `preemption_retries`.
     #[builder(default)]
     create_image: bool,
     /// The default is to read and write.

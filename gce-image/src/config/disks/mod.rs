@@ -162,8 +162,20 @@ pub(super) fn check_all(
                     if !sources.insert(disk.identity(zones)) {
                         problems.invalid("source", "this disk is attached already");
                     }
+                    if disk.port().is_imaged && machine.preemption_retries() > 0 {
+                        let message = "a retry would image this disk as a preemption left it; \
+                                       set preemption_retries to 0, or image a NewDisk";
+                        problems.invalid("create_image", message);
+                    }
                 }
-                DiskKind::Scratch(disk) => disk.validate(problems),
+                DiskKind::Scratch(disk) => {
+                    disk.validate(problems);
+                    if machine.series().is_e2() {
+                        let message =
+                            "an E2 VM cannot have a local SSD; choose another machine_type";
+                        problems.invalid("", message);
+                    }
+                }
             }
             let Some(port) = extra.port() else { return };
             port.validate(problems);

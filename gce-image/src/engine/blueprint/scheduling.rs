@@ -30,12 +30,13 @@ pub(super) fn body(job: &Job, has_local_ssd: bool) -> Value {
 /// The clock stands still while the VM is stopped, so no limit takes a disk that is being imaged.
 fn run_seconds(job: &Job) -> u64 {
     let chosen = job.config.machine.scheduling.run_limit.as_ref();
-    if let Some(limit) = chosen.and_then(Input::get) {
-        return limit.get().as_secs();
-    }
+    let chosen = chosen
+        .and_then(Input::get)
+        .map(|limit| limit.get().as_secs());
     let left = job.ownership.expires().as_second() - Timestamp::now().as_second();
     let left = u64::try_from(left).unwrap_or_default();
-    left.clamp(*RUN_SECONDS.start(), *RUN_SECONDS.end())
+    let seconds = chosen.map_or(left, |chosen| chosen.min(left));
+    seconds.clamp(*RUN_SECONDS.start(), *RUN_SECONDS.end())
 }
 
 pub(super) fn reservation(reservation: &Reservation) -> Value {

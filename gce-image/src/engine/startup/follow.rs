@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use super::STATUS_KEY;
@@ -26,6 +27,7 @@ pub(super) struct Follower<'a> {
     job: &'a Job,
     vm: &'a RunningVm,
     login: &'a GuestLogin,
+    keys_added: &'a SetOnce<()>,
     wrapper: Option<&'a Wrapper>,
     channel: Channel,
     /// Why each better channel is of no use.
@@ -40,12 +42,14 @@ impl<'a> Follower<'a> {
         job: &'a Job,
         vm: &'a RunningVm,
         login: &'a GuestLogin,
+        keys_added: &'a SetOnce<()>,
         wrapper: Option<&'a Wrapper>,
     ) -> Self {
         Self {
             job,
             vm,
             login,
+            keys_added,
             wrapper,
             channel: Channel::SerialPort(SerialPort::default()),
             refusals: Vec::new(),
@@ -163,6 +167,7 @@ impl<'a> Follower<'a> {
             let patience = self.job.config.timeouts.connect();
             return Ok(Channel::Attributes(Attributes::new(wrapper, patience)));
         }
+        self.keys_added.wait().await;
         match Box::pin(self.job.connect_or_show_console(self.vm, self.login)).await? {
             Some(connection) => Ok(Channel::LogFile(LogFile::new(wrapper, connection))),
             None => Err(out_of_reach(&self.refusals)),

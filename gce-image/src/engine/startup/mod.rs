@@ -12,6 +12,7 @@ use gcp_comm::{Command, CommunicatorExt};
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 use jiff::Timestamp;
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use self::follow::Follower;
@@ -70,8 +71,15 @@ impl Job {
         login: &GuestLogin,
     ) -> Result<(Option<Connection>, Option<FinishedMark>)> {
         let wrapper = self.wrapper(findings);
-        let awaited = self.await_script(vm, findings, login, wrapper.as_ref());
-        let connection = Box::pin(awaited).await?;
+        // The keys do not wait for the script, which may itself be waiting for one of their users.
+        let keys_added = SetOnce::new();
+        let add_keys = async {
+            self.add_late_keys(&vm.resource, login.plan()).await?;
+            keys_added.set(()).ok();
+            Ok(())
+        };
+        let awaited = self.await_script(vm, findings, login, &keys_added, wrapper.as_ref());
+        let (connection, ()) = tokio::try_join!(Box::pin(awaited), Box::pin(add_keys))?;
         let connect = async {
             match connection {
                 None => Box::pin(self.connect_or_show_console(vm, login)).await,
@@ -116,6 +124,7 @@ impl Job {
         vm: &RunningVm,
         findings: &Findings,
         login: &GuestLogin,
+        keys_added: &SetOnce<()>,
         wrapper: Option<&Wrapper>,
     ) -> Result<Option<Connection>> {
         let destination = log_destination(&findings.metadata)?;
@@ -133,7 +142,7 @@ impl Job {
         self.events.send(Event::AwaitingStartupScript {});
         let started = Instant::now();
         let (limit, setting) = self.script_limit();
-        let mut follower = Follower::new(self, vm, login, wrapper);
+        let mut follower = Follower::new(self, vm, login, keys_added, wrapper);
         let wait = Wait::new("the startup script to finish", limit);
         let outcome = match wait.run(follower.until_the_end()).await {
             Ok(Err(error)) if error.kind() == ErrorKind::CommandFailed => {

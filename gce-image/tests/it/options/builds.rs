@@ -2,7 +2,7 @@
 
 use gce_image::{
     BootDisk, Build, ConfidentialVm, Credentials, ImageOptions, Machine, Network, NewDisk, NicType,
-    Timeouts,
+    Scheduling, Timeouts,
 };
 use serde_json::json;
 
@@ -102,6 +102,18 @@ async fn the_default_run_limit_is_the_deadline_within_the_apis_range() {
         let seconds: u64 = limit.as_str().unwrap().parse().unwrap();
         assert!(expected.contains(&seconds), "{deadline}: {seconds}");
     }
+}
+
+#[tokio::test]
+async fn a_run_limit_never_outlasts_the_deadline() {
+    let emulator = recorder().await;
+    let scheduling = Scheduling::builder().run_limit("72h").build();
+    let config = trial!().machine(Machine::builder().scheduling(scheduling).build());
+    run(&emulator, config.build().unwrap()).await.outcome();
+
+    let limit = &body_of(&emulator, VM)["scheduling"]["maxRunDuration"]["seconds"];
+    let seconds: u64 = limit.as_str().unwrap().parse().unwrap();
+    assert!((86_300..=86_402).contains(&seconds), "{seconds}");
 }
 
 #[tokio::test]

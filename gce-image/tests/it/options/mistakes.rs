@@ -135,6 +135,9 @@ fn mistakes_in_a_disk() {
         attach(new().replica_zones(["us-central1-b"]).disk_type("pd-standard")) => "attach[0].size_gb: a regional",
         attach(old("zones/us-central1-b/disks/d")) => "attach[0].source: it is in us-central1-b, but",
         attach(old("global/images/d")) => "attach[0].source: ",
+        attach(ScratchDisk::builder()) => "attach[0]: an E2 VM cannot have a local SSD",
+    }
+    assert_refused! { config!().machine(machine("n2-standard-2"));
         attach(ScratchDisk::builder().size_gb(750)) => "attach[0].size_gb: a local SSD has 375 GB",
     }
     assert_refused! { config!().machine(machine("n4-standard-2"));
@@ -175,7 +178,7 @@ fn mistakes_in_the_network_and_the_image() {
         network(nic().region("us-east1")) => "network.region: it is in us-east1, but the VM is in us-central1-a",
         network(nic().subnetwork("global/subnetworks/s")) => "network.subnetwork: ",
         network(nic().nic_type("virtio net")) => "network.nic_type: ",
-        add_network(nic().address("a").external_ip(false)) => "add_network[0].address: it is external",
+        add_network(nic().network("back").address("a").external_ip(false)) => "add_network[0].address: it is external",
         image_options(image().project("Acme")) => "image_options.project: ",
         image_options(image().encryption_key(EncryptionKey::kms("k"))) => "image_options.encryption_key: ",
         image_options(image().licenses(["global/images/l"])) => "image_options.licenses[0]: ",
@@ -189,7 +192,7 @@ fn mistakes_in_the_network_and_the_image() {
         image_options(image().overlay(json!({"sourceImage": "x"}))) => "image_options.overlay.sourceImage: ",
     }
     assert_refused! { config!().network(nic().address("a").build());
-        add_network(nic().address("a")) => "add_network[0].address: another interface",
+        add_network(nic().network("back").address("a")) => "add_network[0].address: another interface",
     }
 }
 
@@ -226,4 +229,46 @@ fn a_raw_key_is_never_printed() {
         .attach(NewDisk::builder().size_gb(10).encryption_key(key()).build())
         .image_options(ImageOptions::builder().encryption_key(key()).build());
     assert!(!format!("{:?}", config.build().unwrap()).contains(RAW_KEY));
+}
+
+#[test]
+fn two_interfaces_cannot_share_a_subnetwork() {
+    let nic = Network::builder;
+    let clash = "add_network[0]: another interface is on projects/demo-project/";
+    assert_refused! { config!();
+        add_network(nic()) => clash,
+        add_network(nic().network("global/networks/default")) => clash,
+    }
+    let front = || config!().network(nic().network("vpc").subnetwork("front").build());
+    assert_refused! { front();
+        add_network(nic().subnetwork("regions/us-central1/subnetworks/front")) => clash,
+    }
+    for other in [
+        nic().network("vpc").subnetwork("back").build(),
+        nic().project("acme-shared").subnetwork("front").build(),
+    ] {
+        front().add_network(other).build().unwrap();
+    }
+    let moved = nic().overlay(json!({"network": "global/networks/back"}));
+    config!().add_network(moved.build()).build().unwrap();
+}
+
+#[test]
+fn an_existing_disk_is_not_imaged_after_a_preemption() {
+    let spot = |retries| {
+        let terms = Scheduling::builder()
+            .provisioning("SPOT")
+            .preemption_retries(retries);
+        config!().machine(Machine::builder().scheduling(terms.build()).build())
+    };
+    let disk = |is_imaged| {
+        ExistingDisk::builder()
+            .source("data")
+            .create_image(is_imaged)
+    };
+    assert_refused! { spot(1);
+        attach(disk(true)) => "attach[0].create_image: a retry would image this disk",
+    }
+    spot(0).attach(disk(true).build()).build().unwrap();
+    spot(1).attach(disk(false).build()).build().unwrap();
 }

@@ -179,3 +179,17 @@ async fn a_failure_to_connect_shows_the_serial_tail() {
     );
     assert!(text.contains("GCE Agent Started\n"), "{text}");
 }
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_script_can_wait_for_a_user_whose_key_is_added_late() {
+    let emulator = sandbox().await;
+    let script = "until grep -q ^builder: /etc/passwd; do sleep 0.1; done; echo found";
+    let config = trial!()
+        .access(Access::builder().wait_to_add_ssh_keys("100ms").build())
+        .timeouts(Timeouts::builder().startup_script("1m").build())
+        .startup_script(StartupScript::text(script));
+    let run = run(&emulator, config.build().unwrap()).await;
+    run.outcome();
+    assert_eq!(script_output(&run), ["found"]);
+}
