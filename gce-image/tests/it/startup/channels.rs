@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use gce_image::{Access, ErrorKind, Shell, StartupScript, Timeouts};
+use gce_image::{Access, Build, ErrorKind, Event, Shell, StartupScript, Timeouts};
 use gcp_emulator::{Emulator, Fault, Policy};
 
 use super::{BREAK_HTTP_TOOLS, console, image_after, script_output};
-use crate::support::{assert_nothing_remains, config, recorder, run, sandbox, trial};
+use crate::support::{
+    assert_nothing_remains, body_of, cloud, config, recorder, run, sandbox, trial,
+};
 
 const FAILING: &str = "echo no disk; exit 3";
 const FAILURE: &str = "the startup script exited with code 3\nits last output:\n  | no disk";
@@ -104,4 +106,21 @@ async fn output_that_the_serial_port_has_lost_is_a_warning_and_the_end_still_cou
         run.warnings(),
         ["some of the startup script's output was lost"]
     );
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn the_communicator_is_not_tried_before_late_keys_are_added() {
+    let emulator = sandbox().await;
+    block_both(&emulator);
+    let config = trial!()
+        .access(Access::builder().wait_to_add_ssh_keys("2s").build())
+        .startup_script(StartupScript::text("true"));
+    let mut build = Build::start(&cloud(&emulator), config.build().unwrap());
+    while !matches!(build.next_event().await.unwrap(), Event::Connecting { .. }) {}
+
+    let metadata = body_of(&emulator, "compute.instances.setMetadata");
+    let mut items = metadata["items"].as_array().unwrap().iter();
+    assert!(items.any(|item| item["key"] == "ssh-keys"));
+    build.finish().await.unwrap();
 }
