@@ -1,3 +1,5 @@
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use gcp_comm::{Command, Communicator, Exit, Streams, Target};
@@ -34,9 +36,19 @@ impl StepContext {
     /// If the connection had died before the command was sent, it connects again first. An exit
     /// code other than 0 is not an error.
     pub async fn execute(&mut self, command: &Command, stdin: &[u8]) -> Result<Exit> {
+        self.execute_watching(command, stdin, None).await
+    }
+
+    /// The same for a launcher, whose marker sets `has_started`.
+    pub(super) async fn execute_watching(
+        &mut self,
+        command: &Command,
+        stdin: &[u8],
+        has_started: Option<&Arc<AtomicBool>>,
+    ) -> Result<Exit> {
         let mut wait = Wait::new("the guest to take the command", self.reconnect_timeout);
         loop {
-            match self.execute_once(command, stdin).await {
+            match self.execute_once(command, stdin, has_started).await {
                 Err(error) if error.kind() == ErrorKind::Unavailable => {
                     wait.pause().await.map_err(|_| error)?;
                     self.reconnect_within(wait.remaining()).await?;
@@ -46,8 +58,16 @@ impl StepContext {
         }
     }
 
-    async fn execute_once(&self, command: &Command, stdin: &[u8]) -> Result<Exit> {
-        let mut stdout = self.output(OutputStream::Stdout);
+    async fn execute_once(
+        &self,
+        command: &Command,
+        stdin: &[u8],
+        has_started: Option<&Arc<AtomicBool>>,
+    ) -> Result<Exit> {
+        let mut stdout = self.log.writer(OutputStream::Stdout);
+        if let Some(has_started) = has_started {
+            stdout.watch_for_start(has_started);
+        }
         let mut stderr = self.output(OutputStream::Stderr);
         let streams = Streams::new()
             .stdin(stdin)

@@ -8,6 +8,9 @@ use super::script::Script;
 
 pub(super) const BOOT_ID_FILE: &str = "/proc/sys/kernel/random/boot_id";
 
+/// What the launcher prints once the script is saved, just before it starts it.
+pub(super) const START_MARKER: &str = "gce-image:script-starts:";
+
 /// Runs the first line of its input, which is a quoted program. So nothing that the program holds
 /// is on a command line.
 ///
@@ -107,6 +110,7 @@ trap tidy EXIT; trap 'pass_on HUP' HUP; trap 'pass_on PIPE' PIPE; trap 'pass_on 
 {{ echo $$ "$(cat {BOOT_ID_FILE})" | save {session}; }} 2>/dev/null
 save {path} && [ $(wc -c <{path}) -eq {size} ] && chmod {mode} {path} || give_up {path}
 {save_variables}
+printf %s {START_MARKER}
 ({command}) </dev/null"#
         );
         [one_line(&program).as_bytes(), script.bytes()].concat()

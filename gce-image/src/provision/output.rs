@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, ready};
 
@@ -10,6 +11,7 @@ use gcp_types::internal::EventSender;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWrite;
 
+use super::launcher::START_MARKER;
 use super::mask::{Mask, render};
 use crate::Event;
 
@@ -66,6 +68,7 @@ impl StepLog {
             hidden_prefix: 0,
             follows_carriage_return: false,
             lines_this_turn: 0,
+            has_started: None,
         }
     }
 
@@ -94,9 +97,24 @@ pub(super) struct LineWriter {
     hidden_prefix: usize,
     follows_carriage_return: bool,
     lines_this_turn: usize,
+    /// Present until the launcher's marker has come.
+    has_started: Option<Arc<AtomicBool>>,
 }
 
 impl LineWriter {
+    /// Takes the launcher's marker out of the stream, and sets `has_started` when it comes.
+    pub(super) fn watch_for_start(&mut self, has_started: &Arc<AtomicBool>) {
+        self.has_started = Some(Arc::clone(has_started));
+    }
+
+    fn take_start_marker(&mut self) {
+        let ends_in_marker = |_: &mut _| self.line.ends_with(START_MARKER.as_bytes());
+        if let Some(has_started) = self.has_started.take_if(ends_in_marker) {
+            has_started.store(true, Ordering::Relaxed);
+            self.line.truncate(self.line.len() - START_MARKER.len());
+        }
+    }
+
     pub(super) fn push(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             match byte {
@@ -106,6 +124,7 @@ impl LineWriter {
                 b'\r' | b'\n' => self.report(self.line.len()),
                 _ => self.line.push(byte),
             }
+            self.take_start_marker();
             self.follows_carriage_return = byte == b'\r';
             if self.line.len() > self.capacity {
                 self.report(self.end_of_piece());

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use gcp_comm::{Command, CommunicatorExt, Exit};
 use gcp_types::internal::Wait;
-use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, async_trait};
+use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait};
 
 use super::launcher::BOOT_ID_FILE;
 use super::recovery::PROBE_LIMIT;
@@ -18,7 +18,8 @@ const TERMINATED: u32 = 143;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reboot {
-    command: String,
+    /// It may hold a password, so `Debug` must not show it.
+    command: Secret,
     timeout: Length,
 }
 
@@ -26,14 +27,14 @@ impl Reboot {
     /// Restarts the guest with `sudo shutdown -r now`.
     pub fn new() -> Self {
         Self {
-            command: "sudo shutdown -r now".to_owned(),
+            command: Secret::new("sudo shutdown -r now".to_owned()),
             timeout: Length::default(),
         }
     }
 
     /// The line for the login shell that causes the restart, at once or after a while.
     pub fn command(mut self, line: impl Into<String>) -> Self {
-        self.command = line.into();
+        self.command = Secret::new(line.into());
         self
     }
 
@@ -45,7 +46,10 @@ impl Reboot {
     }
 
     async fn request(&self, context: &mut StepContext) -> Result<()> {
-        match context.execute(&Command::raw(&self.command), &[]).await {
+        match context
+            .execute(&Command::raw(self.command.expose()), &[])
+            .await
+        {
             Ok(Exit::Code(code)) if code != 0 && code != TERMINATED => {
                 let message = format!("the command ended with exit code {code}");
                 Err(Error::new(ErrorKind::CommandFailed, message))
@@ -74,41 +78,40 @@ impl Provisioner for Reboot {
         let old_id = boot_id(context).await?;
 
         let limit = self.timeout.get().unwrap_or(DEFAULT_TIMEOUT);
-        let restart = async {
-            self.request(context).await?;
-            wait_for_other_boot(&old_id, context).await
-        };
-        if let Ok(outcome) = tokio::time::timeout(limit, restart).await {
-            return outcome;
+        let mut wait = Wait::new("the guest to restart", limit);
+        let late = |failure| format!("the guest {failure} within {}", GoDuration::from(limit));
+        if let Ok(requested) = wait.run(self.request(context)).await {
+            requested?;
+            while let Ok(answer) = wait.run(boot_id(context)).await {
+                if answer.as_ref().is_ok_and(|id| *id != old_id) {
+                    return Ok(());
+                }
+                if wait.pause().await.is_err() {
+                    break;
+                }
+                if answer.is_err() {
+                    // It keeps its own time, so that it can say what stood in the way.
+                    let reconnected = context.reconnect_within(wait.remaining()).await;
+                    reconnected.map_err(|error| match error.kind() {
+                        ErrorKind::Timeout => error.context(late("did not come back")),
+                        _ => error.context("connecting after the restart"),
+                    })?;
+                }
+            }
         }
         let failure = match context.has_lost_guest() {
             true => "did not come back",
             false => "did not restart",
         };
-        let message = format!("the guest {failure} within {}", GoDuration::from(limit));
-        Err(Error::new(ErrorKind::Timeout, message))
+        Err(Error::new(ErrorKind::Timeout, late(failure)))
     }
 
     fn validate(&self, problems: &mut Diagnostics) {
-        if self.command.trim().is_empty() || self.command.contains('\0') {
+        let command = self.command.expose();
+        if command.trim().is_empty() || command.contains('\0') {
             problems.invalid("command", "it is blank, or holds a NUL character");
         }
         self.timeout.check_limit("timeout", problems);
-    }
-}
-
-/// The caller's timeout is the only limit.
-async fn wait_for_other_boot(old_id: &str, context: &mut StepContext) -> Result<()> {
-    let mut wait = Wait::new("the guest to restart", Duration::MAX);
-    loop {
-        match boot_id(context).await {
-            Ok(id) if id != old_id => return Ok(()),
-            Ok(_) => wait.pause().await?,
-            Err(_) => {
-                wait.pause().await?;
-                context.reconnect_within(Duration::MAX).await?;
-            }
-        }
     }
 }
 

@@ -45,7 +45,15 @@ impl<'a> CommandTemplate<'a> {
                 ".EnvVarFile" => Placeholder::EnvVarFile,
                 other => {
                     let known = "{{.Path}}, {{.Vars}} and {{.EnvVarFile}}";
-                    return Err(invalid(&format!("{other:?} is none of {known}")));
+                    // Anything else may be a part of a password.
+                    let is_name = other.strip_prefix('.').is_some_and(|word| {
+                        word.starts_with(|c: char| c.is_ascii_uppercase())
+                            && word.chars().all(|c| c.is_ascii_alphabetic())
+                    });
+                    return Err(invalid(&match is_name {
+                        true => format!("{other:?} is none of {known}"),
+                        false => format!("a {{{{ starts none of {known}"),
+                    }));
                 }
             };
             pieces.push((before, placeholder));
@@ -59,14 +67,25 @@ impl<'a> CommandTemplate<'a> {
     }
 
     pub(super) fn fill(&self, values: &Values<'_>) -> String {
-        let (mut command, mut quotes) = (String::new(), Quotes::None);
+        // `outline` is the command so far, with a plain word for each placeholder.
+        let (mut command, mut outline) = (String::new(), String::new());
         for (text, placeholder) in &self.pieces {
-            quotes = quotes.after(text);
             command += text;
+            outline += text;
+            let quotes = Quotes::open_after(&outline);
+            outline.push('x');
+            let escape = |text: &str| {
+                let inside_out = quotes.iter().rev();
+                inside_out.fold(text.to_owned(), |text, quotes| quotes.escape(&text))
+            };
+            let word = |text: &str| match quotes.is_empty() {
+                true => shell_quote(text).into_owned(),
+                false => escape(text),
+            };
             command += &match placeholder {
-                Placeholder::Path => quotes.word(values.path),
-                Placeholder::EnvVarFile => quotes.word(values.env_var_file),
-                Placeholder::Vars if values.protects_vars => quotes.escape(values.vars),
+                Placeholder::Path => word(values.path),
+                Placeholder::EnvVarFile => word(values.env_var_file),
+                Placeholder::Vars if values.protects_vars => escape(values.vars),
                 Placeholder::Vars => values.vars.to_owned(),
             };
         }
@@ -74,46 +93,56 @@ impl<'a> CommandTemplate<'a> {
     }
 }
 
+const SPECIAL_IN_DOUBLE: [char; 4] = ['\\', '"', '$', '`'];
+
 /// The quotes that are open at some point of a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Quotes {
-    None,
     Single,
     Double,
 }
 
 impl Quotes {
-    fn after(mut self, text: &str) -> Self {
-        let mut characters = text.chars();
+    /// Outermost first. A quoted word is taken for the command of a further shell.
+    fn open_after(text: &str) -> Vec<Self> {
+        let (mut layers, mut text) = (Vec::new(), text.to_owned());
+        while let Some((quotes, word)) = Self::open_word(&text) {
+            layers.push(quotes);
+            text = word;
+        }
+        layers
+    }
+
+    /// The quotes that `text` leaves open, and its last word so far as the shell reads it.
+    fn open_word(text: &str) -> Option<(Self, String)> {
+        let (mut open, mut word) = (None, String::new());
+        let mut characters = text.chars().peekable();
         while let Some(character) = characters.next() {
-            match (self, character) {
-                (Self::None | Self::Double, '\\') => _ = characters.next(),
-                (Self::None, '\'') => self = Self::Single,
-                (Self::None, '"') => self = Self::Double,
-                (Self::Single, '\'') | (Self::Double, '"') => self = Self::None,
-                _ => {}
+            match (open, character) {
+                (None, '\\') => word.extend(characters.next()),
+                (Some(Self::Double), '\\') => {
+                    let escaped = characters.next_if(|next| SPECIAL_IN_DOUBLE.contains(next));
+                    word.push(escaped.unwrap_or('\\'));
+                }
+                (None, '\'') => open = Some(Self::Single),
+                (None, '"') => open = Some(Self::Double),
+                (Some(Self::Single), '\'') | (Some(Self::Double), '"') => open = None,
+                (None, ' ' | '\t' | '\n' | ';' | '|' | '&') => word.clear(),
+                _ => word.push(character),
             }
         }
-        self
+        Some((open?, word))
     }
 
     /// Inside `sh -c '…'`, the bare `A='a b'` would end the quotes, and the script would not run.
     fn escape(self, text: &str) -> String {
         match self {
-            Self::None => text.to_owned(),
             Self::Single => text.replace('\'', r"'\''"),
-            Self::Double => ['\\', '"', '$', '`']
+            Self::Double => SPECIAL_IN_DOUBLE
                 .iter()
                 .fold(text.to_owned(), |text, special| {
                     text.replace(*special, &format!("\\{special}"))
                 }),
-        }
-    }
-
-    fn word(self, text: &str) -> String {
-        match self {
-            Self::None => shell_quote(text).into_owned(),
-            Self::Single | Self::Double => self.escape(text),
         }
     }
 }
@@ -145,6 +174,12 @@ impl VariableFormat {
         parts.try_into().map(Self).map_err(|_| invalid())
     }
 
+    /// Whether values are put in single quotes, and so are meant to arrive unchanged.
+    pub(super) fn is_literal(&self) -> bool {
+        let [_, between, after] = &self.0;
+        between.ends_with('\'') && after.starts_with('\'')
+    }
+
     pub(super) fn apply(&self, name: &str, value: &str) -> String {
         let [before, between, after] = &self.0;
         let value = value.replace('\'', r#"'"'"'"#);
@@ -173,6 +208,15 @@ mod tests {
         ] {
             let template = CommandTemplate::parse(template).unwrap();
             assert_eq!(template.fill(&values), command);
+        }
+    }
+
+    #[test]
+    fn an_error_shows_no_part_of_a_password() {
+        for text in ["echo a{{hunter2 | sh {{.Path}}", "echo a{{.hunter2}}"] {
+            let error = CommandTemplate::parse(text).unwrap_err().to_string();
+            assert!(error.contains("a {{ starts none of"), "{error}");
+            assert!(!error.contains("hunter2"), "{error}");
         }
     }
 

@@ -1,16 +1,19 @@
 //! A link that is cut in the middle of a script, while the guest runs on.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gce_image::{
-    Access, Build, Dialer, Duplex, ErrorKind, Event, Result, Route, Shell, Ssh, Step, async_trait,
+    Access, Build, Dialer, Duplex, Error, ErrorKind, Event, Reboot, Result, Route, Shell, Ssh,
+    Step, async_trait,
 };
 use gcp_emulator::Emulator;
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
-use crate::support::{Run, assert_nothing_remains, cloud, config, sandbox};
+use crate::support::{Run, assert_nothing_remains, cloud, config, run, sandbox, trial};
 
 #[derive(Clone, Copy, Debug)]
 enum Cut {
@@ -100,4 +103,72 @@ async fn a_retry_first_ends_and_removes_the_script_that_was_cut_off() {
     let run = run_and_cut(&emulator, Step::new(step).max_retries(1), Cut::Reset).await;
 
     assert_eq!(run.output(), ["ended", "removed"]);
+}
+
+/// Its first link closes after 100 kB to the guest. Later ones are sound, unless it refuses them.
+#[derive(Debug, Default)]
+struct Frail {
+    has_dialled: AtomicBool,
+    refuses_later: bool,
+}
+
+impl Frail {
+    fn access(self) -> Access {
+        Access::builder()
+            .route(Route::custom(Arc::new(self)))
+            .build()
+    }
+}
+
+#[async_trait]
+impl Dialer for Frail {
+    async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Duplex>> {
+        if self.refuses_later && self.has_dialled.load(Ordering::Relaxed) {
+            return Err(Error::new(ErrorKind::Unavailable, "the relay is shut"));
+        }
+        let guest = gce_image::Tcp::default().dial(host, port).await?;
+        if self.has_dialled.swap(true, Ordering::Relaxed) {
+            return Ok(guest);
+        }
+        let (near, far) = tokio::io::duplex(4096);
+        tokio::spawn(async move {
+            let (from_build, mut to_build) = tokio::io::split(far);
+            let (mut from_guest, mut to_guest) = tokio::io::split(guest);
+            let mut from_build = from_build.take(100_000);
+            tokio::select! {
+                _ = tokio::io::copy(&mut from_build, &mut to_guest) => {}
+                _ = tokio::io::copy(&mut from_guest, &mut to_build) => {}
+            }
+        });
+        Ok(Box::new(near))
+    }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_script_that_is_cut_off_on_its_way_is_sent_again_though_a_disconnect_is_expected() {
+    let emulator = sandbox().await;
+    let padding = format!("# {}", "x".repeat(300_000));
+    let step = Shell::inline(["echo ran", &padding]).expect_disconnect(true);
+    let config = trial!().access(Frail::default().access()).provision(step);
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    assert_eq!(run.output(), ["ran"]);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_reboot_says_what_kept_it_from_connecting_again() {
+    let emulator = sandbox().await;
+    let dialer = Frail {
+        refuses_later: true,
+        ..Frail::default()
+    };
+    let config = trial!()
+        .access(dialer.access())
+        .provision(Reboot::new().timeout("4s"));
+    let text = run(&emulator, config.build().unwrap()).await.error_text();
+
+    assert!(text.contains("did not come back within 4s"), "{text}");
+    assert!(text.contains("the relay is shut"), "{text}");
 }

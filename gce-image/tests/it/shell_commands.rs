@@ -200,3 +200,41 @@ fn settings_that_cannot_work_are_refused_offline() {
       on_error.timeout: a timeout must be longer than zero
     "#);
 }
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn variables_survive_nested_quotes_and_a_format_with_single_quotes() {
+    let step = |line: &str| show_variable().execute_command(line);
+    let output = output_of([
+        step(r#"sudo sh -c "sh -c '{{.Vars}} {{.Path}}'""#),
+        step(r#"sudo sh -c 'sh -c "{{.Vars}} {{.Path}}"'"#),
+        step(r#"sh -c "sh -c \"{{.Vars}} '{{.Path}}'\"""#),
+        step(r"sh -c 'sh -c '\''{{.Vars}} {{.Path}}'\'"),
+        step("sh -c '{{.Vars}} {{.Path}}'").env_var_format("%s='%s' "),
+        step("sh -c '{{.Vars}} {{.Path}}'").env_var_format("export %s='%s'; "),
+        show_variable().env_var_format("%s='%s' ").sudo(true),
+    ]);
+    assert_eq!(output.await, [ODD; 7]);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn exit_code_125_is_valid_only_from_the_script() {
+    let emulator = sandbox().await;
+    let step = || Shell::inline(["exit 125"]).valid_exit_codes([125]);
+    let config = trial!()
+        .provision(step())
+        .provision(step().remote_folder("/absent"));
+    let text = run(&emulator, config.build().unwrap()).await.error_text();
+
+    assert!(
+        text.starts_with("step 2 of 2 (shell: exit 125): the script did not start"),
+        "{text}"
+    );
+}
+
+#[test]
+fn debug_hides_the_command_of_a_reboot() {
+    let step = Reboot::new().command("echo hunter2 | sudo -S reboot");
+    assert!(!format!("{step:?}").contains("hunter2"));
+}

@@ -130,7 +130,8 @@ impl Shell {
     /// How each variable is written in `{{.Vars}}` and in their file: `%s` for the name, then `%s`
     /// for the value. The default is `%s='%s' `, and with a file `export %s='%s'` and a line end.
     ///
-    /// A `'` in a value becomes `'"'"'`. Any other quoting is up to the format.
+    /// A `'` in a value becomes `'"'"'`. A format that puts the value in single quotes is escaped
+    /// to suit the quotes around `{{.Vars}}`. Any other is pasted in as it is.
     pub fn env_var_format(mut self, format: impl Into<String>) -> Self {
         self.env_var_format = Some(format.into());
         self

@@ -1,7 +1,10 @@
 //! Runs one script of a shell step.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use gcp_comm::Exit;
-use gcp_types::internal::shell_quote;
+use gcp_types::internal::{Wait, shell_quote};
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::Shell;
@@ -10,6 +13,8 @@ use crate::provision::launcher::{Files, Launch, Start};
 use crate::provision::recovery::Unfinished;
 use crate::provision::script::Script;
 use crate::provision::template::{CommandTemplate, Placeholder, Values, VariableFormat};
+
+const DEFAULT_FORMAT: &str = "%s='%s' ";
 
 impl Shell {
     pub(super) async fn run(
@@ -23,24 +28,28 @@ impl Shell {
             context.expect_disconnect();
         }
         context.recover().await?;
-        let launch = Launch {
-            files: Files::new(&self.remote_folder, self.script_path().as_deref()),
-            keeps_files: self.skip_clean,
+        let mut wait = Wait::new("the script to start", context.reconnect_timeout);
+        let (outcome, has_started) = loop {
+            let has_started = Arc::default();
+            let outcome = self.launch(script, &has_started, context).await;
+            let has_started = has_started.load(Ordering::Relaxed);
+            if has_started || !is_disconnect(&outcome) {
+                break (outcome, has_started);
+            }
+            wait.pause().await.map_err(|_| {
+                let message = format!("the connection was lost before {title} started");
+                Error::new(ErrorKind::Disconnected, message)
+            })?;
+            context.reconnect_within(wait.remaining()).await?;
+            context.recover().await?;
         };
-        let input = launch.input(script, &self.start(script, &launch.files)?);
-        // Noted first, since a timeout drops this future.
-        let mut unfinished = Unfinished {
-            launch,
-            must_end: true,
-        };
-        context.recovery.unfinished = Some(unfinished.clone());
-        let outcome = execute(&unfinished.launch, &input, context).await;
 
         if self.expect_disconnect {
             context.expect_disconnect();
             if is_disconnect(&outcome) {
-                unfinished.must_end = false;
-                context.recovery.unfinished = Some(unfinished);
+                if let Some(unfinished) = &mut context.recovery.unfinished {
+                    unfinished.must_end = false;
+                }
                 return Ok(());
             }
         }
@@ -57,7 +66,31 @@ impl Shell {
         if exit.code().is_some() {
             context.recovery.unfinished = None;
         }
+        // An emulated guest that only records commands prints no marker, and answers 0.
+        if !has_started && !exit.success() {
+            let message = format!("{title} did not start: its launcher ended with {exit}");
+            return Err(Error::new(ErrorKind::CommandFailed, message));
+        }
         self.judge(&exit, title)
+    }
+
+    async fn launch(
+        &self,
+        script: &Script,
+        has_started: &Arc<AtomicBool>,
+        context: &mut StepContext,
+    ) -> Result<Exit> {
+        let launch = Launch {
+            files: Files::new(&self.remote_folder, self.script_path().as_deref()),
+            keeps_files: self.skip_clean,
+        };
+        let input = launch.input(script, &self.start(script, &launch.files)?);
+        // Noted first, since a timeout drops this future.
+        context.recovery.unfinished = Some(Unfinished {
+            launch: launch.clone(),
+            must_end: true,
+        });
+        execute(&launch, &input, has_started, context).await
     }
 
     fn judge(&self, exit: &Exit, title: &str) -> Result<()> {
@@ -81,10 +114,11 @@ impl Shell {
 
     /// The line with placeholders that runs the script, if a setting calls for one.
     pub(super) fn command_line(&self) -> Option<&str> {
+        let format = self.env_var_format.as_deref().unwrap_or(DEFAULT_FORMAT);
         match &self.execute_command {
             Some(line) => Some(line.expose()),
             None if self.use_env_var_file => Some(". {{.EnvVarFile}} && {{.Path}}"),
-            None if self.env_var_format.is_some() => Some("{{.Vars}} {{.Path}}"),
+            None if format != DEFAULT_FORMAT => Some("{{.Vars}} {{.Path}}"),
             None => None,
         }
     }
@@ -114,7 +148,7 @@ impl Shell {
         let format = VariableFormat::parse(match &self.env_var_format {
             Some(format) => format.as_str(),
             None if self.use_env_var_file => "export %s='%s'\n",
-            None => "%s='%s' ",
+            None => DEFAULT_FORMAT,
         })?;
         let vars: String = self
             .variables()
@@ -124,7 +158,7 @@ impl Shell {
             path: &files.script,
             env_var_file: &files.variables,
             vars: &vars,
-            protects_vars: self.env_var_format.is_none(),
+            protects_vars: format.is_literal(),
         });
         let exports = match template.has(Placeholder::Vars) || template.has(Placeholder::EnvVarFile)
         {
@@ -146,20 +180,28 @@ impl Shell {
     }
 }
 
-async fn execute(launch: &Launch, input: &[u8], context: &mut StepContext) -> Result<Exit> {
+async fn execute(
+    launch: &Launch,
+    input: &[u8],
+    has_started: &Arc<AtomicBool>,
+    context: &mut StepContext,
+) -> Result<Exit> {
     if !context.connection.has_terminal() {
-        return context.execute(&Launch::command(), input).await;
+        return context
+            .execute_watching(&Launch::command(), input, Some(has_started))
+            .await;
     }
     let (mut source, length) = (input, input.len() as u64);
     let guest = context.communicator();
     guest
         .upload_sized(&mut source, length, &launch.files.input, 0o600)
         .await
-        // The script has not begun, so this must not pass for a disconnect that it caused.
         .map_err(|cause| {
             Error::new(ErrorKind::Io, "cannot upload the script").with_source(cause)
         })?;
-    context.execute(&launch.command_on_terminal(), &[]).await
+    context
+        .execute_watching(&launch.command_on_terminal(), &[], Some(has_started))
+        .await
 }
 
 /// A shutdown may end the script a moment before it ends the connection.
