@@ -45,6 +45,8 @@ mod ownership;
 mod provision;
 mod resource;
 mod sweep;
+#[cfg(feature = "template")]
+pub mod template;
 
 pub use config::{
     Access, AccessBuilder, Architecture, BootDisk, BootDiskBuilder, ConfidentialVm, DiskInterface,

@@ -52,6 +52,8 @@ pub struct Diagnostic {
     path: String,
     file: Option<PathBuf>,
     line: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    excerpt: Option<String>,
 }
 
 impl Diagnostic {
@@ -69,6 +71,7 @@ impl Diagnostic {
             path: path.into(),
             file: None,
             line: None,
+            excerpt: None,
         }
     }
 
@@ -77,6 +80,13 @@ impl Diagnostic {
     pub fn in_file(mut self, file: impl Into<PathBuf>, line: Option<u64>) -> Self {
         self.file = Some(file.into());
         self.line = line;
+        self
+    }
+
+    /// Adds the text of that line.
+    #[must_use]
+    pub fn with_excerpt(mut self, excerpt: impl Into<String>) -> Self {
+        self.excerpt = Some(excerpt.into());
         self
     }
 
@@ -109,6 +119,11 @@ impl Diagnostic {
     pub fn line(&self) -> Option<u64> {
         self.line
     }
+
+    /// The text of that line.
+    pub fn excerpt(&self) -> Option<&str> {
+        self.excerpt.as_deref()
+    }
 }
 
 impl fmt::Display for Diagnostic {
@@ -124,7 +139,9 @@ impl fmt::Display for Diagnostic {
         if !self.path.is_empty() {
             write!(f, "{}: ", self.path)?;
         }
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        let mut excerpt = self.excerpt.iter();
+        excerpt.try_for_each(|line| write!(f, "\n    | {line}"))
     }
 }
 

@@ -27,6 +27,10 @@ pub enum Service {
     OAuth2,
     /// OS Login, by gRPC.
     OsLogin,
+    /// Parameter Manager.
+    ParameterManager,
+    /// Secret Manager, by gRPC.
+    SecretManager,
     /// Cloud Storage.
     Storage,
 }
@@ -41,6 +45,8 @@ impl Service {
             Self::Kms => "cloudkms",
             Self::OAuth2 => "oauth2",
             Self::OsLogin => "oslogin",
+            Self::ParameterManager => "parametermanager",
+            Self::SecretManager => "secretmanager",
             Self::Storage => "storage",
         }
     }
@@ -49,7 +55,12 @@ impl Service {
     fn api_path(self) -> &'static str {
         match self {
             Self::Compute => "/compute/v1",
-            Self::Container | Self::IamCredentials | Self::Kms | Self::OsLogin => "/v1",
+            Self::Container
+            | Self::IamCredentials
+            | Self::Kms
+            | Self::OsLogin
+            | Self::ParameterManager
+            | Self::SecretManager => "/v1",
             Self::OAuth2 => "",
             Self::IapTunnel => "/v4",
             Self::Storage => "/storage/v1",

@@ -1,0 +1,135 @@
+//! What a template says once its expressions are evaluated, whichever format it is in.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gcp_types::Diagnostics;
+
+use super::host::Host;
+use super::place::Place;
+use super::value::Value;
+
+/// What the caller asks a format to load.
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub(crate) host: Arc<Host>,
+    /// A file or a folder, as the caller named it.
+    pub(crate) path: PathBuf,
+    /// In the order given. A later one wins.
+    pub(crate) inputs: Vec<VariableInput>,
+    pub(crate) selection: Selection,
+}
+
+#[derive(Clone)]
+pub(crate) enum VariableInput {
+    /// Packer's `-var NAME=VALUE`.
+    Text { name: String, value: String },
+    /// Packer's `-var-file`.
+    File(PathBuf),
+}
+
+impl Debug for VariableInput {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text { name, .. } => name.fmt(f),
+            Self::File(path) => path.fmt(f),
+        }
+    }
+}
+
+/// Packer's `-only` and `-except`.
+#[derive(Debug, Default)]
+pub(crate) struct Selection {
+    pub(crate) only: Vec<globset::GlobMatcher>,
+    pub(crate) except: Vec<globset::GlobMatcher>,
+}
+
+impl Selection {
+    /// Whether a build that goes by any of `names` is to run.
+    pub(crate) fn includes(&self, names: &[&str]) -> bool {
+        let matches = |glob: &globset::GlobMatcher| names.iter().any(|name| glob.is_match(name));
+        (self.only.is_empty() || self.only.iter().any(matches)) && !self.except.iter().any(matches)
+    }
+
+    /// Whether `-except` names this post-processor.
+    pub(crate) fn excludes(&self, name: &str) -> bool {
+        self.except.iter().any(|glob| glob.is_match(name))
+    }
+}
+
+/// The outputs of the data sources that have been read, by type and name.
+pub(crate) type DataValues = BTreeMap<(String, String), Value>;
+
+/// The attributes of `build.*`, by Packer's names.
+pub(crate) type BuildFacts = BTreeMap<String, Value>;
+
+/// A parsed template with its variables set.
+pub(crate) trait Format: Debug + Send + Sync {
+    /// Evaluates the selected builds. The output of a data source that `data` lacks is unknown.
+    /// Random values such as `uuidv4()` may differ from one call to the next.
+    fn describe(&self, data: &DataValues, problems: &mut Diagnostics) -> Description;
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Description {
+    /// The data sources that the selected builds need and `data` lacks, each with its name. One
+    /// that depends on another has unknown settings until that has been read.
+    pub(crate) data_sources: Vec<(String, Block)>,
+    /// Those of other builders too.
+    pub(crate) builds: Vec<BuildDescription>,
+}
+
+#[derive(Debug)]
+pub(crate) struct BuildDescription {
+    /// As Packer prints it: `BUILD.googlecompute.NAME` without an unnamed build's part, or a
+    /// legacy builder's name.
+    pub(crate) name: String,
+    /// The value of `PACKER_BUILD_NAME`.
+    pub(crate) source_name: String,
+    /// Its `kind` is the builder's. Another builder's settings need not be evaluated.
+    pub(crate) source: Block,
+    /// Those that apply, with `only`, `except` and `override` carried out and taken away.
+    pub(crate) provisioners: Vec<Component>,
+    pub(crate) error_cleanup: Option<Component>,
+    /// Each inner list is a sequence, in which one's artifact is the input of the next.
+    pub(crate) post_processors: Vec<Vec<Component>>,
+}
+
+/// A provisioner or a post-processor.
+#[derive(Clone, Debug)]
+pub(crate) struct Component {
+    pub(crate) block: Block,
+    /// Set if the block uses `build.*`, which is unknown in it.
+    pub(crate) late: Option<Arc<dyn Late>>,
+}
+
+/// Evaluates a block again once the VM exists.
+pub(crate) trait Late: Debug + Send + Sync {
+    fn evaluate(&self, facts: &BuildFacts, problems: &mut Diagnostics) -> Block;
+}
+
+/// A source, a provisioner, a post-processor or a data source.
+#[derive(Clone)]
+pub(crate) struct Block {
+    /// Its type, such as `googlecompute` or `shell`.
+    pub(crate) kind: String,
+    pub(crate) place: Place,
+    /// Nested blocks of one name are a list of maps. `{{timestamp}}` and the like are filled in,
+    /// and `{{.Path}}` and the like are left. What failed to evaluate is unknown.
+    pub(crate) settings: BTreeMap<String, Setting>,
+}
+
+// The values may be sensitive.
+impl Debug for Block {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {:?}", self.kind, self.settings.keys())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub(crate) value: Value,
+    pub(crate) place: Place,
+}

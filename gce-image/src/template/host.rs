@@ -1,0 +1,182 @@
+//! All that a template may learn of the machine that loads it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gcp_types::internal::{home, read_text};
+use gcp_types::{DiagnosticCode, Secret};
+use jiff::Timestamp;
+
+use super::place::SourceFile;
+
+/// The most that is read of a template, a var file or a file that a function names.
+const LARGEST_FILE: u64 = 16 << 20;
+/// The most that one evaluation of a template may produce, in bytes of text. A list's item or a
+/// map's entry counts as [`ITEM`].
+const BUDGET: u64 = 256 << 20;
+pub(crate) const ITEM: u64 = 32;
+
+/// A problem that has no place yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fault {
+    pub(crate) code: DiagnosticCode,
+    pub(crate) message: String,
+}
+
+impl Fault {
+    pub(crate) fn new(code: DiagnosticCode, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { code, message }
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(DiagnosticCode::InvalidValue, message)
+    }
+
+    pub(crate) fn limit(message: impl Into<String>) -> Self {
+        Self::new(DiagnosticCode::Limit, message)
+    }
+}
+
+pub(crate) struct Host {
+    /// Absolute.
+    pub(crate) working_dir: PathBuf,
+    pub(crate) env: BTreeMap<String, String>,
+    /// In restricted mode, the real path of the folder that no file may lie outside.
+    pub(crate) root: Option<PathBuf>,
+    /// The one time that `timestamp` gives, however often the template is evaluated.
+    pub(crate) started: Timestamp,
+    /// Packer's `PackerRunUUID`.
+    pub(crate) run_id: String,
+    secrets: Mutex<Vec<Secret>>,
+    spent: AtomicU64,
+}
+
+impl Host {
+    pub(crate) fn new(
+        working_dir: PathBuf,
+        env: BTreeMap<String, String>,
+        root: Option<PathBuf>,
+    ) -> Self {
+        Self {
+            working_dir,
+            env,
+            root,
+            started: Timestamp::now(),
+            run_id: uuid::Uuid::new_v4().to_string(),
+            secrets: Mutex::default(),
+            spent: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.root.is_some()
+    }
+
+    /// The full path of a local file that a template names, which need not exist. A final slash
+    /// is kept, since it changes what an upload does.
+    pub(crate) fn path(&self, named: impl AsRef<Path>) -> Result<PathBuf, Fault> {
+        let named = named.as_ref();
+        let Some(root) = &self.root else {
+            let expanded = home::expand(named).map_err(|error| Fault::invalid(error.message()))?;
+            return Ok(self.working_dir.join(expanded));
+        };
+        let path = self.working_dir.join(named);
+        match lies_within(&path, root) {
+            true => Ok(path),
+            false => Err(Fault::new(
+                DiagnosticCode::Unsupported,
+                format!(
+                    "{} is outside the folder that this template may use",
+                    named.display()
+                ),
+            )),
+        }
+    }
+
+    pub(crate) fn read(&self, named: impl AsRef<Path>) -> Result<Vec<u8>, Fault> {
+        let (path, shown) = (self.path(&named)?, named.as_ref().display());
+        let unreadable = |cause| {
+            Fault::new(
+                DiagnosticCode::MissingFile,
+                format!("cannot read {shown}: {cause}"),
+            )
+        };
+        // Opening a pipe would wait for its writer.
+        if !std::fs::metadata(&path).map_err(unreadable)?.is_file() {
+            return Err(Fault::invalid(format!("{shown} is not a regular file")));
+        }
+        let mut bytes = Vec::new();
+        let file = std::fs::File::open(path).map_err(unreadable)?;
+        let read = file.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+        if read.map_err(unreadable)? as u64 > LARGEST_FILE {
+            let most = LARGEST_FILE >> 20;
+            return Err(Fault::limit(format!("{shown} is larger than {most} MiB")));
+        }
+        Ok(bytes)
+    }
+
+    /// Reads a template or a var file, in any encoding that an editor saves.
+    pub(crate) fn read_source(&self, named: &Path) -> Result<Arc<SourceFile>, Fault> {
+        let text = read_text(&self.read(named)?).map_err(|error| {
+            let message = format!("{}: {}", named.display(), error.message());
+            Fault::new(DiagnosticCode::Syntax, message)
+        })?;
+        Ok(SourceFile::new(named, &text))
+    }
+
+    /// Has `text` masked in diagnostics, options, events and guest output.
+    pub(crate) fn hide(&self, text: &str) {
+        let mut secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        if !secrets.iter().any(|known| known.expose() == text) {
+            secrets.push(text.into());
+        }
+    }
+
+    pub(crate) fn secrets(&self) -> Vec<Secret> {
+        let secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
+        secrets.clone()
+    }
+
+    /// Call it before making something large, so that a small template cannot fill the memory.
+    pub(crate) fn spend(&self, bytes: u64) -> Result<(), Fault> {
+        let bytes = bytes.min(BUDGET + 1);
+        match self.spent.fetch_add(bytes, Ordering::Relaxed) + bytes {
+            0..=BUDGET => Ok(()),
+            _ => Err(Fault::limit(format!(
+                "the template expands to more than {} MiB",
+                BUDGET >> 20
+            ))),
+        }
+    }
+
+    /// For each new evaluation of the template.
+    pub(crate) fn renew_budget(&self) {
+        self.spent.store(0, Ordering::Relaxed);
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut host = f.debug_struct("Host");
+        host.field("working_dir", &self.working_dir);
+        host.finish_non_exhaustive()
+    }
+}
+
+/// Follows links as far as the path exists. What is missing must be plain names, and no link.
+fn lies_within(path: &Path, root: &Path) -> bool {
+    let mut ancestors = path.ancestors();
+    let Some(existing) = ancestors.find(|ancestor| ancestor.symlink_metadata().is_ok()) else {
+        return false;
+    };
+    let mut missing = path.components().skip(existing.components().count());
+    missing.all(|part| matches!(part, Component::Normal(_)))
+        && existing
+            .canonicalize()
+            .is_ok_and(|real| real.starts_with(root))
+}
