@@ -4,8 +4,11 @@ mod description;
 mod functions;
 mod host;
 mod place;
+mod policy;
 mod settings;
+mod source;
 mod steps;
 mod value;
 
+pub use policy::{Policy, Use};
 pub use settings::Settings;
