@@ -2,7 +2,9 @@
 
 mod description;
 mod functions;
+mod go_template;
 mod host;
+mod json;
 mod place;
 mod policy;
 mod settings;
