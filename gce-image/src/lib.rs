@@ -72,6 +72,8 @@ pub use gcp_types::{
     ProjectId, Region, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail, Severity,
     Zone, async_trait,
 };
-pub use provision::{File, OutputStream, Provisioner, Reboot, Shell, Step, StepContext};
+pub use provision::{
+    File, LocalShell, OutputStream, Provisioner, Reboot, Shell, Step, StepContext,
+};
 pub use resource::{Image, Resource, ResourceKind};
 pub use sweep::{Sweep, SweepBuilder, SweepReport, SweepStatus, SweptResource};

@@ -3,6 +3,7 @@
 mod context;
 mod file;
 mod launcher;
+mod local;
 mod mask;
 mod output;
 mod reboot;
@@ -25,6 +26,7 @@ use gcp_types::{
 
 pub use context::StepContext;
 pub use file::File;
+pub use local::LocalShell;
 pub(crate) use mask::Mask;
 pub use output::OutputStream;
 pub(crate) use output::StepLog;

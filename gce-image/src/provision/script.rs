@@ -42,7 +42,7 @@ impl Script {
         Ok(Self::from_text(&text))
     }
 
-    fn from_bytes(bytes: Vec<u8>) -> Self {
+    pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
         Self {
             bytes,
             is_binary: true,

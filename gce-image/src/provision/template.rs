@@ -28,8 +28,29 @@ pub(super) struct Values<'a> {
 }
 
 impl<'a> CommandTemplate<'a> {
-    /// Errors do not quote the command, which often holds a password.
     pub(super) fn parse(text: &'a str) -> Result<Self, InvalidValue> {
+        use Placeholder::{EnvVarFile, Path, Vars};
+        Self::parse_with(
+            text,
+            [
+                (".Path", Path),
+                (".Vars", Vars),
+                (".EnvVarFile", EnvVarFile),
+            ],
+        )
+    }
+
+    /// One word of a command that runs on this machine.
+    pub(super) fn parse_local(text: &'a str) -> Result<Self, InvalidValue> {
+        use Placeholder::{Path, Vars};
+        Self::parse_with(
+            text,
+            [(".Script", Path), (".Command", Path), (".Vars", Vars)],
+        )
+    }
+
+    /// Errors do not quote the command, which often holds a password.
+    fn parse_with(text: &'a str, names: [(&str, Placeholder); 3]) -> Result<Self, InvalidValue> {
         let invalid = |rule: &str| InvalidValue::secret("command", rule);
         if text.contains('\0') {
             return Err(invalid("it holds a NUL character"));
@@ -39,22 +60,19 @@ impl<'a> CommandTemplate<'a> {
             let (name, after) = opened
                 .split_once("}}")
                 .ok_or_else(|| invalid("a {{ has no }}"))?;
-            let placeholder = match name.trim() {
-                ".Path" => Placeholder::Path,
-                ".Vars" => Placeholder::Vars,
-                ".EnvVarFile" => Placeholder::EnvVarFile,
-                other => {
-                    let known = "{{.Path}}, {{.Vars}} and {{.EnvVarFile}}";
-                    // Anything else may be a part of a password.
-                    let is_name = other.strip_prefix('.').is_some_and(|word| {
-                        word.starts_with(|c: char| c.is_ascii_uppercase())
-                            && word.chars().all(|c| c.is_ascii_alphabetic())
-                    });
-                    return Err(invalid(&match is_name {
-                        true => format!("{other:?} is none of {known}"),
-                        false => format!("a {{{{ starts none of {known}"),
-                    }));
-                }
+            let other = name.trim();
+            let Some(&(_, placeholder)) = names.iter().find(|(known, _)| *known == other) else {
+                let [first, second, third] = names.map(|(name, _)| ["{{", name, "}}"].concat());
+                let known = format!("{first}, {second} and {third}");
+                // Anything else may be a part of a password.
+                let is_name = other.strip_prefix('.').is_some_and(|word| {
+                    word.starts_with(|c: char| c.is_ascii_uppercase())
+                        && word.chars().all(|c| c.is_ascii_alphabetic())
+                });
+                return Err(invalid(&match is_name {
+                    true => format!("{other:?} is none of {known}"),
+                    false => format!("a {{{{ starts none of {known}"),
+                }));
             };
             pieces.push((before, placeholder));
             rest = after;
@@ -64,6 +82,19 @@ impl<'a> CommandTemplate<'a> {
 
     pub(super) fn has(&self, wanted: Placeholder) -> bool {
         self.pieces.iter().any(|(_, found)| *found == wanted)
+    }
+
+    /// For a text that no POSIX shell reads.
+    pub(super) fn fill_bare(&self, values: &Values<'_>) -> String {
+        let pieces = self.pieces.iter().flat_map(|(text, placeholder)| {
+            let value = match placeholder {
+                Placeholder::Path => values.path,
+                Placeholder::Vars => values.vars,
+                Placeholder::EnvVarFile => values.env_var_file,
+            };
+            [*text, value]
+        });
+        pieces.chain([self.end]).collect()
     }
 
     pub(super) fn fill(&self, values: &Values<'_>) -> String {

@@ -11,11 +11,13 @@ use crate::provision::{check_local, check_remote};
 
 impl Shell {
     pub(super) fn check(&self, problems: &mut Diagnostics) {
-        self.check_code(problems);
-        if self.valid_exit_codes.is_empty() {
-            let message = "with no valid code the step can only fail";
-            problems.error("valid_exit_codes", DiagnosticCode::MissingValue, message);
+        self.code.check(self.inline_shebang.as_deref(), problems);
+        if let Code::Files(paths) = &self.code {
+            for (index, path) in paths.iter().enumerate() {
+                self.check_file(&format!("scripts[{index}]"), path, problems);
+            }
         }
+        check_exit_codes(&self.valid_exit_codes, problems);
         for (name, value) in self.variables() {
             if let Err(invalid) = check_variable(name, value) {
                 problems.invalid("env", invalid);
@@ -26,38 +28,6 @@ impl Shell {
         self.start_retry_timeout
             .check_limit("start_retry_timeout", problems);
         self.pause_after.check_pause("pause_after", problems);
-    }
-
-    fn check_code(&self, problems: &mut Diagnostics) {
-        let missing = DiagnosticCode::MissingValue;
-        match &self.code {
-            Code::Inline(lines) if lines.is_empty() => {
-                problems.error("inline", missing, "there is no line to run");
-            }
-            Code::Inline(_) => {}
-            Code::Files(paths) if paths.is_empty() => {
-                problems.error("scripts", missing, "there is no script to run");
-            }
-            Code::Files(paths) => {
-                for (index, path) in paths.iter().enumerate() {
-                    self.check_file(&format!("scripts[{index}]"), path, problems);
-                }
-            }
-        }
-        let Some(shebang) = &self.inline_shebang else {
-            return;
-        };
-        if matches!(self.code, Code::Files(_)) {
-            problems.invalid("inline_shebang", "a script file has its own #! line");
-        } else if shebang.trim_start_matches("#!").trim().is_empty()
-            || shebang.contains(['\0', '\r', '\n'])
-        {
-            let rule = "name a program, on one line";
-            problems.invalid(
-                "inline_shebang",
-                InvalidValue::new("#! line", shebang, rule),
-            );
-        }
     }
 
     fn check_file(&self, field: &str, path: &Path, problems: &mut Diagnostics) {
@@ -115,7 +85,47 @@ impl Shell {
     }
 }
 
-fn check_variable(name: &str, value: &str) -> Result<(), InvalidValue> {
+impl Code {
+    pub(in crate::provision) fn check(
+        &self,
+        inline_shebang: Option<&str>,
+        problems: &mut Diagnostics,
+    ) {
+        let missing = DiagnosticCode::MissingValue;
+        match self {
+            Self::Inline(lines) if lines.is_empty() => {
+                problems.error("inline", missing, "there is no line to run");
+            }
+            Self::Files(paths) if paths.is_empty() => {
+                problems.error("scripts", missing, "there is no script to run");
+            }
+            _ => {}
+        }
+        let Some(shebang) = inline_shebang else {
+            return;
+        };
+        if matches!(self, Self::Files(_)) {
+            problems.invalid("inline_shebang", "a script file has its own #! line");
+        } else if shebang.trim_start_matches("#!").trim().is_empty()
+            || shebang.contains(['\0', '\r', '\n'])
+        {
+            let rule = "name a program, on one line";
+            problems.invalid(
+                "inline_shebang",
+                InvalidValue::new("#! line", shebang, rule),
+            );
+        }
+    }
+}
+
+pub(in crate::provision) fn check_exit_codes(valid: &[u32], problems: &mut Diagnostics) {
+    if valid.is_empty() {
+        let message = "with no valid code the step can only fail";
+        problems.error("valid_exit_codes", DiagnosticCode::MissingValue, message);
+    }
+}
+
+pub(in crate::provision) fn check_variable(name: &str, value: &str) -> Result<(), InvalidValue> {
     let is_identifier = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if !is_identifier {

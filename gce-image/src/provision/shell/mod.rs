@@ -8,6 +8,8 @@ use std::time::Duration;
 use gcp_types::internal::home;
 use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 
+pub(super) use self::check::{check_exit_codes, check_variable};
+pub(super) use self::run::judge;
 use super::script::Script;
 use super::{Length, Provisioner, StepContext, unreadable};
 
@@ -40,15 +42,51 @@ pub struct Shell {
 }
 
 #[derive(Clone, Debug)]
-enum Code {
+pub(super) enum Code {
     Inline(Vec<String>),
     Files(Vec<PathBuf>),
 }
 
+impl Code {
+    /// The first command, or the files' names.
+    pub(super) fn summary(&self) -> String {
+        match self {
+            Self::Inline(lines) => {
+                let mut lines = lines.iter().flat_map(|text| text.lines()).map(str::trim);
+                let is_command = |line: &&str| !line.is_empty() && !line.starts_with('#');
+                lines.find(is_command).unwrap_or_default().to_owned()
+            }
+            Self::Files(paths) => {
+                let names = paths.iter().filter_map(|path| path.file_name());
+                names
+                    .map(|name| name.to_string_lossy())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
-enum Variable {
+pub(super) enum Variable {
     Plain(String),
     Secret(Secret),
+}
+
+impl Variable {
+    pub(super) fn value(&self) -> &str {
+        match self {
+            Self::Plain(value) => value,
+            Self::Secret(value) => value.expose(),
+        }
+    }
+
+    pub(super) fn secret(&self) -> Option<Secret> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Secret(secret) => Some(secret.clone()),
+        }
+    }
 }
 
 impl Shell {
@@ -203,31 +241,14 @@ impl Shell {
     fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
         self.variables
             .iter()
-            .map(|(name, variable)| match variable {
-                Variable::Plain(value) => (name.as_str(), value.as_str()),
-                Variable::Secret(value) => (name.as_str(), value.expose()),
-            })
+            .map(|(name, variable)| (name.as_str(), variable.value()))
     }
 }
 
 #[async_trait]
 impl Provisioner for Shell {
     fn name(&self) -> String {
-        let summary = match &self.code {
-            Code::Inline(lines) => {
-                let mut lines = lines.iter().flat_map(|text| text.lines()).map(str::trim);
-                let is_command = |line: &&str| !line.is_empty() && !line.starts_with('#');
-                lines.find(is_command).unwrap_or_default().to_owned()
-            }
-            Code::Files(paths) => {
-                let names = paths.iter().filter_map(|path| path.file_name());
-                names
-                    .map(|name| name.to_string_lossy())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            }
-        };
-        format!("shell: {summary}")
+        format!("shell: {}", self.code.summary())
     }
 
     async fn provision(&self, context: &mut StepContext) -> Result<()> {
@@ -259,10 +280,9 @@ impl Provisioner for Shell {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        let secret = |variable: &Variable| match variable {
-            Variable::Secret(secret) => Some(secret.clone()),
-            Variable::Plain(_) => None,
-        };
-        self.variables.values().filter_map(secret).collect()
+        self.variables
+            .values()
+            .filter_map(Variable::secret)
+            .collect()
     }
 }

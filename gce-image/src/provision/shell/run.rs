@@ -71,7 +71,7 @@ impl Shell {
             let message = format!("{title} did not start: its launcher ended with {exit}");
             return Err(Error::new(ErrorKind::CommandFailed, message));
         }
-        self.judge(&exit, title)
+        judge(&exit, &self.valid_exit_codes, title)
     }
 
     async fn launch(
@@ -91,18 +91,6 @@ impl Shell {
             must_end: true,
         });
         execute(&launch, &input, has_started, context).await
-    }
-
-    fn judge(&self, exit: &Exit, title: &str) -> Result<()> {
-        let valid = &self.valid_exit_codes;
-        if exit.code().is_some_and(|code| valid.contains(&code)) {
-            return Ok(());
-        }
-        let mut message = format!("{title} ended with {exit}");
-        if *valid != [0] {
-            message += &format!("; the valid codes are {valid:?}");
-        }
-        Err(Error::new(ErrorKind::CommandFailed, message))
     }
 
     /// The script's path on the guest, if the caller chose it.
@@ -178,6 +166,17 @@ impl Shell {
             .map(|(name, value)| format!("export {name}={}; ", shell_quote(value)))
             .collect()
     }
+}
+
+pub(in crate::provision) fn judge(exit: &Exit, valid: &[u32], title: &str) -> Result<()> {
+    if exit.code().is_some_and(|code| valid.contains(&code)) {
+        return Ok(());
+    }
+    let mut message = format!("{title} ended with {exit}");
+    if valid != [0] {
+        message += &format!("; the valid codes are {valid:?}");
+    }
+    Err(Error::new(ErrorKind::CommandFailed, message))
 }
 
 async fn execute(

@@ -1,5 +1,7 @@
 //! Packer's provisioners, read into the typed ones.
 
+pub(crate) mod shell_local;
+
 use std::sync::Arc;
 
 use gcp_types::Diagnostics;
