@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_comm::{Connector, HostKeys, KeyKind, Login, Ssh};
+use gcp_comm::{Agent, Connector, HostKeys, KeyKind, Login, PrivateKey, Ssh};
 use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Secret, Validate};
 
 use super::{OsLogin, Route};
@@ -16,6 +16,9 @@ const DEFAULT_USER: &str = "builder";
 pub struct Access {
     #[builder(skip = true)]
     pub(crate) connects: bool,
+    /// A template's `ssh_password` and `ssh_agent_auth`, which go beside the build's own key.
+    #[builder(skip)]
+    pub(crate) further_proofs: (Option<Secret>, Option<Agent>),
     /// An [`Ssh`] with options of your choice, or a connector of your own.
     #[builder(into, default)]
     pub(crate) protocol: Protocol,
@@ -97,6 +100,13 @@ impl Access {
 
     pub(crate) fn user(&self) -> &str {
         self.user.as_deref().unwrap_or(DEFAULT_USER)
+    }
+
+    pub(crate) fn login_with(&self, user: impl Into<String>, key: &PrivateKey) -> Login {
+        let (password, agent) = self.further_proofs.clone();
+        let login = Login::key(user, key.clone());
+        let login = password.into_iter().fold(login, Login::with_password);
+        agent.into_iter().fold(login, Login::with_agent)
     }
 
     pub(crate) fn wait_to_add_ssh_keys(&self) -> Duration {

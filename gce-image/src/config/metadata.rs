@@ -8,7 +8,7 @@ const MAX_VALUE_BYTES: usize = 256 * 1024;
 const MAX_BYTES: usize = 512 * 1024;
 
 /// The value that a file gives `key`.
-pub(super) fn from_file(key: &str, bytes: &[u8]) -> Result<String> {
+pub(crate) fn from_file(key: &str, bytes: &[u8]) -> Result<String> {
     let text = read_text(bytes)?;
     // cmd.exe needs its carriage returns; a POSIX shell trips over them.
     match key.starts_with("windows-") || key.starts_with("sysprep-") {

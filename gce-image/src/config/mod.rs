@@ -36,6 +36,8 @@ pub use image::{Architecture, ImageOptions, ImageOptionsBuilder};
 pub(crate) use labels::of_disk as disk_labels;
 pub use machine::{Machine, MachineBuilder, ServiceAccount};
 pub(crate) use metadata::check_metadata;
+#[cfg(feature = "template")]
+pub(crate) use metadata::from_file as metadata_from_file;
 pub(crate) use network::tags_of;
 pub use network::{Network, NetworkBuilder, NicType};
 pub use os_login::{OsLogin, OsLoginBuilder, OsLoginUser};
@@ -76,6 +78,8 @@ pub struct ImageConfig {
     pub(crate) force: bool,
     pub(crate) keep_on_error: bool,
     pub(crate) owner: String,
+    /// What the names that the build chooses start with.
+    pub(crate) name_stem: &'static str,
     pub(crate) timeouts: Timeouts,
     pub(crate) steps: Vec<Step>,
     pub(crate) on_error: Option<Step>,
@@ -233,6 +237,7 @@ impl ImageConfig {
                 force,
                 keep_on_error,
                 owner,
+                name_stem: "gce-image",
                 timeouts,
                 steps,
                 on_error,

@@ -149,12 +149,12 @@ impl Job {
         let (login, account) = match &plan.proof {
             Proof::None => (None, None),
             Proof::CallersOwn(login) => (Some(Login::clone(login)), None),
-            Proof::KeyInMetadata(key) => (Some(Login::key(access.user(), key.clone())), None),
+            Proof::KeyInMetadata(key) => (Some(access.login_with(access.user(), key)), None),
             Proof::KeyInProfile(key) => {
                 let options = access.os_login_options.clone().unwrap_or_default();
                 let public = key.public_key();
                 let imported = self.import_login_key(&public, &options, undo).await?;
-                let login = Login::key(imported.user, key.clone());
+                let login = access.login_with(imported.user, key);
                 (Some(login), Some(imported.account))
             }
         };

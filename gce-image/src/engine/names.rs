@@ -20,7 +20,7 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn new(config: &ImageConfig, id: &BuildId) -> Result<Self> {
         let ImageConfig { project, image, .. } = config;
-        let temporary: ResourceName = format!("gce-image-{id}").parse()?;
+        let temporary: ResourceName = format!("{}-{id}", config.name_stem).parse()?;
         let image_name = match &image.name {
             Some(name) => name.clone().into_result()?,
             None => {

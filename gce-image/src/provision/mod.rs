@@ -31,6 +31,8 @@ pub(crate) use mask::Mask;
 pub use output::OutputStream;
 pub(crate) use output::StepLog;
 pub use reboot::Reboot;
+#[cfg(feature = "template")]
+pub(crate) use recovery::PROBE;
 pub use shell::Shell;
 pub use step::Step;
 

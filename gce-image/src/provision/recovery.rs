@@ -9,6 +9,9 @@ use gcp_types::internal::Wait;
 use super::StepContext;
 use super::launcher::Launch;
 
+/// The command that tests a link.
+pub(crate) const PROBE: &str = "exit 0";
+
 /// A link that takes longer than this over a trifle counts as dead.
 pub(super) const PROBE_LIMIT: Duration = Duration::from_secs(15);
 
@@ -55,7 +58,7 @@ impl StepContext {
         let unfinished = self.recovery.unfinished.as_ref();
         let (command, input) = match unfinished {
             Some(script) => script.launch.tidying(script.must_end),
-            None => (Command::raw("exit 0"), Vec::new()),
+            None => (Command::raw(PROBE), Vec::new()),
         };
         let streams = Streams::new().stdin(input.as_slice());
         let exit = Wait::new("the guest to answer", PROBE_LIMIT)

@@ -169,7 +169,7 @@ impl fmt::Debug for Host {
 }
 
 /// Follows links as far as the path exists. What is missing must be plain names, and no link.
-fn lies_within(path: &Path, root: &Path) -> bool {
+pub(crate) fn lies_within(path: &Path, root: &Path) -> bool {
     let mut ancestors = path.ancestors();
     let Some(existing) = ancestors.find(|ancestor| ancestor.symlink_metadata().is_ok()) else {
         return false;

@@ -155,7 +155,7 @@ fn add_disks(config: &ImageConfig, uses: &mut Vec<Use>) {
             }
             DiskKind::Existing(disk) => {
                 let disk = disk.resource(project, &config.zone).ok();
-                disk.map(|disk| Use::Disk(disk.path().to_string()))
+                disk.map(|disk| Use::Disk(disk.path()))
             }
             DiskKind::Scratch(_) => None,
         });

@@ -1,5 +1,10 @@
 //! Packer's provisioners, read into the typed ones.
 
+mod confined;
+pub(crate) mod file;
+#[cfg(test)]
+mod guest_tests;
+pub(crate) mod shell;
 pub(crate) mod shell_local;
 
 use std::sync::Arc;

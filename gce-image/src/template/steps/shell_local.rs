@@ -108,7 +108,7 @@ pub(super) fn assignments(settings: &mut Settings<'_>, name: &str) -> Vec<(Strin
     pairs
 }
 
-fn exit_codes(settings: &mut Settings<'_>) -> Option<Vec<u32>> {
+pub(super) fn exit_codes(settings: &mut Settings<'_>) -> Option<Vec<u32>> {
     let codes = filled_list(settings, "valid_exit_codes")?;
     let codes: Result<_, _> = codes.iter().map(|code| code.trim().parse()).collect();
     codes

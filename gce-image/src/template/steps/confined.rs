@@ -1,0 +1,109 @@
+//! Keeps a restricted template's steps below its root, as the files are when each step runs.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gcp_types::{Error, ErrorKind, Result, Secret, async_trait};
+
+use crate::template::host::{Host, lies_within};
+use crate::{Provisioner, StepContext};
+
+/// The local paths that a step touches.
+#[derive(Clone, Debug)]
+pub(super) enum Reach {
+    /// It reads these, and follows every link in a folder.
+    Reads(Vec<PathBuf>),
+    /// It writes here. A download follows no link below its destination, and makes none.
+    Writes(PathBuf),
+}
+
+#[derive(Debug)]
+struct Confined {
+    step: Arc<dyn Provisioner>,
+    reach: Reach,
+    root: PathBuf,
+}
+
+pub(super) fn confine(
+    host: &Host,
+    step: Arc<dyn Provisioner>,
+    reach: Reach,
+) -> Arc<dyn Provisioner> {
+    match host.root.clone() {
+        Some(root) => Arc::new(Confined { step, reach, root }),
+        None => step,
+    }
+}
+
+impl Reach {
+    /// It blocks.
+    pub(super) fn check(&self, root: &Path) -> Result<()> {
+        let mut pending = match self {
+            Self::Writes(path) => return check_path(path, root),
+            Self::Reads(paths) => paths.clone(),
+        };
+        let mut seen = BTreeSet::new();
+        while let Some(path) = pending.pop() {
+            check_path(&path, root)?;
+            if !path.is_dir() {
+                continue;
+            }
+            let unreadable = |cause| {
+                Error::new(
+                    ErrorKind::Io,
+                    format!("cannot read {}: {cause}", path.display()),
+                )
+            };
+            if seen.insert(path.canonicalize().map_err(unreadable)?) {
+                for entry in path.read_dir().map_err(unreadable)? {
+                    pending.push(entry.map_err(unreadable)?.path());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_path(path: &Path, root: &Path) -> Result<()> {
+    if lies_within(path, root) {
+        return Ok(());
+    }
+    let message = format!(
+        "{} leads outside the folder that this template may use",
+        path.display()
+    );
+    Err(Error::new(ErrorKind::Permission, message))
+}
+
+#[async_trait]
+impl Provisioner for Confined {
+    fn name(&self) -> String {
+        self.step.name()
+    }
+
+    async fn provision(&self, context: &mut StepContext) -> Result<()> {
+        let (reach, root) = (self.reach.clone(), self.root.clone());
+        let checked = tokio::task::spawn_blocking(move || reach.check(&root)).await;
+        checked.map_err(|cause| {
+            Error::new(ErrorKind::Io, "the check of local files was interrupted").with_source(cause)
+        })??;
+        self.step.provision(context).await
+    }
+
+    fn validate(&self, problems: &mut gcp_types::Diagnostics) {
+        match self.reach.check(&self.root) {
+            Ok(()) => self.step.validate(problems),
+            Err(error) => problems.invalid("", error.message()),
+        }
+    }
+
+    fn secrets(&self) -> Vec<Secret> {
+        self.step.secrets()
+    }
+
+    fn reconnect_timeout(&self) -> Option<Duration> {
+        self.step.reconnect_timeout()
+    }
+}
