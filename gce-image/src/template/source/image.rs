@@ -27,10 +27,10 @@ pub(super) fn read(options: &mut Options<'_, '_>) -> ImageOptions {
             .invalid(LOCATIONS, "an image has one at most");
     }
     let keys = SecureBootKeys::builder()
-        .maybe_platform_key(options.path("image_platform_key"))
-        .key_exchange_keys(options.paths("image_key_exchange_key"))
-        .signatures(options.paths("image_signatures_db"))
-        .forbidden_signatures(options.paths("image_forbidden_signatures_db"));
+        .maybe_platform_key(options.file("image_platform_key"))
+        .key_exchange_keys(options.files("image_key_exchange_key"))
+        .signatures(options.files("image_signatures_db"))
+        .forbidden_signatures(options.files("image_forbidden_signatures_db"));
     let architecture = options.text("image_architecture");
     let is_chosen = |word: &String| !word.eq_ignore_ascii_case("ARCHITECTURE_UNSPECIFIED");
     ImageOptions::builder()

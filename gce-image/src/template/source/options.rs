@@ -88,17 +88,21 @@ impl<'s, 'a> Options<'s, 'a> {
         entries
     }
 
-    pub(super) fn path(&mut self, name: &str) -> Option<PathBuf> {
+    pub(super) fn file(&mut self, name: &str) -> Option<PathBuf> {
         let text = self.text(name)?;
-        self.settings.local_path(name, &text)
+        self.readable(name, &text)
     }
 
-    pub(super) fn paths(&mut self, name: &str) -> Vec<PathBuf> {
+    pub(super) fn files(&mut self, name: &str) -> Vec<PathBuf> {
         let texts = self.list(name);
-        let paths = texts.iter();
-        paths
-            .filter_map(|text| self.settings.local_path(name, text))
-            .collect()
+        let texts = texts.iter();
+        texts.filter_map(|text| self.readable(name, text)).collect()
+    }
+
+    /// The typed config reads a file whole, be it a pipe or endless, so the host tries it first.
+    fn readable(&mut self, name: &str, file: &str) -> Option<PathBuf> {
+        self.read(name, file, |_| Ok(()))?;
+        self.settings.local_path(name, file)
     }
 
     /// What the text file that the setting names holds.

@@ -38,6 +38,7 @@ const EFFECTS: &str = r#"
 const MISTAKES: &str = r#"
 ["shell", {}, "shell", "exactly one of"]
 ["shell", {"inline": ["a"], "script": "a.sh"}, "script", "exactly one of"]
+["shell", {"script": "."}, "script", "not a regular file"]
 ["shell", {"script": "absent"}, "script", "cannot read"]
 ["shell", {"scripts": ["a.sh", "../outside"]}, "scripts", "outside the folder"]
 ["shell", {"inline": ["a"], "environment_vars": ["A"]}, "environment_vars", "NAME=value"]

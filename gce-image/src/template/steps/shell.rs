@@ -59,6 +59,13 @@ fn read_code(settings: &mut Settings<'_>) -> Option<(Shell, Vec<PathBuf>)> {
             return None;
         }
     };
+    // Checking a script reads it, which for a pipe would wait for its writer.
+    let is_odd = |path: &&PathBuf| path.metadata().is_ok_and(|found| !found.is_file());
+    if let Some(path) = scripts.iter().find(is_odd) {
+        let message = format!("{} is not a regular file", path.display());
+        settings.invalid(given.first()?, message);
+        return None;
+    }
     Some((Shell::scripts(&scripts), scripts))
 }
 

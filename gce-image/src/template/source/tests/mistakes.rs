@@ -13,6 +13,7 @@ const MISTAKES: &str = r#"
 [{"disk_size": 1}, "disk_size", "between 4 and"]
 [{"zone": ["a"]}, "zone", "expected a string"]
 [{"image_storage_locations": ["us", "eu"]}, "image_storage_locations", "one at most"]
+[{"image_signatures_db": ["."]}, "image_signatures_db", "not a regular file"]
 [{"image_labels": {"A": "b"}}, "image_labels", "\"A\""]
 [{"image_encryption_key": {"rawKey": "x"}}, "image_encryption_key", "base64"]
 [{"disk_encryption_key": {"kmsKeyName": "x"}}, "disk_encryption_key", "\"x\""]
