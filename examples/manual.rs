@@ -32,6 +32,8 @@ mod pages {
     mod node_pool_specs {}
     #[doc = include_str!("../docs/os-login.md")]
     mod os_login {}
+    #[doc = include_str!("../docs/post-processors.md")]
+    mod post_processors {}
     #[doc = include_str!("../docs/preflight.md")]
     mod preflight {}
     #[doc = include_str!("../docs/ssh.md")]

@@ -42,6 +42,7 @@ mod config;
 mod engine;
 mod google;
 mod ownership;
+mod post;
 mod provision;
 mod resource;
 mod sweep;
@@ -71,6 +72,10 @@ pub use gcp_types::{
     Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, KmsKeyName, Labels, NodeAffinity,
     ProjectId, Region, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail, Severity,
     Zone, async_trait,
+};
+pub use post::{
+    Artifact, BuildFacts, Export, ExportBuilder, Import, ImportBuilder, Manifest, ManifestBuilder,
+    PostContext, PostProcessor, PostSequence,
 };
 pub use provision::{
     File, LocalShell, OutputStream, Provisioner, Reboot, Shell, Step, StepContext,

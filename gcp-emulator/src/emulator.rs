@@ -15,7 +15,7 @@ use crate::server::{self, Routes};
 use crate::world::Shared;
 use crate::{
     BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke, iap, identity, kms,
-    os_login, storage,
+    os_login, secrets, storage,
 };
 
 /// A Compute Engine and a GKE on a loopback port.
@@ -77,6 +77,7 @@ impl Emulator {
         identity::register(&mut routes);
         kms::register(&mut routes);
         os_login::register(&mut routes);
+        secrets::register(&mut routes);
         storage::register(&mut routes);
         let shared = Arc::new(Shared {
             endpoint,

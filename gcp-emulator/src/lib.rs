@@ -33,6 +33,7 @@ mod inspect;
 mod json;
 mod kms;
 mod os_login;
+mod secrets;
 mod server;
 mod storage;
 mod world;

@@ -9,7 +9,7 @@ use crate::fault::Faults;
 use crate::guest::Hypervisor;
 use crate::inspect::RequestLog;
 use crate::server::Routes;
-use crate::{compute, gke, iap, identity, kms, os_login, storage};
+use crate::{compute, gke, iap, identity, kms, os_login, secrets, storage};
 
 /// Every service's resources. They share one lock, because GKE changes Compute's groups.
 #[derive(Debug, Default)]
@@ -17,6 +17,7 @@ pub(crate) struct World {
     pub(crate) compute: compute::State,
     pub(crate) gke: gke::State,
     pub(crate) kms: kms::State,
+    pub(crate) secrets: secrets::State,
     pub(crate) tokens: identity::Tokens,
     pub(crate) storage: storage::State,
 }

@@ -54,8 +54,8 @@ pub use source::Source;
 pub use startup::StartupScript;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
 
-use crate::Step;
-use image::ImageSettings;
+use crate::{PostSequence, Step};
+pub(crate) use image::ImageSettings;
 use overlay::Overlay;
 use reference::Zones;
 
@@ -83,6 +83,7 @@ pub struct ImageConfig {
     pub(crate) timeouts: Timeouts,
     pub(crate) steps: Vec<Step>,
     pub(crate) on_error: Option<Step>,
+    pub(crate) post_processors: Vec<PostSequence>,
 }
 
 #[bon::bon]
@@ -94,6 +95,7 @@ impl ImageConfig {
     }))]
     pub fn new(
         #[builder(field)] steps: Vec<Step>,
+        #[builder(field)] post_processors: Vec<PostSequence>,
         #[builder(field)] extra_disks: Vec<ExtraDisk>,
         #[builder(field)] extra_networks: Vec<Network>,
         /// The project that runs the VM and, by default, gets the image.
@@ -218,6 +220,7 @@ impl ImageConfig {
             problems.check(&format!("provision[{index}]"), step);
         }
         problems.check("on_error", &on_error);
+        problems.check("post_process", &post_processors);
 
         problems.finish(|| {
             Some(Self {
@@ -241,6 +244,7 @@ impl ImageConfig {
                 timeouts,
                 steps,
                 on_error,
+                post_processors,
             })
         })
     }
@@ -251,6 +255,8 @@ impl ImageConfig {
     pub(crate) fn secrets(&self) -> Vec<Secret> {
         let steps = self.steps.iter().chain(&self.on_error);
         let of_steps = steps.flat_map(Step::secrets);
+        let processors = self.post_processors.iter().flat_map(|sequence| &sequence.0);
+        let of_steps = of_steps.chain(processors.flat_map(|processor| processor.secrets()));
         let raw_keys = self.encryption_keys().filter_map(EncryptionKey::raw_key);
         let others = raw_keys.cloned().chain(self.access.secrets());
         of_steps.chain(others).collect()
@@ -265,7 +271,16 @@ impl ImageConfig {
         problems.check("startup_script", &self.startup_script);
         problems.check("provision", &self.steps);
         problems.check("on_error", &self.on_error);
+        problems.check("post_process", &self.post_processors);
         problems.finish(|| Some(()))
+    }
+
+    #[cfg(feature = "template")]
+    pub(crate) fn add_post_processors(
+        &mut self,
+        sequence: Vec<std::sync::Arc<dyn crate::PostProcessor>>,
+    ) {
+        self.post_processors.push(PostSequence(sequence));
     }
 
     /// The VM's interfaces, in order.
@@ -300,6 +315,14 @@ impl<S: image_config_builder::State> ImageConfigBuilder<S> {
     /// Steps run in the order in which they were added.
     pub fn provision(mut self, step: impl Into<Step>) -> Self {
         self.steps.push(step.into());
+        self
+    }
+
+    /// Adds a [`PostProcessor`](crate::PostProcessor) or a [`PostSequence`], which gets the image.
+    ///
+    /// They run after clean-up, in the order in which they were added.
+    pub fn post_process(mut self, sequence: impl Into<PostSequence>) -> Self {
+        self.post_processors.push(sequence.into());
         self
     }
 }

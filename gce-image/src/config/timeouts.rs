@@ -36,6 +36,14 @@ impl Timeouts {
         length(&self.whole_build)
     }
 
+    /// The same for an export's worker, whose script has nothing to do with the build's.
+    pub(crate) fn for_worker(&self) -> Self {
+        Self {
+            startup_script: None,
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn state(&self) -> Duration {
         length(&self.state)
     }

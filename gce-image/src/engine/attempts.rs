@@ -5,23 +5,22 @@ use gcp_types::{Error, ErrorKind, Result};
 use super::login::GuestLogin;
 use super::preflight::Findings;
 use super::{Event, Job, UndoLog};
-use crate::Image;
+use crate::BuildFacts;
 
 impl Job {
-    /// Gives the new image, unless that was skipped.
     pub(super) async fn keep_attempting(
         &self,
         findings: &Findings,
         login: &GuestLogin,
         undo: &mut UndoLog,
-    ) -> Result<Option<Image>> {
+    ) -> Result<BuildFacts> {
         let mut job = self.clone();
         let mut other_zones = self.config.fallback_zones.iter();
         let mut retries = 0..self.config.machine.preemption_retries();
         loop {
             let error = match Box::pin(job.attempt(findings, login, undo)).await {
                 Err(error) => error,
-                image => return image,
+                facts => return facts,
             };
             let zone = match error.kind() {
                 // By then the VM has done its work, and the zone is not what is lacking.
@@ -49,22 +48,35 @@ impl Job {
         findings: &Findings,
         login: &GuestLogin,
         undo: &mut UndoLog,
-    ) -> Result<Option<Image>> {
+    ) -> Result<BuildFacts> {
         let blueprint = self.blueprint(findings, login.plan())?;
         let vm = self.launch(&blueprint, undo).await?;
         let guest_work = async {
             let (connection, mark) = self.reach_guest(&vm, findings, login).await?;
             let mut connection = self.provision(connection, &vm, findings).await?;
+            let reached = connection.as_ref().map(|connection| {
+                let target = connection.target();
+                (
+                    target.login().user().to_owned(),
+                    target.host().to_owned(),
+                    connection.port(),
+                )
+            });
             self.remove_mark(connection.as_mut(), mark).await;
             self.leave_guest(connection, login).await;
-            Ok::<_, Error>(())
+            Ok::<_, Error>(reached)
         };
-        self.while_vm_runs(&vm, Box::pin(guest_work)).await?;
-
-        let Some(image) = &blueprint.image else {
-            return Ok(None);
+        let mut facts = BuildFacts {
+            login: self.while_vm_runs(&vm, Box::pin(guest_work)).await?,
+            build_id: self.ownership.id().to_string(),
+            source_image: findings.source.image.clone(),
+            image: None,
+            vm: vm.resource.clone(),
         };
-        let stopped = self.stop(vm, &blueprint).await?;
-        self.capture(stopped, image, undo).await.map(Some)
+        if let Some(image) = &blueprint.image {
+            let stopped = self.stop(vm, &blueprint).await?;
+            facts.image = Some(self.capture(stopped, image, undo).await?);
+        }
+        Ok(facts)
     }
 }

@@ -44,13 +44,21 @@ impl Job {
         plan: &PlannedImage,
         undo: &mut UndoLog,
     ) -> Result<Image> {
-        let (resource, timeouts) = (&plan.resource, &self.config.timeouts);
-        let insert = Mutation::insert(resource, plan.body.clone())?;
+        let insert = Mutation::insert(&plan.resource, plan.body.clone())?;
         undo.begin_imaging();
         if self.config.force {
             self.make_way(vm, plan, undo).await?;
         }
+        self.make_image(insert, plan, undo).await
+    }
 
+    pub(super) async fn make_image(
+        &self,
+        insert: Mutation,
+        plan: &PlannedImage,
+        undo: &mut UndoLog,
+    ) -> Result<Image> {
+        let (resource, timeouts) = (&plan.resource, &self.config.timeouts);
         let entry = undo.register(insert, vec![resource.clone()]);
         self.create(entry, timeouts.imaging()).await?;
         let wait = Wait::new(format!("{resource} to be ready"), timeouts.imaging());
@@ -83,8 +91,7 @@ impl Job {
             Err(error) if error.kind() != ErrorKind::Permission => return Err(error),
             Ok(Some(_)) | Err(_) => {}
         }
-        let disk = plan.disk.clone();
-        undo.replacement = Some(Replacement { vm, disk });
+        undo.replacement = plan.disk.clone().map(|disk| Replacement { vm, disk });
         self.events.send(Event::Deleting {
             resource: old.clone(),
         });

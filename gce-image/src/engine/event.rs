@@ -76,7 +76,7 @@ pub enum Event {
         /// What it does.
         name: String,
     },
-    /// A step printed a line.
+    /// A step or a post-processor printed a line.
     #[non_exhaustive]
     Output {
         /// The step's number.
@@ -109,7 +109,7 @@ pub enum Event {
         /// The VM.
         resource: Resource,
     },
-    /// The image can be used. Only clean-up remains.
+    /// The image can be used. Only clean-up and the post-processors remain.
     #[non_exhaustive]
     ImageReady {
         /// The new image.
@@ -141,6 +141,22 @@ pub enum Event {
         /// What, and why.
         leftover: Leftover,
     },
+    /// A post-processor has begun.
+    #[non_exhaustive]
+    PostProcessorStarted {
+        /// The number in its other events. It counts on from the last step's.
+        step: usize,
+        /// What it does.
+        name: String,
+    },
+    /// A post-processor has succeeded.
+    #[non_exhaustive]
+    PostProcessorFinished {
+        /// Its number.
+        step: usize,
+        /// How long it took.
+        elapsed: GoDuration,
+    },
     /// The build goes on, though not quite as it should.
     #[non_exhaustive]
     Warning {
@@ -155,6 +171,11 @@ impl Event {
             step,
             elapsed: in_milliseconds(elapsed),
         }
+    }
+
+    pub(super) fn post_processor_finished(step: usize, elapsed: Duration) -> Self {
+        let elapsed = in_milliseconds(elapsed);
+        Self::PostProcessorFinished { step, elapsed }
     }
 
     pub(super) fn startup_script_finished(elapsed: Duration) -> Self {
@@ -232,6 +253,10 @@ impl fmt::Display for Event {
             }
             Self::Deleting { resource } => write!(f, "Deleting {resource}"),
             Self::LeftBehind { leftover } => write!(f, "Warning: {leftover}"),
+            Self::PostProcessorStarted { name, .. } => write!(f, "Post-processor: {name}"),
+            Self::PostProcessorFinished { elapsed, .. } => {
+                write!(f, "The post-processor took {elapsed}")
+            }
             Self::Warning { message } => write!(f, "Warning: {message}"),
         }
     }

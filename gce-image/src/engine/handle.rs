@@ -72,7 +72,7 @@ impl Build {
     /// A handle that cancels the build from anywhere.
     ///
     /// The build stops at once, cleans up, and fails with [`ErrorKind::Cancelled`]. Once the image
-    /// is ready, cancelling changes nothing.
+    /// is ready, cancelling stops only the post-processors.
     pub fn cancel_handle(&self) -> CancelHandle {
         self.cancel.clone()
     }

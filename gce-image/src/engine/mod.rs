@@ -1,4 +1,4 @@
-//! Runs a build: preflight, launch, connect, provision, capture, clean up.
+//! Runs a build: preflight, launch, connect, provision, capture, clean up, post-process.
 
 mod attempts;
 mod blueprint;
@@ -17,6 +17,7 @@ mod mistakes;
 mod names;
 mod os_login;
 mod outcome;
+mod post;
 mod preflight;
 mod serial;
 mod source;
@@ -24,6 +25,7 @@ mod startup;
 mod steps;
 mod undo;
 mod watch;
+mod workshop;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -37,11 +39,12 @@ pub use dry_run::{DryRun, PlannedRequest};
 pub use event::Event;
 pub use handle::Build;
 pub use outcome::{BuildError, Leftover, Outcome};
+pub(crate) use workshop::Workshop;
 
 use crate::google::Compute;
 use crate::ownership::{BuildId, Ownership};
 use crate::provision::Mask;
-use crate::{Image, ImageConfig};
+use crate::{BuildFacts, ImageConfig};
 use names::Names;
 use undo::UndoLog;
 
@@ -86,10 +89,14 @@ async fn run(
         job.events.send(Event::failed(error));
     }
 
-    let id = job.ownership.id().clone();
-    let remains = Box::pin(job.clean_up(undo, baked.as_ref().err())).await;
-    match baked {
-        Ok((source, image)) => Ok(Outcome::new(&id, source, image, remains)),
+    let mut remains = Box::pin(job.clone().clean_up(undo, baked.as_ref().err())).await;
+    let facts = match baked {
+        Ok(facts) => facts,
+        Err(error) => return Err(BuildError::new(error, remains)),
+    };
+    let source = facts.source_image.clone();
+    match Box::pin(job.post_process(facts, &deadline, &mut remains.leftovers)).await {
+        Ok(products) => Ok(Outcome::new(job.ownership.id(), source, products, remains)),
         Err(error) => Err(BuildError::new(error, remains)),
     }
 }
@@ -114,13 +121,11 @@ impl Job {
         })
     }
 
-    /// Gives the source image, and the new one unless that was skipped.
-    async fn bake(&self, undo: &mut UndoLog) -> Result<(Image, Option<Image>)> {
+    async fn bake(&self, undo: &mut UndoLog) -> Result<BuildFacts> {
         let findings = self.preflight().await?;
         let plan = self.plan_login(&findings).await?;
         let login = self.prepare_login(plan, undo).await?;
-        let image = self.keep_attempting(&findings, &login, undo).await?;
-        Ok((findings.source.image, image))
+        self.keep_attempting(&findings, &login, undo).await
     }
 
     fn warn(&self, message: String) {

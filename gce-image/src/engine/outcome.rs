@@ -5,8 +5,9 @@ use std::fmt;
 use gcp_types::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
+use super::post::Products;
 use crate::ownership::BuildId;
-use crate::{Image, Resource};
+use crate::{Artifact, Image, Resource};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -19,13 +20,15 @@ pub(super) struct Remains {
     pub(super) notes: Vec<String>,
 }
 
-/// What a successful build made. It prints as the image's path, followed by any leftovers.
+/// What a successful build made. It prints as the image's path, then any artifacts and leftovers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
     format_version: u32,
     build_id: String,
     source_image: Image,
     image: Option<Image>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    artifacts: Vec<Artifact>,
     kept_disks: Vec<Resource>,
     leftovers: Vec<Leftover>,
 }
@@ -34,22 +37,29 @@ impl Outcome {
     pub(super) fn new(
         id: &BuildId,
         source_image: Image,
-        image: Option<Image>,
+        products: Products,
         remains: Remains,
     ) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             build_id: id.to_string(),
             source_image,
-            image,
+            image: products.image,
+            artifacts: products.artifacts,
             kept_disks: remains.kept_disks,
             leftovers: remains.leftovers,
         }
     }
 
-    /// The new image, which is `READY`. It is `None` only with `skip_create_image`.
+    /// The new image, which is `READY`. It is `None` only with `skip_create_image`, or if a
+    /// template's `keep_input_artifact` had it deleted.
     pub fn image(&self) -> Option<&Image> {
         self.image.as_ref()
+    }
+
+    /// What the post-processors made, in order.
+    pub fn artifacts(&self) -> &[Artifact] {
+        &self.artifacts
     }
 
     /// The image that the build started from.
@@ -78,6 +88,9 @@ impl fmt::Display for Outcome {
         match &self.image {
             Some(image) => image.fmt(f)?,
             None => f.write_str("no image, as asked")?,
+        }
+        for artifact in &self.artifacts {
+            write!(f, "\n{artifact}")?;
         }
         self.leftovers
             .iter()

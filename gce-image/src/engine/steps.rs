@@ -157,7 +157,7 @@ impl Job {
     }
 }
 
-fn shortened(name: &str) -> String {
+pub(super) fn shortened(name: &str) -> String {
     let first_line = name.lines().next().unwrap_or_default();
     let mut short: String = first_line.chars().take(MAX_NAME_CHARACTERS).collect();
     if short.len() < name.len() {

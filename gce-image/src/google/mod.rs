@@ -2,9 +2,12 @@
 
 mod catalog;
 mod console;
+#[cfg(feature = "template")]
+pub(crate) mod data;
 mod edits;
 mod grpc;
 mod history;
+mod http;
 mod inventory;
 pub(crate) mod kms;
 mod lookups;
@@ -33,7 +36,7 @@ pub(crate) use mutation::{Mutation, Progress};
 pub(crate) use preview::Preview;
 pub(crate) use removal::{Removal, Sighting};
 pub(crate) use shape::Shape;
-pub(crate) use storage::upload_text;
+pub(crate) use storage::{Object, Upload, upload_text};
 
 use crate::Resource;
 

@@ -108,7 +108,7 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
 }
 
 /// The error for a local file or folder that cannot be read.
-fn unreadable(path: &Path, cause: &io::Error) -> Error {
+pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Error {
     let message = format!("cannot read {}: {cause}", path.display());
     Error::new(ErrorKind::Io, message)
 }

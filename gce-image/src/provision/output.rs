@@ -55,11 +55,11 @@ impl StepLog {
         self.tail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn warn(&self, message: &str) {
+    pub(crate) fn warn(&self, message: &str) {
         self.events.send(Event::warning(self.mask.text(message)));
     }
 
-    pub(super) fn writer(&self, stream: OutputStream) -> LineWriter {
+    pub(crate) fn writer(&self, stream: OutputStream) -> LineWriter {
         LineWriter {
             log: self.clone(),
             stream,
@@ -87,7 +87,7 @@ impl StepLog {
 }
 
 /// Masks whole lines, so it does not matter where the chunks of the stream end.
-pub(super) struct LineWriter {
+pub(crate) struct LineWriter {
     log: StepLog,
     stream: OutputStream,
     /// Leaves room to see the end of any secret that starts within a piece.
@@ -115,7 +115,7 @@ impl LineWriter {
         }
     }
 
-    pub(super) fn push(&mut self, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             match byte {
                 // Progress bars redraw after a bare CR, and each drawing counts as a line.

@@ -1,16 +1,19 @@
 //! Packer templates, read into ordinary configs.
 
+mod data;
 mod description;
 mod functions;
 mod go_template;
 mod host;
 mod json;
 mod place;
-mod policy;
+pub(crate) mod policy;
+mod post;
 mod settings;
 mod source;
 mod steps;
 mod value;
 
+pub use data::DataSource;
 pub use policy::{Policy, Use};
 pub use settings::Settings;

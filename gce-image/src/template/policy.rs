@@ -175,7 +175,7 @@ fn add_networks(config: &ImageConfig, uses: &mut Vec<Use>) {
     uses.extend(tags.map(|tag| Use::NetworkTag(tag.to_string())));
 }
 
-fn add_image(config: &ImageConfig, uses: &mut Vec<Use>) {
+pub(crate) fn add_image(config: &ImageConfig, uses: &mut Vec<Use>) {
     let image = &config.image;
     let project = image.options.project().unwrap_or(&config.project);
     uses.push(Use::Project(project.clone()));

@@ -14,6 +14,7 @@ mod lost_links;
 mod mistakes;
 mod options;
 mod os_login;
+mod post;
 mod preflight;
 mod replacing;
 mod retries;

@@ -93,15 +93,20 @@ async fn insert(call: Call) -> Reply {
         ));
     }
     let force = query_flag(&call, "forceCreate")?.unwrap_or_default();
+    let archive = request
+        .get("rawDisk")
+        .map(|disk| check_archive(&call, text(&disk["source"])));
     operations::start(&call, |state, scope| {
         let source = match (
             request["sourceDisk"].as_str(),
             request["sourceImage"].as_str(),
+            archive,
         ) {
-            (Some(disk), None) => {
+            (Some(disk), None, None) => {
                 state.disk_as_source(scope, disk, &request["sourceDiskEncryptionKey"], force)?
             }
-            (None, Some(image)) => {
+            (None, None, Some(checked)) => checked.map(|()| Source::default())?,
+            (None, Some(image), None) => {
                 state.image_as_source(scope, image, &request["sourceImageEncryptionKey"])?
             }
             _ => {
@@ -120,6 +125,19 @@ async fn insert(call: Call) -> Reply {
         let change = Change::new("insert", &json, fill).with_warnings(warning);
         Ok(change.or_undo(move |state| state.images.remove(&path)))
     })
+}
+
+/// Only the archive's start is looked at, and its image is blank.
+fn check_archive(call: &Call, url: &str) -> Result<(), ApiError> {
+    let refusal = |rule| invalid("resource.rawDisk.source", url, rule);
+    if !url.ends_with(".tar.gz") {
+        return Err(refusal("The name must end in .tar.gz."));
+    }
+    match call.shared.world().storage.at_link(url) {
+        None => Err(not_found(url)),
+        Some(archive) if archive.starts_with(b"\x1f\x8b") => Ok(()),
+        Some(_) => Err(refusal("The tar archive is not a valid image.")),
+    }
 }
 
 async fn delete(call: Call) -> Reply {
@@ -325,6 +343,7 @@ impl State {
             "imageEncryptionKey": stored_key("resource.imageEncryptionKey", &request["imageEncryptionKey"])?,
             "sourceDiskEncryptionKey": null,
             "sourceImageEncryptionKey": null,
+            "rawDisk": request.get("rawDisk").map(|_| json!({"source": "", "containerType": "TAR"})),
             "params": null,
         });
         overlay(&mut json, fields);
@@ -370,6 +389,7 @@ impl Emulator {
             || image
                 .get("sourceDisk")
                 .or(image.get("sourceImage"))
+                .or(image.get("rawDisk"))
                 .is_some()
         {
             let message = "an image to add must be a JSON object without sourceDisk or sourceImage";

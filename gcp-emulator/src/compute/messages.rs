@@ -60,7 +60,15 @@ pub(super) const IMAGE: Shape = Object(&[
     ),
     ("sourceType", Word("RAW")),
     (
-        "licenseCodes rawDisk sourceSnapshot sourceSnapshotEncryptionKey",
+        "rawDisk",
+        Object(&[
+            ("source", Text),
+            ("containerType", Word("TAR")),
+            ("sha1Checksum", NotEmulated),
+        ]),
+    ),
+    (
+        "licenseCodes sourceSnapshot sourceSnapshotEncryptionKey",
         NotEmulated,
     ),
     (

@@ -22,6 +22,11 @@ const PROJECTS: &[(&str, &str, u32)] = &[
     ),
     ("cloud-hpc-image-public", "hpc-rocky-linux-8", 20),
     (
+        "compute-image-tools",
+        "debian-11-worker debian-12-worker",
+        10,
+    ),
+    (
         "cos-cloud",
         "cos-stable cos-beta cos-dev cos-arm64-stable cos-117-lts cos-121-lts",
         10,

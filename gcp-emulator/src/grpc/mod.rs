@@ -2,6 +2,7 @@
 
 mod kms;
 mod os_login;
+mod secrets;
 
 use std::convert::Infallible;
 
@@ -101,6 +102,7 @@ pub(crate) async fn read(head: &Parts, body: Body) -> Result<RestForm, ApiError>
     let form = match path.rsplit_once('/') {
         Some((os_login::SERVICE, rpc)) => os_login::rest_form(rpc, message)?,
         Some((kms::SERVICE, rpc)) => kms::rest_form(rpc, message, &routing(head))?,
+        Some((secrets::SERVICE, rpc)) => secrets::rest_form(rpc, message)?,
         _ => None,
     };
     form.ok_or_else(|| ApiError::unimplemented(format!("the gRPC method {path}")))

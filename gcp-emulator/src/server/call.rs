@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::HeaderMap;
 use bytes::Bytes;
 use gcp_types::Secret;
 use serde_json::Value;
@@ -34,6 +35,7 @@ pub(crate) struct Call {
     pub(crate) body: Value,
     /// The body as it came, which for an upload is not JSON.
     pub(crate) media: Bytes,
+    pub(crate) headers: HeaderMap,
     pub(crate) course: OperationCourse,
     path: PathParameters,
     query: Vec<(String, String)>,
@@ -46,6 +48,7 @@ impl Call {
         path: PathParameters,
         query: Vec<(String, String)>,
         (body, media): (Value, Bytes),
+        headers: HeaderMap,
         course: OperationCourse,
     ) -> Self {
         Self {
@@ -53,6 +56,7 @@ impl Call {
             token,
             body,
             media,
+            headers,
             course,
             path,
             query,

@@ -1,5 +1,6 @@
 //! The HTTP front that all services share: routing, the token check, faults and the request log.
 
+mod bare;
 mod call;
 mod error;
 mod incoming;
@@ -17,6 +18,7 @@ use axum::serve::ListenerExt;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
+pub(crate) use self::bare::Bare;
 pub(crate) use self::call::{Call, OperationCourse, OperationFailure, Reply};
 pub(crate) use self::error::ApiError;
 use self::incoming::Incoming;
@@ -91,11 +93,16 @@ async fn exchange(shared: &Arc<Shared>, request: axum::extract::Request) -> Opti
                 parameters,
                 query,
                 body,
+                head.headers,
                 course,
             );
             with_fault(strike, async { route.run(call).await }).await?
         }
     };
+    if let Some(bare) = reply.as_ref().ok().and_then(Bare::in_reply) {
+        shared.log.finish(entry, bare.status, &Value::Null);
+        return Some(bare.into_response());
+    }
     let (status, answer) = match reply {
         Ok(answer) => (StatusCode::OK, answer),
         Err(error) => error.into_answer(path),

@@ -20,7 +20,7 @@ async fn an_upload_makes_or_replaces_an_object_in_a_bucket_that_exists() {
         ("other/o?uploadType=media&name=a%2Fb", b"", 404),
         ("logs/o?uploadType=media", b"", 400),
         ("logs/o?uploadType=media&name=..", b"", 400),
-        ("logs/o?uploadType=resumable&name=a%2Fb", b"", 501),
+        ("logs/o?uploadType=multipart&name=a%2Fb", b"", 501),
     ] {
         assert_eq!(
             upload(&emulator, target, contents).await,

@@ -8,33 +8,59 @@ use super::{Findings, Job, PlannedImage, key_body, pruned};
 use crate::ImageOptions;
 
 pub(super) fn plan(job: &Job, findings: &Findings, disk: ImagedDisk) -> PlannedImage {
+    // Compute Engine remembers a disk's KMS key, but not a raw one.
+    let disk_key = disk.key.as_ref().filter(|key| key.raw_key().is_some());
+    let source = json!({
+        "sourceDisk": disk.resource.path(),
+        "sourceDiskEncryptionKey": disk_key.map(key_body),
+        "shieldedInstanceInitialState": findings.secure_boot_keys,
+    });
+    PlannedImage {
+        disk: Some(disk.resource),
+        disk_size_gb: disk.size_gb.unwrap_or_default(),
+        ..plan_from(job, source)
+    }
+}
+
+/// An image of the archive at `url` in Cloud Storage.
+pub(in crate::engine) fn plan_import(
+    job: &Job,
+    url: &str,
+    secure_boot_keys: Option<Value>,
+) -> PlannedImage {
+    let source = json!({
+        "rawDisk": {"source": url},
+        "shieldedInstanceInitialState": secure_boot_keys,
+    });
+    plan_from(job, source)
+}
+
+fn plan_from(job: &Job, source: Value) -> PlannedImage {
     let (image, resource) = (&job.config.image, &job.names.image);
     let options = &image.options;
     let licenses = options.licenses.iter();
     let licenses = licenses.map(|license| license.path(resource.project(), "global"));
     let features = options.guest_os_features.iter();
     let features = features.map(|feature| json!({"type": feature}));
-    // Compute Engine remembers a disk's KMS key, but not a raw one.
-    let disk_key = disk.key.as_ref().filter(|key| key.raw_key().is_some());
-    let body = options.overlay.over(pruned(json!({
+    let mut body = json!({
         "name": resource.name(),
         "family": image.family.as_ref().and_then(Input::get),
         "description": image.description,
         "labels": job.ownership.lasting(&image.labels),
-        "sourceDisk": disk.resource.path(),
-        "sourceDiskEncryptionKey": disk_key.map(key_body),
         "imageEncryptionKey": options.encryption_key.as_ref().map(key_body),
         "licenses": licenses.collect::<Vec<_>>(),
         "guestOsFeatures": features.collect::<Vec<_>>(),
         "storageLocations": options.storage_location.as_slice(),
         "architecture": options.architecture,
-        "shieldedInstanceInitialState": findings.secure_boot_keys,
-    })));
+    });
+    if let (Some(fields), Value::Object(source)) = (body.as_object_mut(), source) {
+        fields.extend(source);
+    }
     PlannedImage {
         resource: resource.clone(),
-        body,
-        disk: disk.resource,
-        disk_size_gb: disk.size_gb.unwrap_or_default(),
+        body: options.overlay.over(pruned(body)),
+        disk: None,
+        disk_size_gb: 0,
         deprecation: deprecation(options),
     }
 }

@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 use gcp_types::{EncryptionKey, Result};
 use serde_json::{Value, json};
 
+pub(super) use image::plan_import;
+
 use super::Job;
 use super::login::LoginPlan;
 use super::preflight::Findings;
@@ -39,8 +41,8 @@ pub(super) struct PlannedDisk {
 pub(super) struct PlannedImage {
     pub(super) resource: Resource,
     pub(super) body: Value,
-    /// The disk that it is made of.
-    pub(super) disk: Resource,
+    /// The disk that it is made of, unless it is imported.
+    pub(super) disk: Option<Resource>,
     /// Zero if only Compute Engine knows it.
     pub(super) disk_size_gb: u64,
     /// The body for `images.deprecate`.

@@ -182,10 +182,10 @@ async fn an_image_needs_one_source_that_exists_and_valid_settings() {
             "base64",
         ),
         (
-            image("rawDisk.source", json!("gs://bucket/disk.tar.gz")),
+            image("sourceSnapshot", json!("global/snapshots/nightly")),
             501,
             "notImplemented",
-            "rawDisk",
+            "sourceSnapshot",
         ),
     ] {
         compute
