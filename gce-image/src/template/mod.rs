@@ -6,6 +6,7 @@ mod functions;
 mod go_template;
 mod host;
 mod json;
+mod legacy;
 mod place;
 pub(crate) mod policy;
 mod post;

@@ -5,6 +5,8 @@ mod functions;
 mod late;
 mod render;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod time;
 
 use std::path::Path;

@@ -1,11 +1,13 @@
 //! Carries out a string's actions, and leaves those that depend on what is not yet known.
 
+use gcp_types::DiagnosticCode;
+
 use super::Scope;
 use super::datum::Datum;
 use super::functions::{self, Call, Function};
 use super::late::{FACTS, check_fact};
 use super::syntax::{self, Action, Expression, Tag, mistake};
-use crate::template::host::{Fault, ITEM};
+use crate::template::host::Fault;
 
 pub(super) struct Rendered {
     pub(super) text: String,
@@ -41,19 +43,23 @@ pub(super) fn render(text: &str, scope: &Scope<'_>) -> Result<Rendered, Fault> {
     let mut rest = text;
     while let Some(start) = rest.find("{{") {
         let (before, tail) = rest.split_at(start);
-        scope.host.spend(ITEM)?;
-        rest = match syntax::action(tail) {
+        rest = match syntax::action(tail, scope.host) {
             Ok(action) => renderer.act(before, &action, &tail[action.source.len()..])?,
-            Err(fault) if scope.is_strict => return Err(fault),
+            Err(fault) if scope.is_strict || fault.code == DiagnosticCode::Limit => {
+                return Err(fault);
+            }
             Err(_) => renderer.pass_over(before, tail),
         };
     }
     renderer.write(rest);
+    if scope.is_strict && !renderer.branches.is_empty() {
+        return Err(mistake("an {{if}} lacks its {{end}}"));
+    }
+    // Text must not go missing because of an `if` that was never Go's.
     let mut open = renderer.branches.iter();
-    let text = match open.any(|branch| scope.is_strict || *branch != Branch::Left) {
-        true if scope.is_strict => return Err(mistake("an {{if}} lacks its {{end}}")),
-        true => text.to_owned(),
-        false => renderer.written,
+    let text = match open.all(|branch| *branch == Branch::Left) {
+        true => renderer.written,
+        false => text.to_owned(),
     };
     let awaits_facts = renderer.awaits_facts;
     Ok(Rendered { text, awaits_facts })

@@ -4,7 +4,7 @@ use gcp_types::DiagnosticCode;
 
 use super::datum::Datum;
 use super::functions::{self, Function};
-use crate::template::host::Fault;
+use crate::template::host::{Fault, Host, ITEM};
 
 /// The most parentheses and pipes that may lie within each other in one action.
 const DEEPEST: usize = 100;
@@ -51,9 +51,12 @@ pub(super) fn opens_block(text: &str) -> bool {
 }
 
 /// Parses the action with which `text` starts.
-pub(super) fn action(text: &str) -> Result<Action<'_>, Fault> {
+pub(super) fn action<'a>(text: &'a str, host: &Host) -> Result<Action<'a>, Fault> {
     let (mut parser, trims_before) = Parser::inside(text);
-    let tag = parser.tag()?;
+    let tag = parser.tag();
+    // What does not parse is read again from its next brace, so reading counts against the budget.
+    host.spend(ITEM + (text.len() - parser.rest.len()) as u64)?;
+    let tag = tag?;
     let trims_after = parser.take("-}}");
     if !trims_after && !parser.take("}}") {
         return Err(parser.unexpected());
@@ -91,11 +94,7 @@ impl<'a> Parser<'a> {
 
     fn tag(&mut self) -> Result<Tag, Fault> {
         if self.take("/*") {
-            // A comment cannot reach over the next one, so that many open ones take linear time.
-            let reach = self.rest.split("{{/*").next().unwrap_or_default();
-            let end = reach.find("*/");
-            let end = end.ok_or_else(|| mistake("a comment lacks its */"))?;
-            self.rest = &self.rest[end + 2..];
+            self.until("*/", "a comment")?;
             return Ok(Tag::Comment);
         }
         let start = self.rest;
@@ -161,9 +160,7 @@ impl<'a> Parser<'a> {
             };
         }
         if self.take("`") {
-            let parts = self.rest.split_once('`');
-            let (text, rest) = parts.ok_or_else(|| mistake("a string lacks its closing `"))?;
-            self.rest = rest;
+            let text = self.until("`", "a string")?;
             return Ok(Expression::Constant(text.into()));
         }
         if self.take("\"") {
@@ -184,6 +181,14 @@ impl<'a> Parser<'a> {
             },
         };
         Ok(Expression::Constant(constant))
+    }
+
+    fn until(&mut self, close: &str, what: &str) -> Result<&'a str, Fault> {
+        let parts = std::mem::take(&mut self.rest).split_once(close);
+        let (text, rest) =
+            parts.ok_or_else(|| mistake(format!("{what} lacks its closing {close}")))?;
+        self.rest = rest;
+        Ok(text)
     }
 
     /// The rest of a string in double quotes.
