@@ -1,9 +1,21 @@
 //! The values of a template's expressions.
 
+mod number;
+mod set;
+mod types;
+mod unify;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use super::host::ITEM;
+
+pub(crate) use number::{add, divide, multiply, parse_number, remainder, subtract};
+pub(crate) use types::Type;
+pub(crate) use unify::unify;
 
 /// Cheap to clone. Lists stand for tuples too, and maps for objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +66,51 @@ impl Value {
         }
     }
 
+    /// The items of a list or a set, or the values of a map.
+    pub(crate) fn members(&self) -> impl Iterator<Item = &Value> {
+        let (items, entries) = match self {
+            Self::List(items) | Self::Set(items) => (items.as_slice(), None),
+            Self::Map(entries) => (&[][..], Some(entries.values())),
+            _ => (&[][..], None),
+        };
+        items.iter().chain(entries.into_iter().flatten())
+    }
+
+    /// Its size when written out, in the units of [`Host::spend`](super::host::Host::spend).
+    pub(crate) fn weight(&self) -> u64 {
+        let own = match self {
+            Self::String(text) => text.len() as u64,
+            Self::Number(number) => {
+                number.digits() + number.fractional_digit_count().unsigned_abs()
+            }
+            Self::Map(entries) => entries.keys().map(|key| key.len() as u64).sum(),
+            _ => 0,
+        };
+        own + self
+            .members()
+            .map(|member| ITEM + member.weight())
+            .sum::<u64>()
+    }
+
+    /// How many collections lie around its innermost member.
+    pub(crate) fn depth(&self) -> usize {
+        let depths = self.members().map(|member| member.depth() + 1);
+        depths.max().unwrap_or(0)
+    }
+
+    /// A bool, or a string that holds one.
+    pub(crate) fn to_bool(&self) -> Option<bool> {
+        match self {
+            Self::Bool(flag) => Some(*flag),
+            Self::String(text) => match &**text {
+                "true" | "1" => Some(true),
+                "false" | "0" => Some(false),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// A string, or a number or bool written as one.
     pub(crate) fn to_text(&self) -> Option<String> {
         match self {
@@ -68,10 +125,7 @@ impl Value {
     pub(crate) fn to_number(&self) -> Option<BigDecimal> {
         match self {
             Self::Number(number) => Some(BigDecimal::clone(number)),
-            Self::String(text) if text.len() <= 1000 && !text.contains('_') => {
-                let number: BigDecimal = text.parse().ok()?;
-                (number.fractional_digit_count().abs() <= 1000).then_some(number)
-            }
+            Self::String(text) if !text.contains('_') => parse_number(text).ok(),
             _ => None,
         }
     }
@@ -114,15 +168,19 @@ impl From<&serde_json::Value> for Value {
     }
 }
 
+/// HCL keeps every string in Unicode's composed form.
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
-        Self::String(text.into())
+        match text.is_ascii() || is_nfc(text) {
+            true => Self::String(text.into()),
+            false => Self::String(text.nfc().collect::<String>().into()),
+        }
     }
 }
 
 impl From<String> for Value {
     fn from(text: String) -> Self {
-        Self::String(text.into())
+        text.as_str().into()
     }
 }
 
