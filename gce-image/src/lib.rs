@@ -78,7 +78,8 @@ pub use post::{
     PostContext, PostProcessor, PostSequence,
 };
 pub use provision::{
-    File, LocalShell, OutputStream, Provisioner, Reboot, Shell, Step, StepContext,
+    Ansible, AnsibleLocal, File, LocalShell, OutputStream, Provisioner, Reboot, Shell, Step,
+    StepContext,
 };
 pub use resource::{Image, Resource, ResourceKind};
 pub use sweep::{Sweep, SweepBuilder, SweepReport, SweepStatus, SweptResource};

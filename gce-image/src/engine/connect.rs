@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_comm::{
-    Communicator, Connector, ConnectorExt, Dialer, Iap, IapHosts, LocalPort, Patience, Target, Tcp,
-    Tunnel,
+    Communicator, Connector, ConnectorExt, Dialer, Iap, IapHosts, LocalPort, Patience, PublicKey,
+    Target, Tcp, Tunnel,
 };
 use gcp_types::{Error, ErrorKind, Result};
 
@@ -60,6 +60,11 @@ impl Connection {
     /// The guest's port.
     pub(crate) fn port(&self) -> u16 {
         self.door.port
+    }
+
+    /// The host keys that the build trusts. There are none if the caller judges them.
+    pub(crate) async fn host_keys(&self) -> Vec<PublicKey> {
+        self.door.judge.trusted().await
     }
 
     /// Whether the caller wants commands run on a pseudo-terminal.

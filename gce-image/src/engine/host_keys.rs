@@ -94,6 +94,16 @@ impl HostKeyJudge {
         Ok(warning.chain([connected]).collect())
     }
 
+    pub(super) async fn trusted(&self) -> Vec<PublicKey> {
+        let state = self.state.lock().await;
+        state
+            .published
+            .iter()
+            .chain(&state.pinned)
+            .cloned()
+            .collect()
+    }
+
     /// The error to give if time ran out while the server showed a key that we do not trust.
     pub(super) async fn objection(&self) -> Option<Error> {
         let state = self.state.lock().await;

@@ -1,5 +1,7 @@
 //! The steps that change the guest.
 
+mod ansible;
+mod ansible_local;
 mod context;
 mod file;
 mod launcher;
@@ -24,6 +26,8 @@ use gcp_types::{
     DiagnosticCode, Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait,
 };
 
+pub use ansible::Ansible;
+pub use ansible_local::AnsibleLocal;
 pub use context::StepContext;
 pub use file::File;
 pub use local::LocalShell;

@@ -59,6 +59,10 @@ impl StepLog {
         self.events.send(Event::warning(self.mask.text(message)));
     }
 
+    pub(super) fn holds_secret(&self, text: &str) -> bool {
+        self.mask.find(text.as_bytes()).contains(&true)
+    }
+
     pub(crate) fn writer(&self, stream: OutputStream) -> LineWriter {
         LineWriter {
             log: self.clone(),

@@ -185,6 +185,10 @@ impl Scratch {
         self.0.path()
     }
 
+    pub(in crate::provision) fn keep(self) -> PathBuf {
+        self.0.keep()
+    }
+
     /// Writes a file that has `mode` on systems with modes.
     #[cfg_attr(not(unix), expect(unused_variables))]
     pub(in crate::provision) fn write(

@@ -17,7 +17,7 @@ use crate::provision::template::{CommandTemplate, Placeholder, Values, VariableF
 const DEFAULT_FORMAT: &str = "%s='%s' ";
 
 impl Shell {
-    pub(super) async fn run(
+    pub(in crate::provision) async fn run(
         &self,
         script: &Script,
         title: &str,

@@ -1,5 +1,7 @@
 //! Packer's provisioners, read into the typed ones.
 
+pub(crate) mod ansible;
+pub(crate) mod ansible_local;
 mod confined;
 pub(crate) mod file;
 #[cfg(test)]
