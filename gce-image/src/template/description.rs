@@ -121,6 +121,22 @@ pub(crate) struct Block {
     pub(crate) settings: BTreeMap<String, Setting>,
 }
 
+#[cfg(test)]
+impl Block {
+    pub(crate) fn of_json(kind: &str, settings: &serde_json::Value) -> Self {
+        let place = super::place::SourceFile::new("test.pkr.hcl", "").at(0..0);
+        let setting = |(name, value): (&String, &serde_json::Value)| {
+            let (value, place) = (value.into(), place.clone());
+            (name.clone(), Setting { value, place })
+        };
+        Self {
+            kind: kind.into(),
+            settings: settings.as_object().unwrap().iter().map(setting).collect(),
+            place,
+        }
+    }
+}
+
 // The values may be sensitive.
 impl Debug for Block {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -3,9 +3,8 @@ use gcp_types::{Diagnostics, ErrorKind};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::template::description::{Block, Setting};
+use crate::template::description::Block;
 use crate::template::host::Host;
-use crate::template::place::SourceFile;
 
 async fn emulator() -> Emulator {
     Emulator::builder()
@@ -17,16 +16,7 @@ async fn emulator() -> Emulator {
 
 async fn read(emulator: &Emulator, kind: &str, mut settings: Value) -> Result<Value> {
     settings["project_id"] = "demo-project".into();
-    let place = SourceFile::new("data.pkr.hcl", "").at(0..0);
-    let setting = |(name, value): (&String, &Value)| {
-        let (value, place) = (value.into(), place.clone());
-        (name.clone(), Setting { value, place })
-    };
-    let block = Block {
-        kind: kind.into(),
-        settings: settings.as_object().unwrap().iter().map(setting).collect(),
-        place: place.clone(),
-    };
+    let block = Block::of_json(kind, &settings);
     let (host, mut problems) = (
         Host::new("/".into(), Default::default(), None),
         Diagnostics::new(),

@@ -1,5 +1,7 @@
 //! Packer's post-processors, read into the typed ones.
 
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::sync::Arc;
