@@ -20,6 +20,8 @@ mod pages {
     mod image_options {}
     #[doc = include_str!("../docs/images.md")]
     mod images {}
+    #[doc = include_str!("../docs/local-steps.md")]
+    mod local_steps {}
     #[doc = include_str!("../docs/node-pools.md")]
     mod node_pools {}
     #[doc = include_str!("../docs/node-pool-plans.md")]

@@ -10,6 +10,7 @@ mod faults;
 mod files;
 mod interop;
 mod interruptions;
+mod local;
 mod lost_links;
 mod mistakes;
 mod options;
