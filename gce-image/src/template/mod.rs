@@ -2,6 +2,7 @@
 
 mod data;
 mod description;
+mod eval;
 mod functions;
 mod go_template;
 mod host;
@@ -13,6 +14,7 @@ mod post;
 mod settings;
 mod source;
 mod steps;
+mod syntax;
 mod value;
 
 pub use data::DataSource;
