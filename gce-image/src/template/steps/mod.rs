@@ -6,6 +6,8 @@ mod confined;
 pub(crate) mod file;
 #[cfg(test)]
 mod guest_tests;
+#[cfg(test)]
+mod local_tests;
 pub(crate) mod shell;
 pub(crate) mod shell_local;
 
