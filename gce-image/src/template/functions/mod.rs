@@ -1,5 +1,19 @@
 //! Packer's function library.
 
+mod encoding;
+mod encoding_charset;
+mod encoding_csv;
+mod encoding_yaml_read;
+mod encoding_yaml_write;
+mod format;
+mod format_number;
+#[cfg(test)]
+mod oracle;
+mod regex;
+mod regex_syntax;
+mod strings;
+mod time;
+
 use super::host::{Fault, Host};
 use super::value::Value;
 
@@ -19,8 +33,24 @@ pub(crate) struct Function {
     pub(crate) run: fn(&Call<'_>) -> Result<Value, Fault>,
 }
 
+impl Function {
+    const fn new(
+        name: &'static str,
+        arity: std::ops::RangeInclusive<usize>,
+        run: fn(&Call<'_>) -> Result<Value, Fault>,
+    ) -> Self {
+        Self { name, arity, run }
+    }
+}
+
 /// Each family's table.
-const FAMILIES: &[&[Function]] = &[];
+const FAMILIES: &[&[Function]] = &[
+    encoding::FUNCTIONS,
+    format::FUNCTIONS,
+    regex::FUNCTIONS,
+    strings::FUNCTIONS,
+    time::FUNCTIONS,
+];
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
     FAMILIES.iter().copied().flatten()

@@ -12,7 +12,7 @@ mod time;
 use std::path::Path;
 
 pub(crate) use late::await_facts;
-pub(crate) use time::format_time;
+pub(crate) use time::{format_time, strftime};
 
 use super::description::BuildFacts;
 use super::host::{Fault, Host};
