@@ -18,7 +18,11 @@ pub(crate) struct SourceFile {
 
 impl SourceFile {
     pub(crate) fn new(path: impl Into<PathBuf>, text: &str) -> Arc<Self> {
-        let text = text.replace("\r\n", "\n");
+        Self::verbatim(path, text.replace("\r\n", "\n"))
+    }
+
+    /// For a file whose line ends are part of what it renders.
+    pub(crate) fn verbatim(path: impl Into<PathBuf>, text: String) -> Arc<Self> {
         let later_lines = text.match_indices('\n').map(|(at, _)| at + 1);
         Arc::new(Self {
             path: path.into(),

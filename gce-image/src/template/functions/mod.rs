@@ -1,17 +1,26 @@
 //! Packer's function library.
 
+mod collections;
+mod crypto;
 mod encoding;
 mod encoding_charset;
 mod encoding_csv;
 mod encoding_yaml_read;
 mod encoding_yaml_write;
+mod files;
+mod fileset;
 mod format;
 mod format_number;
+mod network;
+mod numeric;
 #[cfg(test)]
 mod oracle;
 mod regex;
 mod regex_syntax;
+mod sets;
 mod strings;
+#[cfg(test)]
+mod testing;
 mod time;
 
 use super::host::{Fault, Host};
@@ -45,9 +54,15 @@ impl Function {
 
 /// Each family's table.
 const FAMILIES: &[&[Function]] = &[
+    collections::FUNCTIONS,
+    crypto::FUNCTIONS,
     encoding::FUNCTIONS,
+    files::FUNCTIONS,
     format::FUNCTIONS,
+    network::FUNCTIONS,
+    numeric::FUNCTIONS,
     regex::FUNCTIONS,
+    sets::FUNCTIONS,
     strings::FUNCTIONS,
     time::FUNCTIONS,
 ];

@@ -19,7 +19,10 @@ use crate::template::value::Value;
 
 const ERROR: &str = "error";
 /// Functions that have no case with a result, and why.
-const NOT_COMPARABLE: &[(&str, &str)] = &[("env", "Packer has it only in a variable's default")];
+const NOT_COMPARABLE: &[(&str, &str)] = &[
+    ("rsadecrypt", "no private key is kept in the repository"),
+    ("env", "Packer has it only in a variable's default"),
+];
 
 fn folder() -> PathBuf {
     fs::canonicalize("src/template/functions/cases").unwrap()

@@ -18,7 +18,7 @@ pub(crate) use types::Type;
 pub(crate) use unify::unify;
 
 /// Cheap to clone. Lists stand for tuples too, and maps for objects.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Value {
     Null,
     /// A data source's output before it is read, or `build.*` before the VM exists.
