@@ -46,6 +46,8 @@ mod pages {
     mod steps {}
     #[doc = include_str!("../docs/sweep.md")]
     mod sweep {}
+    #[doc = include_str!("../docs/templates.md")]
+    mod templates {}
     #[doc = include_str!("../docs/transfers.md")]
     mod transfers {}
     #[doc = include_str!("../docs/routes.md")]

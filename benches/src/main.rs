@@ -3,6 +3,7 @@
 
 mod comm;
 mod measure;
+mod template;
 
 use clap::Parser;
 
@@ -15,6 +16,11 @@ enum Arguments {
     /// Our side of those, as a process of its own like each peer.
     #[command(hide = true)]
     CommClient(comm::client::Options),
+    /// Validating a template, beside `packer inspect`.
+    Template(template::Options),
+    /// Our side of that.
+    #[command(hide = true)]
+    TemplateClient { path: std::path::PathBuf },
 }
 
 #[tokio::main]
@@ -22,5 +28,7 @@ async fn main() -> Result<()> {
     match Arguments::parse() {
         Arguments::Comm(options) => comm::run(options).await,
         Arguments::CommClient(options) => comm::client::run(options).await,
+        Arguments::Template(options) => template::run(options).await,
+        Arguments::TemplateClient { path } => template::validate(path),
     }
 }

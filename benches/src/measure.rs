@@ -57,7 +57,7 @@ impl Race {
         let mut medians = json!({});
         for ((name, ..), seconds) in self.runners.iter().zip(&mut seconds) {
             if let Some(median) = median(seconds) {
-                eprintln!("  {name:<14} {median:>7.3} s   {seconds:.2?}");
+                eprintln!("  {name:<14} {median:>8.4} s   {seconds:.2?}");
                 medians[name] = median.into();
             }
         }

@@ -10,7 +10,7 @@ use super::Result;
 pub(crate) struct CloudOptions {
     /// Use Google Cloud, with the default credentials.
     #[arg(long, global = true, conflicts_with_all = ["endpoint", "access_token"])]
-    gcp: bool,
+    pub(crate) gcp: bool,
     /// Use this base URL for every service.
     #[arg(long, global = true, value_name = "URL", requires = "access_token")]
     endpoint: Option<String>,

@@ -10,6 +10,7 @@ mod interop;
 mod manifest;
 mod quickstart;
 mod sweep;
+mod template;
 
 /// The example's program, which `cargo test` builds unless it is given `--test`.
 fn example(name: &str) -> tokio::process::Command {

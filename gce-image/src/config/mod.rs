@@ -84,6 +84,7 @@ pub struct ImageConfig {
     pub(crate) steps: Vec<Step>,
     pub(crate) on_error: Option<Step>,
     pub(crate) post_processors: Vec<PostSequence>,
+    pub(crate) masked: Vec<Secret>,
 }
 
 #[bon::bon]
@@ -98,6 +99,7 @@ impl ImageConfig {
         #[builder(field)] post_processors: Vec<PostSequence>,
         #[builder(field)] extra_disks: Vec<ExtraDisk>,
         #[builder(field)] extra_networks: Vec<Network>,
+        #[builder(field)] masked: Vec<Secret>,
         /// The project that runs the VM and, by default, gets the image.
         #[builder(into)]
         project: Input<ProjectId>,
@@ -245,6 +247,7 @@ impl ImageConfig {
                 steps,
                 on_error,
                 post_processors,
+                masked,
             })
         })
     }
@@ -258,7 +261,10 @@ impl ImageConfig {
         let processors = self.post_processors.iter().flat_map(|sequence| &sequence.0);
         let of_steps = of_steps.chain(processors.flat_map(|processor| processor.secrets()));
         let raw_keys = self.encryption_keys().filter_map(EncryptionKey::raw_key);
-        let others = raw_keys.cloned().chain(self.access.secrets());
+        let others = raw_keys
+            .chain(&self.masked)
+            .cloned()
+            .chain(self.access.secrets());
         of_steps.chain(others).collect()
     }
 
@@ -301,6 +307,12 @@ impl<S: image_config_builder::State> ImageConfigBuilder<S> {
     /// Attaches a [`NewDisk`], an [`ExistingDisk`] or a [`ScratchDisk`] beside the boot disk.
     pub fn attach(mut self, disk: impl Into<ExtraDisk>) -> Self {
         self.extra_disks.push(disk.into());
+        self
+    }
+
+    /// Masks `secret` in all of the build's events, output and errors.
+    pub fn mask(mut self, secret: impl Into<Secret>) -> Self {
+        self.masked.push(secret.into());
         self
     }
 

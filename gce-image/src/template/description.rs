@@ -137,6 +137,21 @@ impl Block {
     }
 }
 
+impl Block {
+    pub(crate) fn is_known(&self) -> bool {
+        self.settings
+            .values()
+            .all(|setting| setting.value.is_known())
+    }
+
+    pub(crate) fn as_json(&self) -> serde_json::Map<String, serde_json::Value> {
+        let settings = self.settings.iter();
+        settings
+            .map(|(name, setting)| (name.clone(), setting.value.to_json()))
+            .collect()
+    }
+}
+
 // The values may be sensitive.
 impl Debug for Block {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -177,8 +177,7 @@ impl<'a> Settings<'a> {
 
     /// Whether every setting is known. If not, the block is read again when they are.
     pub(crate) fn is_known(&self) -> bool {
-        let mut settings = self.block.settings.values();
-        settings.all(|setting| setting.value.is_known())
+        self.block.is_known()
     }
 
     pub(crate) fn value(&mut self, name: &str) -> Option<&'a Value> {

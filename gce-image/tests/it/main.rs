@@ -25,3 +25,5 @@ mod startup;
 mod steps;
 mod support;
 mod sweep;
+#[cfg(feature = "template")]
+mod template;

@@ -53,6 +53,11 @@ pub(super) trait System: Send + Sync {
 
     fn files(self: Arc<Self>) -> Arc<dyn Files>;
 
+    /// Only a system that runs nothing can: no command would find the terminal that it asked for.
+    fn takes_terminals(&self) -> bool {
+        false
+    }
+
     /// Waits until the system itself asks to go down.
     async fn power_request(&self) -> PowerRequest {
         std::future::pending().await

@@ -2,6 +2,7 @@
 
 pub(crate) mod ansible;
 pub(crate) mod ansible_local;
+mod common;
 mod confined;
 pub(crate) mod file;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use gcp_types::Diagnostics;
 
 use super::Settings;
 use crate::Provisioner;
+pub(crate) use common::StepSettings;
 
 /// What Packer tells every script.
 #[derive(Clone, Debug)]

@@ -54,6 +54,10 @@ struct Recorder {
 
 #[async_trait]
 impl System for Recorder {
+    fn takes_terminals(&self) -> bool {
+        true
+    }
+
     async fn install_accounts(&self, accounts: &Accounts) -> io::Result<()> {
         for user in accounts.keys() {
             lock(&self.disk.0).make_folders(&home_of(user));

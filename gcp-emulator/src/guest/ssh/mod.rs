@@ -223,6 +223,9 @@ impl Handler for Connection {
         _modes: &[(Pty, u32)],
         session: &mut Session,
     ) -> Handled {
-        session.channel_failure(id)
+        match self.server.system.takes_terminals() {
+            true => session.channel_success(id),
+            false => session.channel_failure(id),
+        }
     }
 }

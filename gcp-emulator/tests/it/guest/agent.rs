@@ -119,9 +119,21 @@ async fn what_the_server_lacks_is_refused_rather_than_left_unanswered() {
         .unwrap();
     channel.set_env(true, "NAME", "value").await.unwrap();
     channel.request_subsystem(true, "netconf").await.unwrap();
-    for _ in 0..3 {
+    assert!(matches!(channel.wait().await, Some(ChannelMsg::Success)));
+    for _ in 0..2 {
         assert!(matches!(channel.wait().await, Some(ChannelMsg::Failure)));
     }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn the_sandbox_refuses_a_terminal() {
+    let vm = Vm::start(Guest::Sandbox, &[]).await;
+    let client = vm.log_in().await;
+    let mut channel = client.channel().await;
+    let request = channel.request_pty(true, "xterm", 80, 40, 0, 0, &[]);
+    request.await.unwrap();
+    assert!(matches!(channel.wait().await, Some(ChannelMsg::Failure)));
 }
 
 #[tokio::test]
