@@ -136,7 +136,7 @@ fn range(call: &Call<'_>) -> Result<Value, Fault> {
     while next != end && (end < next) == descends {
         if numbers.len() == LONGEST_RANGE {
             let message = format!("the range has more than {LONGEST_RANGE} numbers");
-            return Err(Fault::invalid(message));
+            return Err(Fault::limit(message));
         }
         numbers.push(next.clone().into());
         next = add(&next, &step)?;

@@ -19,6 +19,7 @@ struct Case {
     var_files: Vec<String>,
     /// `vars`, `env`, `files` and `secrets` to add, `skip` for more types, and `stops_at` for the plugins
     /// that it lacks.
+    /// `placeholders` are words that a file has in place of a project, and no variable can replace.
     needs: Value,
     folder: TempDir,
 }
@@ -79,6 +80,11 @@ impl Case {
     fn load(&self, skipped: &[&str]) -> Result<Template, Diagnostics> {
         for (path, text) in self.pairs("files") {
             assert!(self.stand_in(Path::new(path), text) || self.working_dir().join(path).exists());
+        }
+        for (file, placeholder) in self.pairs("placeholders") {
+            let path = self.working_dir().join(file);
+            let text = std::fs::read_to_string(&path).unwrap();
+            std::fs::write(path, text.replace(placeholder, "demo-project")).unwrap();
         }
         loop {
             let builder = Template::builder().working_dir(self.working_dir());
