@@ -44,6 +44,11 @@ fn cases() -> Vec<Case> {
                     .unwrap()
                     .success()
             );
+            // Their pauses would add up to seven minutes.
+            let shorten = r#"s/(pause_(before|after)"? *[=:] *")[0-9]+s/\11ms/"#;
+            let mut find = std::process::Command::new("find");
+            find.arg(folder.path()).args(["-type", "f", "-exec", "sed", "-Ei", shorten, "{}", "+"]);
+            assert!(find.status().unwrap().success());
             Case {
                 name: cells[0].into(),
                 entry: cells[2].into(),
@@ -207,7 +212,11 @@ async fn build(case: &Case) -> Result<(), String> {
             .await?
             .swap_remove(index);
         seed(&emulator, build.summary().options());
-        let outcome = build.start().finish().await?;
+        let outcome = {
+            let limit = std::time::Duration::from_secs(120);
+            let ended = tokio::time::timeout(limit, build.start().finish()).await;
+            ended.unwrap_or_else(|_| panic!("{} hangs", case.name))?
+        };
         assert_eq!(outcome.leftovers(), []);
         Ok(())
     };
