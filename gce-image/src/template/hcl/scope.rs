@@ -1,0 +1,168 @@
+//! The names that an expression can see.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use gcp_types::{DiagnosticCode, Diagnostics};
+
+use super::tree::{Expr, Term};
+use crate::template::eval::{Evaluator, Names};
+use crate::template::host::{Fault, Host};
+use crate::template::place::suggestion;
+use crate::template::value::Value;
+
+/// So that many wrong names in a large template do not take quadratic time.
+pub(super) const MOST_CANDIDATES: usize = 1000;
+
+pub(super) type Entries = Arc<BTreeMap<String, Value>>;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub(super) struct Scope {
+    pub(super) host: Arc<Host>,
+    base_dir: Arc<Path>,
+    /// `var`, `local` and their kind.
+    roots: BTreeMap<&'static str, Entries>,
+    /// Those of the enclosing `dynamic` blocks. Each hides a root of its name.
+    iterators: BTreeMap<String, Entries>,
+}
+
+impl Scope {
+    pub(super) fn new(host: Arc<Host>, base_dir: &Path) -> Self {
+        Self {
+            host,
+            base_dir: base_dir.into(),
+            roots: BTreeMap::new(),
+            iterators: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn with<K: Into<String>>(
+        &self,
+        root: &'static str,
+        entries: impl IntoIterator<Item = (K, Value)>,
+    ) -> Self {
+        let mut scope = self.clone();
+        let entries = entries.into_iter().map(|(key, value)| (key.into(), value));
+        scope.roots.insert(root, Arc::new(entries.collect()));
+        scope
+    }
+
+    pub(super) fn with_iterator(&self, name: &str, key: Value, value: Value) -> Self {
+        let mut scope = self.clone();
+        let entries = [("key".to_owned(), key), ("value".to_owned(), value)];
+        scope
+            .iterators
+            .insert(name.into(), Arc::new(entries.into()));
+        scope
+    }
+
+    pub(super) fn define(&mut self, root: &'static str, name: &str, value: Value) {
+        Arc::make_mut(self.roots.entry(root).or_default()).insert(name.to_owned(), value);
+    }
+
+    pub(super) fn is_iterator(&self, name: &str) -> bool {
+        self.iterators.contains_key(name)
+    }
+
+    pub(super) fn evaluate(&self, expr: &Expr, problems: &mut Diagnostics) -> Value {
+        let evaluator = |file| Evaluator {
+            host: &self.host,
+            base_dir: &self.base_dir,
+            file,
+            names: self,
+        };
+        match &expr.term {
+            Term::Constant(value) => value.clone(),
+            Term::Native(expression) => evaluator(&expr.place.file).evaluate(expression, problems),
+            Term::Embedded(expression, file) => {
+                let mut inner = Diagnostics::new();
+                let value = evaluator(file).evaluate(expression, &mut inner);
+                problems.extend(inner.into_iter().map(|problem| expr.place.locate(problem)));
+                value
+            }
+            Term::List(items) => {
+                Value::list(items.iter().map(|item| self.evaluate(item, problems)))
+            }
+            Term::Object(entries) => {
+                let entries = entries.iter().map(|(key, value)| {
+                    let key = self.text(key, "a key", problems);
+                    let value = self.evaluate(value, problems);
+                    Some((key?, value))
+                });
+                let entries: Vec<_> = entries.collect();
+                let entries: Option<Vec<_>> = entries.into_iter().collect();
+                entries.map_or(Value::Unknown, Value::map)
+            }
+        }
+    }
+
+    /// `None` if it is wrong or not yet known. `name` is for the message.
+    pub(super) fn text(
+        &self,
+        expr: &Expr,
+        name: &str,
+        problems: &mut Diagnostics,
+    ) -> Option<String> {
+        self.convert(expr, name, "a string", Value::to_text, problems)
+    }
+
+    pub(super) fn flag(&self, expr: &Expr, name: &str, problems: &mut Diagnostics) -> Option<bool> {
+        let convert = |value: &Value| value.to_text()?.parse().ok();
+        self.convert(expr, name, "true or false", convert, problems)
+    }
+
+    pub(super) fn convert<T>(
+        &self,
+        expr: &Expr,
+        name: &str,
+        expected: &str,
+        convert: impl FnOnce(&Value) -> Option<T>,
+        problems: &mut Diagnostics,
+    ) -> Option<T> {
+        let value = Some(self.evaluate(expr, problems)).filter(Value::is_known)?;
+        let converted = convert(&value);
+        if converted.is_none() {
+            let message = format!("{name}: expected {expected}, found {}", value.kind());
+            problems.push(expr.place.error(DiagnosticCode::InvalidValue, message));
+        }
+        converted
+    }
+
+    /// Has every string in `value` masked.
+    pub(super) fn hide(&self, value: &Value) {
+        match value {
+            Value::String(text) if !text.is_empty() => self.host.hide(text),
+            Value::List(items) | Value::Set(items) => items.iter().for_each(|item| self.hide(item)),
+            Value::Map(entries) => entries.values().for_each(|item| self.hide(item)),
+            _ => {}
+        }
+    }
+}
+
+impl Names for Scope {
+    fn lookup(&self, root: &str, attribute: Option<&str>) -> Result<Value, Fault> {
+        let unknown = |message| Fault::new(DiagnosticCode::UnknownField, message);
+        let Some(entries) = self.iterators.get(root).or_else(|| self.roots.get(root)) else {
+            if ["var", "local", "data", "source", "build", "path"].contains(&root) {
+                return Err(Fault::invalid(format!("{root}.* cannot be used here")));
+            }
+            let known = self.iterators.keys().map(String::as_str);
+            let hint = suggestion(root, known.chain(self.roots.keys().copied()));
+            return Err(unknown(format!("unknown name {root:?}{hint}")));
+        };
+        let Some(name) = attribute else {
+            return Ok(Value::Map(Arc::clone(entries)));
+        };
+        entries.get(name).cloned().ok_or_else(|| {
+            if root == "build" && super::component::BUILD_FACTS.contains(&name) {
+                let users = "the settings of provisioners and post-processors";
+                return Fault::invalid(format!("build.{name} can be used only in {users}"));
+            }
+            let known = entries.keys().take(MOST_CANDIDATES).map(String::as_str);
+            let hint = suggestion(name, known);
+            unknown(format!("{root}.{name} is not defined{hint}"))
+        })
+    }
+}
