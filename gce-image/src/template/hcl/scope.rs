@@ -109,8 +109,7 @@ impl Scope {
     }
 
     pub(super) fn flag(&self, expr: &Expr, name: &str, problems: &mut Diagnostics) -> Option<bool> {
-        let convert = |value: &Value| value.to_text()?.parse().ok();
-        self.convert(expr, name, "true or false", convert, problems)
+        self.convert(expr, name, "true or false", Value::to_bool, problems)
     }
 
     pub(super) fn convert<T>(
