@@ -47,7 +47,8 @@ fn cases() -> Vec<Case> {
             // Their pauses would add up to seven minutes.
             let shorten = r#"s/(pause_(before|after)"? *[=:] *")[0-9]+s/\11ms/"#;
             let mut find = std::process::Command::new("find");
-            find.arg(folder.path()).args(["-type", "f", "-exec", "sed", "-Ei", shorten, "{}", "+"]);
+            find.arg(folder.path())
+                .args(["-type", "f", "-exec", "sed", "-Ei", shorten, "{}", "+"]);
             assert!(find.status().unwrap().success());
             Case {
                 name: cells[0].into(),
