@@ -17,7 +17,7 @@ pub(crate) struct Request {
     pub(crate) host: Arc<Host>,
     /// A file or a folder, as the caller named it.
     pub(crate) path: PathBuf,
-    /// In the order given. A later one wins.
+    /// In the order given. A text wins over every file, and otherwise a later one wins.
     pub(crate) inputs: Vec<VariableInput>,
     pub(crate) selection: Selection,
 }

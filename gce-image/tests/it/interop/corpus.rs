@@ -19,7 +19,7 @@ struct Case {
     var_files: Vec<String>,
     /// `vars`, `env`, `files` and `secrets` to add, `skip` for more types, and `stops_at` for the plugins
     /// that it lacks.
-    /// `placeholders` are words that a file has in place of a project, and no variable can replace.
+    /// An `edit` says why the template cannot do without it.
     needs: Value,
     folder: TempDir,
 }
@@ -50,6 +50,13 @@ fn cases() -> Vec<Case> {
             find.arg(folder.path())
                 .args(["-type", "f", "-exec", "sed", "-Ei", shorten, "{}", "+"]);
             assert!(find.status().unwrap().success());
+            if let Value::Object(edit) = &needs[cells[0]]["edit"] {
+                let [file, from, to] =
+                    ["file", "from", "to"].map(|key| edit[key].as_str().unwrap());
+                let path = folder.path().join(WORKING_DIR).join(file);
+                let text = std::fs::read_to_string(&path).unwrap();
+                std::fs::write(path, text.replace(from, to)).unwrap();
+            }
             Case {
                 name: cells[0].into(),
                 entry: cells[2].into(),
@@ -86,11 +93,6 @@ impl Case {
     fn load(&self, skipped: &[&str]) -> Result<Template, Diagnostics> {
         for (path, text) in self.pairs("files") {
             assert!(self.stand_in(Path::new(path), text) || self.working_dir().join(path).exists());
-        }
-        for (file, placeholder) in self.pairs("placeholders") {
-            let path = self.working_dir().join(file);
-            let text = std::fs::read_to_string(&path).unwrap();
-            std::fs::write(path, text.replace(placeholder, "demo-project")).unwrap();
         }
         loop {
             let builder = Template::builder().working_dir(self.working_dir());
