@@ -62,6 +62,24 @@ impl Selection {
 /// The outputs of the data sources that have been read, by type and name.
 pub(crate) type DataValues = BTreeMap<(String, String), Value>;
 
+/// The attributes of `build` that are known once the VM exists.
+pub(crate) const BUILD_FACTS: &[&str] = &[
+    "ConnType",
+    "Host",
+    "ID",
+    "PackerHTTPAddr",
+    "PackerHTTPIP",
+    "PackerHTTPPort",
+    "PackerRunUUID",
+    "Password",
+    "Port",
+    "SSHPrivateKey",
+    "SSHPublicKey",
+    "SourceImageName",
+    "User",
+    "WinRMPassword",
+];
+
 /// The attributes of `build.*`, by Packer's names.
 pub(crate) type BuildFacts = BTreeMap<String, Value>;
 

@@ -223,7 +223,7 @@ fn globs(
 
 /// The content decides for JSON, since people give legacy templates the name `.pkr.json` too.
 fn parse(request: Request, problems: &mut Diagnostics) -> Option<Box<dyn Format>> {
-    let name = request.path.to_string_lossy();
+    let name = request.path.to_string_lossy().to_ascii_lowercase();
     let is_folder = request
         .host
         .path(&request.path)

@@ -6,37 +6,19 @@ use gcp_types::Diagnostics;
 
 use super::Scope;
 use super::render::render;
-use crate::template::description::{Block, BuildFacts, Component, Late};
+use crate::template::description::{BUILD_FACTS, Block, BuildFacts, Component, Late};
 use crate::template::host::{Fault, Host};
 use crate::template::place::{Place, suggestion};
 use crate::template::value::Value;
-
-/// Packer's generated data.
-pub(super) const FACTS: &[&str] = &[
-    "ConnType",
-    "Host",
-    "ID",
-    "PackerHTTPAddr",
-    "PackerHTTPIP",
-    "PackerHTTPPort",
-    "PackerRunUUID",
-    "Password",
-    "Port",
-    "SSHPrivateKey",
-    "SSHPublicKey",
-    "SourceImageName",
-    "User",
-    "WinRMPassword",
-];
 
 /// In this setting of Ansible's, `.Host`, `.Port` and `.User` are those of its proxy.
 const HAS_OWN_FIELDS: &str = "inventory_file_template";
 
 pub(super) fn check_fact(name: &str) -> Result<(), Fault> {
-    if FACTS.contains(&name) {
+    if BUILD_FACTS.contains(&name) {
         return Ok(());
     }
-    let hint = suggestion(name, FACTS.iter().copied());
+    let hint = suggestion(name, BUILD_FACTS.iter().copied());
     Err(Fault::invalid(format!("a build has no {name:?}{hint}")))
 }
 

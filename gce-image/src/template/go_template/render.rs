@@ -5,8 +5,9 @@ use gcp_types::DiagnosticCode;
 use super::Scope;
 use super::datum::Datum;
 use super::functions::{self, Call, Function};
-use super::late::{FACTS, check_fact};
+use super::late::check_fact;
 use super::syntax::{self, Action, Expression, Tag, mistake};
+use crate::template::description::BUILD_FACTS;
 use crate::template::host::Fault;
 
 pub(super) struct Rendered {
@@ -177,7 +178,7 @@ impl Renderer<'_> {
     fn evaluate(&mut self, expression: &Expression) -> Result<Outcome, Fault> {
         let (function, operands) = match expression {
             Expression::Constant(datum) => return Ok(Outcome::Known(datum.clone())),
-            Expression::Field(name) if FACTS.contains(&name.as_str()) => {
+            Expression::Field(name) if BUILD_FACTS.contains(&name.as_str()) => {
                 return match self.call(functions::named("build")?, &[name.as_str().into()])? {
                     Outcome::Later(_) => Ok(Outcome::Later(format!(".{name}"))),
                     known => Ok(known),

@@ -6,27 +6,9 @@ use std::sync::Arc;
 use gcp_types::Diagnostics;
 
 use super::pass::{Instance, Pass};
-use crate::template::description::{Block, BuildFacts, Component, Late, Setting};
+use crate::template::description::{BUILD_FACTS, Block, BuildFacts, Component, Late, Setting};
 use crate::template::go_template;
 use crate::template::value::Value;
-
-/// The attributes of `build` that are known once the VM exists.
-pub(super) const BUILD_FACTS: &[&str] = &[
-    "ConnType",
-    "Host",
-    "ID",
-    "PackerHTTPAddr",
-    "PackerHTTPIP",
-    "PackerHTTPPort",
-    "PackerRunUUID",
-    "Password",
-    "Port",
-    "SSHPrivateKey",
-    "SSHPublicKey",
-    "SourceImageName",
-    "User",
-    "WinRMPassword",
-];
 
 const OVERRIDE_FORM: &str = "override: expected a map from a source's name to a map of settings";
 

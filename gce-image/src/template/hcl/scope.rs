@@ -155,7 +155,7 @@ impl Names for Scope {
             return Ok(Value::Map(Arc::clone(entries)));
         };
         entries.get(name).cloned().ok_or_else(|| {
-            if root == "build" && super::component::BUILD_FACTS.contains(&name) {
+            if root == "build" && crate::template::description::BUILD_FACTS.contains(&name) {
                 let users = "the settings of provisioners and post-processors";
                 return Fault::invalid(format!("build.{name} can be used only in {users}"));
             }
