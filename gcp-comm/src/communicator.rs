@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::transfer::{file, folder};
 use crate::{
-    Command, Exit, Output, Progress, Reader, Result, Streams, Transferred, Writer, async_trait,
-    home,
+    Command, Exit, GuestOs, Output, Progress, Reader, Result, Streams, Transferred, Writer,
+    async_trait, home,
 };
 
 /// An open connection to a guest. [`CommunicatorExt`] has the everyday calls.
@@ -85,6 +85,11 @@ pub trait Communicator: Debug + Send + Sync {
     ) -> Result<Transferred> {
         let result = folder::download(self, remote, local, progress).await;
         result.map_err(|error| error.context(format!("downloading {remote:?}")))
+    }
+
+    /// What kind of guest this leads to. POSIX unless overridden.
+    fn guest_os(&self) -> GuestOs {
+        GuestOs::Posix
     }
 
     /// Takes leave of the guest and waits, briefly, for the connection to end.

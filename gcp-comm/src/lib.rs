@@ -44,6 +44,7 @@ mod communicator;
 pub mod conformance;
 mod connect;
 mod dial;
+mod guest_os;
 mod login;
 mod output;
 #[cfg(feature = "ssh")]
@@ -65,6 +66,7 @@ pub use connect::{Connector, ConnectorExt, Patience, PatienceBuilder};
 pub use dial::{Dialer, Duplex, LocalPort, Socks5, Socks5Builder, Tcp, TcpBuilder, Tunnel};
 #[cfg(feature = "iap")]
 pub use dial::{Iap, IapBuilder, IapHosts};
+pub use guest_os::GuestOs;
 pub use login::Login;
 pub use output::{Exit, Output};
 #[cfg(feature = "ssh")]

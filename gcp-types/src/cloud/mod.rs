@@ -51,6 +51,8 @@ struct Shared {
     endpoints: Endpoints,
     retry: RetryPolicy,
     ssh_port: u16,
+    winrm_http_port: u16,
+    winrm_https_port: u16,
     clients: Arc<ClientCache>,
 }
 
@@ -82,6 +84,12 @@ impl Cloud {
         /// default is 22; an emulator without root cannot listen there.
         #[builder(default = 22)]
         ssh_port: u16,
+        /// The same for WinRM over HTTP. The default is 5985.
+        #[builder(default = 5985)]
+        winrm_http_port: u16,
+        /// The same for WinRM over HTTPS. The default is 5986.
+        #[builder(default = 5986)]
+        winrm_https_port: u16,
     ) -> Result<Self> {
         let mut problems = Diagnostics::new();
         let endpoints = Endpoints::new(endpoint, service_endpoints, universe_domain, &mut problems);
@@ -93,8 +101,14 @@ impl Cloud {
                 "no call can be answered in no time",
             );
         }
-        if ssh_port == 0 {
-            problems.invalid("ssh_port", "a port is between 1 and 65535");
+        for (path, port) in [
+            ("ssh_port", ssh_port),
+            ("winrm_http_port", winrm_http_port),
+            ("winrm_https_port", winrm_https_port),
+        ] {
+            if port == 0 {
+                problems.invalid(path, "a port is between 1 and 65535");
+            }
         }
         let endpoints = problems.finish(|| Some(endpoints))?;
 
@@ -106,6 +120,8 @@ impl Cloud {
             endpoints,
             retry,
             ssh_port,
+            winrm_http_port,
+            winrm_https_port,
             clients: Arc::default(),
         })))
     }
@@ -151,6 +167,16 @@ impl Cloud {
     /// The port on which this cloud's VMs take SSH.
     pub fn ssh_port(&self) -> u16 {
         self.0.ssh_port
+    }
+
+    /// The port on which this cloud's VMs take WinRM over HTTP.
+    pub fn winrm_http_port(&self) -> u16 {
+        self.0.winrm_http_port
+    }
+
+    /// The port on which this cloud's VMs take WinRM over HTTPS.
+    pub fn winrm_https_port(&self) -> u16 {
+        self.0.winrm_https_port
     }
 
     /// The same cloud, tokens and connections under another retry policy.
