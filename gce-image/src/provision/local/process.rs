@@ -20,6 +20,9 @@ use crate::provision::unreadable;
 /// How long output is awaited after a program's end. What it left running may hold its pipes.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
+const PROMPTED: &str = "it tried to prompt on the terminal, which a step cannot do; \
+    give it the answer in a file or a variable";
+
 /// The folder and the environment in which local programs start.
 #[derive(Clone, Debug, Default)]
 pub(in crate::provision) struct Surroundings {
@@ -131,23 +134,29 @@ pub(in crate::provision) async fn run(
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    let (mut child, family) = Family::start(&mut command).map_err(failed)?;
+    let (mut child, mut family) = Family::start(&mut command).await.map_err(failed)?;
     let (out, err) = (child.stdout.take(), child.stderr.take());
     let mut output = pin!(async { tokio::try_join!(relay(out, stdout), relay(err, stderr)) });
-    let status = tokio::select! {
-        relayed = &mut output => {
-            relayed.map_err(failed)?;
-            child.wait().await
-        }
-        status = child.wait() => {
-            if let Ok(relayed) = tokio::time::timeout(LAST_OUTPUT, output).await {
-                relayed.map_err(failed)?;
+    let ended = async {
+        tokio::select! {
+            relayed = &mut output => {
+                relayed?;
+                child.wait().await
             }
-            status
+            status = child.wait() => {
+                if let Ok(relayed) = tokio::time::timeout(LAST_OUTPUT, &mut output).await {
+                    relayed?;
+                }
+                status
+            }
         }
     };
+    let status = tokio::select! {
+        status = ended => status.map_err(failed)?,
+        () = family.stopped() => return Err(failed(io::Error::other(PROMPTED))),
+    };
     family.release().await;
-    status.map(exit_of).map_err(failed)
+    Ok(exit_of(status))
 }
 
 async fn relay(pipe: Option<impl AsyncRead + Unpin>, sink: &mut Writer<'_>) -> io::Result<()> {

@@ -158,18 +158,48 @@ impl LocalShell {
             vars: &vars,
             protects_vars: format.is_literal(),
         };
-        let mut is_for_shell = false;
+        let mut next = Next::Argument;
         let fill = |word: &str| {
             let template = CommandTemplate::parse_local(word)?;
-            let filled = match is_for_shell {
+            Ok(match next.is_command_line(word) {
                 true => template.fill(&values),
                 false => template.fill_bare(&values),
-            };
-            // What follows `-c`, or `-ec` and the like, is a command line.
-            is_for_shell |= word.starts_with('-') && !word.starts_with("--") && word.ends_with('c');
-            Ok(filled)
+            })
         };
         words.map(fill).collect()
+    }
+}
+
+/// What a shell would take the next word of a command for.
+#[derive(Clone, Copy)]
+enum Next {
+    Argument,
+    /// After `-c`: the first word that is no option.
+    CommandLine,
+    /// The `pipefail` of `-c -o pipefail`.
+    OptionName,
+}
+
+impl Next {
+    /// Moves past `word`.
+    fn is_command_line(&mut self, word: &str) -> bool {
+        // Long options with one dash, such as PowerShell's `-NonInteractive`, repeat letters.
+        let is_group = |letters: &&str| {
+            let is_flag = |c: char| c.is_ascii_alphabetic() && letters.matches(c).count() == 1;
+            letters.chars().all(is_flag)
+        };
+        let flags = word.strip_prefix(['-', '+']).filter(is_group);
+        let (next, is_command_line) = match (*self, flags) {
+            (Self::Argument, flags) if !flags.is_some_and(|flags| flags.contains('c')) => {
+                (Self::Argument, false)
+            }
+            (Self::OptionName, _) => (Self::CommandLine, false),
+            (_, Some(flags)) if flags.contains(['o', 'O']) => (Self::OptionName, false),
+            (_, None) if word != "--" => (Self::Argument, true),
+            _ => (Self::CommandLine, false),
+        };
+        *self = next;
+        is_command_line
     }
 }
 
@@ -185,6 +215,27 @@ fn linux_path(path: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_first_operand_after_the_c_flag_is_a_command_line() {
+        for command in [
+            "bash -ce LINE a b",
+            "bash -c -x -- LINE a",
+            "bash -euo pipefail -c LINE",
+            "bash -co pipefail +e LINE a",
+            "pwsh -NonInteractive -File a",
+            "sh --norc a",
+        ] {
+            let mut next = Next::Argument;
+            for word in command.split(' ') {
+                assert_eq!(
+                    next.is_command_line(word),
+                    word == "LINE",
+                    "{command}: {word}"
+                );
+            }
+        }
+    }
 
     #[test]
     fn only_a_path_with_a_drive_is_converted() {

@@ -59,6 +59,9 @@ async fn an_own_command_gets_the_script_and_variables_unchanged() {
             "env -i sh -c '{{ .Vars }} \"{{.Command}}\"'",
         ],
         &["sh", "{{.Script}}"],
+        &["sh", "-ce", "{{.Vars}} {{.Script}}"],
+        &["sh", "-c", "-e", "{{.Vars}} {{.Script}}"],
+        &["sh", "-c", "exec \"$0\"", "{{.Script}}"],
     ] {
         let step = LocalShell::script(folder.path().join("bin/a.sh")).env("ODD", ODD);
         let run = run_alone(step.execute_command(words.to_vec())).await;
@@ -105,6 +108,16 @@ async fn a_cancellation_ends_even_a_child_that_ignores_signals() {
     let mut written = String::new();
     held.read_to_string(&mut written).await.unwrap();
     assert_eq!(written, "");
+}
+
+#[tokio::test]
+async fn a_program_that_the_terminal_stops_fails_the_step() {
+    // A terminal sends these to the whole group of a background program that reads or sets it.
+    for signal in ["TTIN", "TTOU"] {
+        let step = LocalShell::inline([format!("kill -s {signal} 0; sleep 30")]);
+        let told = run_alone(step).await.error_text();
+        assert!(told.contains("tried to prompt on the terminal"), "{told}");
+    }
 }
 
 #[tokio::test]
