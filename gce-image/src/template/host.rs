@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gcp_types::internal::{home, read_text};
@@ -12,6 +12,8 @@ use gcp_types::{DiagnosticCode, Secret};
 use jiff::Timestamp;
 
 use super::place::SourceFile;
+use super::secrets::Secrets;
+use super::value::Value;
 
 /// The most that is read of a template, a var file or a file that a function names.
 const LARGEST_FILE: u64 = 16 << 20;
@@ -52,7 +54,8 @@ pub(crate) struct Host {
     pub(crate) started: Timestamp,
     /// Packer's `PackerRunUUID`.
     pub(crate) run_id: String,
-    secrets: Mutex<Vec<Secret>>,
+    secrets: Mutex<Secrets>,
+    has_refused_secret: AtomicBool,
     spent: AtomicU64,
 }
 
@@ -69,6 +72,7 @@ impl Host {
             started: Timestamp::now(),
             run_id: uuid::Uuid::new_v4().to_string(),
             secrets: Mutex::default(),
+            has_refused_secret: AtomicBool::new(false),
             spent: AtomicU64::new(0),
         }
     }
@@ -129,17 +133,33 @@ impl Host {
         Ok(SourceFile::new(named, &text))
     }
 
-    /// Has `text` masked in diagnostics, options, events and guest output.
-    pub(crate) fn hide(&self, text: &str) {
+    /// Has `text` masked in diagnostics, options, events and guest output. If that fails, the
+    /// text must not be used.
+    pub(crate) fn hide(&self, text: &str) -> Result<(), Fault> {
         let mut secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
-        if !secrets.iter().any(|known| known.expose() == text) {
-            secrets.push(text.into());
+        let added = self
+            .spend(text.len() as u64)
+            .and_then(|()| secrets.add(text));
+        added.inspect_err(|_| self.has_refused_secret.store(true, Ordering::Relaxed))
+    }
+
+    /// The same for every string and number in `value`.
+    pub(crate) fn hide_value(&self, value: &Value) -> Result<(), Fault> {
+        match value {
+            Value::String(text) => self.hide(text),
+            Value::Number(_) => self.hide(&value.to_text().unwrap_or_default()),
+            _ => value.members().try_for_each(|item| self.hide_value(item)),
         }
+    }
+
+    /// Whether there is a secret that [`secrets`](Self::secrets) lacks.
+    pub(crate) fn has_refused_secret(&self) -> bool {
+        self.has_refused_secret.load(Ordering::Relaxed)
     }
 
     pub(crate) fn secrets(&self) -> Vec<Secret> {
         let secrets = self.secrets.lock().unwrap_or_else(PoisonError::into_inner);
-        secrets.clone()
+        secrets.all()
     }
 
     /// Call it before making something large, so that a small template cannot fill the memory.

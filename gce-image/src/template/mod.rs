@@ -45,6 +45,7 @@ mod post;
 mod registry;
 mod report;
 mod resolve;
+mod secrets;
 mod settings;
 mod source;
 mod steps;

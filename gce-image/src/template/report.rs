@@ -72,7 +72,8 @@ impl Reporter {
         // A var file's line may hold a secret that was never read, or is spelt with escapes.
         let is_var_file = self.var_files.iter().any(|known| known == file)
             || file.to_string_lossy().contains(".pkrvars.");
-        match problem.excerpt().filter(|_| !is_var_file) {
+        let is_safe = !is_var_file && !self.host.has_refused_secret();
+        match problem.excerpt().filter(|_| is_safe) {
             Some(excerpt) => masked.with_excerpt(mask.text(excerpt)),
             None => masked,
         }
@@ -90,6 +91,10 @@ fn masked_json(value: Value, mask: &Mask) -> Value {
             .into_iter()
             .map(|(name, value)| (mask.text(&name), masked_json(value, mask)))
             .collect(),
+        Value::Number(number) => match mask.text(&number.to_string()) {
+            shown if shown == number.to_string() => number.into(),
+            masked => masked.into(),
+        },
         other => other,
     }
 }

@@ -136,19 +136,13 @@ impl Template {
     async fn read(&self, ready: ReadyData, cloud: &Cloud) -> Result<((String, String), Value)> {
         let ReadyData { key, source } = ready;
         let output = source.read(cloud).await;
-        let output = output.map_err(|error| error.context(format!("data.{}.{}", key.0, key.1)))?;
+        let in_source = |error: Error| error.context(format!("data.{}.{}", key.0, key.1));
+        let value = Value::from(&output.map_err(in_source)?);
         if source.is_sensitive() {
-            let mut rest = vec![&output];
-            while let Some(json) = rest.pop() {
-                json.as_str().inspect(|text| self.assembler.host.hide(text));
-                rest.extend(json.as_array().into_iter().flatten());
-                rest.extend(
-                    json.as_object()
-                        .into_iter()
-                        .flat_map(|fields| fields.values()),
-                );
-            }
+            let hidden = self.assembler.host.hide_value(&value);
+            hidden
+                .map_err(|fault| in_source(Error::new(ErrorKind::InvalidInput, fault.message)))?;
         }
-        Ok((key, Value::from(&output)))
+        Ok((key, value))
     }
 }

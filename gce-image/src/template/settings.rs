@@ -65,7 +65,10 @@ impl<'a> Settings<'a> {
     /// A string that is masked in all that the build reports.
     pub fn secret(&mut self, name: &str) -> Option<Secret> {
         let text = self.text(name)?;
-        self.host.hide(&text);
+        if let Err(fault) = self.host.hide(&text) {
+            self.report(name, fault);
+            return None;
+        }
         Some(text.into())
     }
 

@@ -9,6 +9,7 @@ use super::pass::{Instance, Pass};
 use super::schema::{is_first, required};
 use super::scope::Scope;
 use super::tree::{Body, Reference};
+use super::variables::report;
 use crate::template::description::{Block, DataValues};
 use crate::template::host::{Fault, Host, ITEM};
 use crate::template::place::Place;
@@ -216,14 +217,18 @@ impl Definitions {
             {
                 let problems: &mut Diagnostics = findings.entry(at).or_default();
                 let attribute = local.body.attributes.get(index);
-                let mut value =
-                    attribute.map_or(Value::Unknown, |it| scope.evaluate(&it.expr, problems));
-                if let Err(fault) = measure(&value, DEEPEST_VALUE, &scope.host) {
-                    problems.push(local.place.error(fault.code, fault.message));
-                    value = Value::Unknown;
-                }
+                let mut value = attribute.map_or(Value::Unknown, |it| match is_sensitive {
+                    true => scope.evaluate_secret(&it.expr, problems),
+                    false => scope.evaluate(&it.expr, problems),
+                });
+                let mut accepted = measure(&value, DEEPEST_VALUE, &scope.host);
                 if is_sensitive {
-                    scope.hide(&value);
+                    accepted = accepted.and_then(|()| scope.host.hide_value(&value));
+                }
+                if let Err(fault) = accepted {
+                    let problem = local.place.error(fault.code, fault.message);
+                    report(problem.into(), is_sensitive, problems);
+                    value = Value::Unknown;
                 }
                 scope.define("local", local.name(), value);
             }

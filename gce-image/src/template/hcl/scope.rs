@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use gcp_types::{DiagnosticCode, Diagnostics};
+use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics};
 
 use super::tree::{Expr, Term};
 use crate::template::eval::{Evaluator, Names};
@@ -129,14 +129,32 @@ impl Scope {
         converted
     }
 
-    /// Has every string in `value` masked.
-    pub(super) fn hide(&self, value: &Value) {
-        match value {
-            Value::String(text) if !text.is_empty() => self.host.hide(text),
-            Value::List(items) | Value::Set(items) => items.iter().for_each(|item| self.hide(item)),
-            Value::Map(entries) => entries.values().for_each(|item| self.hide(item)),
-            _ => {}
-        }
+    /// For an expression that gives a sensitive value. If it fails, no mask knows what it holds,
+    /// so its problems have no excerpt and quote no value.
+    pub(super) fn evaluate_secret(&self, expr: &Expr, problems: &mut Diagnostics) -> Value {
+        let mut found = Diagnostics::new();
+        let value = self.evaluate(expr, &mut found);
+        problems.extend(found.iter().map(|problem| {
+            let message = problem.message();
+            let is_about_value = problem.code() != DiagnosticCode::UnknownField;
+            let quoted = message.split_once('"').filter(|_| is_about_value);
+            match quoted.and_then(|(before, rest)| Some((before, rest.rsplit_once('"')?.1))) {
+                Some((before, after)) => {
+                    without_excerpt(problem, &format!("{before}\"<secret>\"{after}"))
+                }
+                None => without_excerpt(problem, message),
+            }
+        }));
+        value
+    }
+}
+
+/// `problem` with `message`, and with its file and line but not the line's text.
+pub(super) fn without_excerpt(problem: &Diagnostic, message: &str) -> Diagnostic {
+    let bare = Diagnostic::new(problem.severity(), problem.code(), problem.path(), message);
+    match problem.file() {
+        Some(file) => bare.in_file(file, problem.line()),
+        None => bare,
     }
 }
 

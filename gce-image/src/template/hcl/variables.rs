@@ -7,7 +7,7 @@ use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 
 use super::files::read_var_file;
 use super::schema::{is_first, required};
-use super::scope::{MOST_CANDIDATES, Scope};
+use super::scope::{MOST_CANDIDATES, Scope, without_excerpt};
 use super::tree::{Body, Expr, Node, Term};
 use crate::template::description::VariableInput;
 use crate::template::host::Fault;
@@ -175,7 +175,10 @@ impl<'a> Variable<'a> {
 
     fn assign(&mut self, expr: &Expr, scope: &Scope, problems: &mut Diagnostics) {
         let mut found = Diagnostics::new();
-        let value = scope.evaluate(expr, &mut found);
+        let value = match self.is_sensitive {
+            true => scope.evaluate_secret(expr, &mut found),
+            false => scope.evaluate(expr, &mut found),
+        };
         if let Err(fault) = self.store(value, scope) {
             found.push(self.error(&expr.place, fault));
         }
@@ -217,7 +220,7 @@ impl<'a> Variable<'a> {
     fn store(&mut self, value: Value, scope: &Scope) -> Result<(), Fault> {
         self.value = Some(Value::Unknown);
         if self.is_sensitive {
-            scope.hide(&value);
+            scope.host.hide_value(&value)?;
         }
         let value = match (&self.declared_type, &self.inferred_type) {
             (Some(declared), _) => declared.convert(&value)?,
@@ -229,7 +232,7 @@ impl<'a> Variable<'a> {
             (None, None) => value,
         };
         if self.is_sensitive {
-            scope.hide(&value);
+            scope.host.hide_value(&value)?;
         }
         self.value = Some(value);
         Ok(())
@@ -266,14 +269,9 @@ fn is_primitive(of: &Type) -> bool {
 }
 
 /// An excerpt shows a secret as it is written, with escapes that a mask would not match.
-fn report(found: Diagnostics, is_sensitive: bool, problems: &mut Diagnostics) {
-    problems.extend(found.into_iter().map(|problem| {
-        match problem.file() {
-            Some(file) if is_sensitive => {
-                Diagnostic::new(problem.severity(), problem.code(), "", problem.message())
-                    .in_file(file, problem.line())
-            }
-            _ => problem,
-        }
+pub(super) fn report(found: Diagnostics, is_sensitive: bool, problems: &mut Diagnostics) {
+    problems.extend(found.into_iter().map(|problem| match is_sensitive {
+        true => without_excerpt(&problem, problem.message()),
+        false => problem,
     }));
 }

@@ -31,7 +31,7 @@ pub(super) type Fields = BTreeMap<String, Field>;
 #[derive(Default)]
 pub(super) struct Outline {
     pub(super) variables: Fields,
-    pub(super) sensitive: BTreeSet<String>,
+    pub(super) sensitive: BTreeMap<String, Place>,
     pub(super) builders: Vec<Builder>,
     pub(super) provisioners: Vec<Step>,
     pub(super) error_cleanup: Option<Step>,
@@ -120,7 +120,7 @@ impl Reader<'_> {
                 "variables" => outline.variables = self.fields(&key, &node).unwrap_or_default(),
                 "sensitive-variables" => {
                     let names = self.names(&key, &node).into_iter();
-                    outline.sensitive = names.map(|name| name.text).collect();
+                    outline.sensitive = names.map(|name| (name.text, name.place)).collect();
                 }
                 "provisioners" => {
                     outline.provisioners = self.each(&key, Some(&node), Self::provisioner);

@@ -1,7 +1,7 @@
 //! User variables: where their values come from, and how they use each other.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
@@ -56,6 +56,15 @@ pub(super) fn evaluate(
     problems: &mut Diagnostics,
 ) -> Variables {
     let definitions = definitions(&outline.variables, inputs, scope.host, problems);
+    let unknown = outline.sensitive.iter();
+    for (name, place) in unknown.filter(|(name, _)| !definitions.contains_key(*name)) {
+        let hint = suggestion(
+            name,
+            definitions.keys().map(String::as_str).take(MOST_HINTS),
+        );
+        let message = format!("sensitive-variables names {name:?}, which is no variable{hint}");
+        problems.push(place.warning(DiagnosticCode::UnknownField, message));
+    }
     let resolver = Resolver {
         definitions: &definitions,
         sensitive: &outline.sensitive,
@@ -150,7 +159,7 @@ fn scalar(node: &Node) -> Option<String> {
 
 struct Resolver<'a> {
     definitions: &'a BTreeMap<String, Definition>,
-    sensitive: &'a BTreeSet<String>,
+    sensitive: &'a BTreeMap<String, Place>,
     scope: Scope<'a>,
     done: RefCell<Variables>,
     /// The variables that are being evaluated, each waiting for the next.
@@ -202,10 +211,11 @@ impl Resolver<'_> {
         };
         let was_exhausted = scope.host.spend(0).is_err();
         let filled = scope.fill(text);
-        let is_sensitive = self.sensitive.contains(name);
-        if is_sensitive {
-            hide(scope.host, filled.as_ref().unwrap_or(text));
-        }
+        let is_sensitive = self.sensitive.contains_key(name);
+        let filled = match is_sensitive {
+            true => scope.host.hide(filled.as_ref().unwrap_or(text)).and(filled),
+            false => filled,
+        };
         let mut fault = match filled {
             Ok(text) => return Variable::Set(text),
             Err(_) if was_exhausted => return Variable::Failed,
@@ -241,14 +251,5 @@ impl Resolver<'_> {
             return Err(Fault::limit(message));
         }
         Ok(())
-    }
-}
-
-/// Also as an excerpt of the file would show it.
-fn hide(host: &Host, secret: &str) {
-    if !secret.is_empty() {
-        host.hide(secret);
-        let quoted = serde_json::Value::from(secret).to_string();
-        host.hide(quoted.get(1..quoted.len() - 1).unwrap_or(secret));
     }
 }

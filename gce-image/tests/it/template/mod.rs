@@ -3,4 +3,5 @@
 mod loading;
 mod restricted;
 mod running;
+mod secrets;
 pub(crate) mod support;
