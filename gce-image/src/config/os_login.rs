@@ -62,6 +62,18 @@ impl OsLoginUser {
 }
 
 impl OsLogin {
+    /// The metadata key that turns it on or off.
+    pub(crate) const KEY: &str = "enable-oslogin";
+
+    /// A value that the guest agent would not read as true or false counts as unset.
+    pub(crate) fn read_switch(value: &str) -> Option<bool> {
+        match value.to_ascii_lowercase().as_str() {
+            "true" | "t" | "1" => Some(true),
+            "false" | "f" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
     pub(crate) fn key_lifetime(&self) -> Option<Duration> {
         Some(self.key_lifetime.as_ref()?.get()?.get())
     }

@@ -7,10 +7,9 @@ use jiff::Timestamp;
 use super::blueprint::Metadata;
 use super::preflight::Findings;
 use super::{Job, UndoLog};
-use crate::{HostKeyCheck, Resource};
+use crate::{HostKeyCheck, OsLogin, Resource};
 
 const SSH_KEYS: &str = "ssh-keys";
-const OS_LOGIN: &str = "enable-oslogin";
 
 /// How the build will log in. Making one changes nothing in the cloud.
 #[derive(Debug)]
@@ -49,7 +48,7 @@ impl LoginPlan {
             metadata.entry(key.into()).or_insert_with(|| value.into());
         }
         if let Some(is_on) = self.os_login {
-            metadata.insert(OS_LOGIN.into(), is_on.to_string().to_uppercase());
+            metadata.insert(OsLogin::KEY.into(), is_on.to_string().to_uppercase());
         }
         match self.ssh_keys.clone().filter(|_| !self.adds_keys_late) {
             Some(lines) => metadata.insert(SSH_KEYS.into(), lines),
@@ -184,13 +183,8 @@ impl Job {
     }
 }
 
-/// A value that the guest agent would not read as true or false counts as unset.
 fn os_login_switch(metadata: &Metadata) -> Option<bool> {
-    match metadata.get(OS_LOGIN)?.to_ascii_lowercase().as_str() {
-        "true" | "t" | "1" => Some(true),
-        "false" | "f" | "0" => Some(false),
-        _ => None,
-    }
+    OsLogin::read_switch(metadata.get(OsLogin::KEY)?)
 }
 
 /// Older agents need the JSON in just this form. A valid `user` holds nothing to escape.

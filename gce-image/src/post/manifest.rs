@@ -70,6 +70,7 @@ impl Manifest {
         let path = home::expand(&self.output)?;
         // A link stays a link.
         let path = fs::canonicalize(&path).unwrap_or_else(|_| path.to_path_buf());
+        refuse_odd_file(&path).map_err(io_error)?;
         let _lock = lock(&path).map_err(io_error)?;
         let (mut manifest, mut builds) = match fs::read(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Default::default(),
@@ -138,11 +139,23 @@ fn lock(manifest: &Path) -> io::Result<File> {
         fs::create_dir_all(folder)?;
     }
     let path = hidden_sibling(manifest, "lock");
+    refuse_odd_file(&path)?;
     let file = File::create_new(&path).or_else(|cause| match cause.kind() {
         io::ErrorKind::AlreadyExists => File::options().write(true).open(&path),
         _ => Err(cause),
     })?;
     file.lock().map(|()| file)
+}
+
+/// A pipe would wait for its other end, and a link may lead anywhere.
+fn refuse_odd_file(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if !found.is_file() => {
+            let message = format!("{} is not a regular file", path.display());
+            Err(io::Error::other(message))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A reader sees the old text or the new, even after a crash.

@@ -1,5 +1,7 @@
 //! Keeps secrets out of text.
 
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
 use gcp_types::{Error, Secret};
 
 const PLACEHOLDER: &[u8] = b"<secret>";
@@ -9,28 +11,36 @@ const PLACEHOLDER: &[u8] = b"<secret>";
 /// Each line of a secret is masked on its own, so a key stays hidden when a tool indents it or
 /// changes its line ends.
 #[derive(Debug, Default)]
-pub(crate) struct Mask(Vec<Secret>);
+pub(crate) struct Mask(RwLock<Vec<Secret>>);
 
 impl Mask {
     pub(crate) fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
-        let mut pieces = Vec::new();
+        let mask = Self::default();
+        mask.add(secrets);
+        mask
+    }
+
+    /// For secrets that are learnt during a build. All who share the mask hide them from now on.
+    pub(crate) fn add(&self, secrets: impl IntoIterator<Item = Secret>) {
+        let mut pieces = self.0.write().unwrap_or_else(PoisonError::into_inner);
         for secret in secrets {
             let whole = secret.expose().trim();
             let lines = whole.split(['\r', '\n']).map(str::trim);
             // A lone brace in a JSON key gives nothing away, and masking it would garble the log.
             let tells = |line: &&str| *line == whole || line.contains(char::is_alphanumeric);
-            pieces.extend(
-                lines
-                    .filter(|line| !line.is_empty())
-                    .filter(tells)
-                    .map(Secret::new),
-            );
+            let lines = lines.filter(|line| !line.is_empty()).filter(tells);
+            pieces.extend(lines.map(Secret::new));
         }
-        Self(pieces)
+        pieces.sort_by(|one, other| one.expose().cmp(other.expose()));
+        pieces.dedup_by(|one, other| one.expose() == other.expose());
+    }
+
+    fn pieces(&self) -> RwLockReadGuard<'_, Vec<Secret>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn longest(&self) -> usize {
-        self.0
+        self.pieces()
             .iter()
             .map(|secret| secret.expose().len())
             .max()
@@ -40,7 +50,11 @@ impl Mask {
     /// For each byte, whether it is part of a secret. Secrets may overlap.
     pub(super) fn find(&self, bytes: &[u8]) -> Vec<bool> {
         let mut hidden = vec![false; bytes.len()];
-        for secret in self.0.iter().map(|secret| secret.expose().as_bytes()) {
+        for secret in self
+            .pieces()
+            .iter()
+            .map(|secret| secret.expose().as_bytes())
+        {
             for (start, window) in bytes.windows(secret.len()).enumerate() {
                 if window == secret {
                     hidden[start..start + secret.len()].fill(true);

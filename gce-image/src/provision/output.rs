@@ -59,6 +59,12 @@ impl StepLog {
         self.events.send(Event::warning(self.mask.text(message)));
     }
 
+    /// The mask of the whole build.
+    #[cfg(feature = "template")]
+    pub(crate) fn mask(&self) -> &Mask {
+        &self.mask
+    }
+
     pub(super) fn holds_secret(&self, text: &str) -> bool {
         self.mask.find(text.as_bytes()).contains(&true)
     }
@@ -67,7 +73,6 @@ impl StepLog {
         LineWriter {
             log: self.clone(),
             stream,
-            capacity: MAX_LINE_BYTES + self.mask.longest(),
             line: Vec::new(),
             hidden_prefix: 0,
             follows_carriage_return: false,
@@ -94,8 +99,6 @@ impl StepLog {
 pub(crate) struct LineWriter {
     log: StepLog,
     stream: OutputStream,
-    /// Leaves room to see the end of any secret that starts within a piece.
-    capacity: usize,
     line: Vec<u8>,
     /// How much of `line` is the rest of a secret that began in the previous piece.
     hidden_prefix: usize,
@@ -120,6 +123,8 @@ impl LineWriter {
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
+        // Leaves room to see the end of any secret that starts within a piece.
+        let capacity = MAX_LINE_BYTES + self.log.mask.longest();
         for &byte in bytes {
             match byte {
                 // Progress bars redraw after a bare CR, and each drawing counts as a line.
@@ -130,7 +135,7 @@ impl LineWriter {
             }
             self.take_start_marker();
             self.follows_carriage_return = byte == b'\r';
-            if self.line.len() > self.capacity {
+            if self.line.len() > capacity {
                 self.report(self.end_of_piece());
             }
         }
@@ -229,6 +234,16 @@ mod tests {
             let shown = pieces.concat().replace("<secret><secret>", "<secret>");
             assert_eq!(shown, text.replace("hünter2", "<secret>"));
         }
+    }
+
+    #[test]
+    fn a_writer_that_is_open_masks_a_secret_that_is_added() {
+        let mask = Arc::new(Mask::default());
+        let log = StepLog::new(1, &mask, &events().0);
+        let mut writer = log.writer(OutputStream::Stdout);
+        mask.add(["hunter2".into()]);
+        writer.push(format!("{}hunter2\n", "x".repeat(MAX_LINE_BYTES - 3)).as_bytes());
+        assert_eq!(log.tail()[0].trim_start_matches('x'), "<secret>");
     }
 
     #[test]

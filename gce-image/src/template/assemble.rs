@@ -12,6 +12,7 @@ use super::host::Host;
 use super::late::LateBlock;
 use super::place::{Place, suggestion};
 use super::policy::{self, Use};
+use super::post::Skipped;
 use super::registry::Plugin;
 use super::report::Reporter;
 use super::source::{self, CloudSettings, Parts};
@@ -213,6 +214,9 @@ impl<'a> BuildAssembly<'a> {
 
     fn step(&mut self, component: &Component) -> Option<Step> {
         let (assembler, block) = (self.assembler, &component.block);
+        if self.skips("provisioner", block) {
+            return None;
+        }
         let plugin = self.plugin("provisioner", block, &assembler.registry.provisioners)?;
         let (common, made) = Settings::read(block, &assembler.host, self.problems, |settings| {
             (
@@ -230,6 +234,9 @@ impl<'a> BuildAssembly<'a> {
 
     fn post_processor(&mut self, component: &Component) -> Option<(Arc<dyn PostProcessor>, Place)> {
         let (assembler, block) = (self.assembler, &component.block);
+        if self.skips("post-processor", block) {
+            return Some((Arc::new(Skipped(block.kind.clone())), block.place.clone()));
+        }
         let plugin = self.plugin("post-processor", block, &assembler.registry.post_processors)?;
         let made = Settings::read(block, &assembler.host, self.problems, |settings| {
             settings.text("name");
@@ -243,7 +250,20 @@ impl<'a> BuildAssembly<'a> {
         made.map(|made| (made, block.place.clone()))
     }
 
-    /// `None` if the block is skipped or cannot be run, either of which is reported.
+    /// Whether the caller skips the block's type, which is reported.
+    fn skips(&mut self, noun: &str, block: &Block) -> bool {
+        let Block { kind, place, .. } = block;
+        let is_skipped = self.assembler.skipped.contains(kind);
+        if is_skipped {
+            let message = format!("the {noun} {kind} is skipped, as asked");
+            self.problems
+                .push(place.warning(DiagnosticCode::Other, message));
+            self.skipped.push(kind.clone());
+        }
+        is_skipped
+    }
+
+    /// `None` if the block cannot be run, which is reported.
     fn plugin<T: ?Sized>(
         &mut self,
         noun: &str,
@@ -251,13 +271,6 @@ impl<'a> BuildAssembly<'a> {
         known: &'a BTreeMap<String, Plugin<T>>,
     ) -> Option<&'a Plugin<T>> {
         let Block { kind, place, .. } = block;
-        if self.assembler.skipped.contains(kind) {
-            let message = format!("the {noun} {kind} is skipped, as asked");
-            self.problems
-                .push(place.warning(DiagnosticCode::Other, message));
-            self.skipped.push(kind.clone());
-            return None;
-        }
         let problem = match known.get(kind) {
             Some(plugin) if self.assembler.allows_local || !plugin.is_local => return Some(plugin),
             Some(_) => place.error(

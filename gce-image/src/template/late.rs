@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gcp_comm::{LocalPort, Tunnel};
-use gcp_types::{Diagnostics, Result, async_trait};
+use gcp_types::{Diagnostics, Error, ErrorKind, Result, Secret, async_trait};
 
 use super::assemble::Assembler;
 use super::description::{BuildFacts, Late};
@@ -12,6 +12,7 @@ use super::policy::Use;
 use super::registry::Plugin;
 use super::steps::{BuildNames, StepSettings};
 use super::{Settings, off_the_runtime};
+use crate::provision::Mask;
 use crate::{Artifact, PostContext, PostProcessor, Provisioner, StepContext};
 
 pub(super) struct LateBlock<T: ?Sized> {
@@ -26,10 +27,12 @@ pub(super) struct LateBlock<T: ?Sized> {
 }
 
 impl<T: ?Sized + Send + Sync + 'static> LateBlock<T> {
-    /// `read_common` reads the settings that the plugin does not.
+    /// `read_common` reads the settings that the plugin does not. What the template comes to hide
+    /// is added to `mask`.
     async fn make(
         &self,
         facts: BuildFacts,
+        mask: &Mask,
         read_common: fn(&mut Settings<'_>),
         uses: impl FnOnce(&T) -> Vec<Use> + Send + 'static,
     ) -> Result<Arc<T>> {
@@ -48,7 +51,9 @@ impl<T: ?Sized + Send + Sync + 'static> LateBlock<T> {
             }
             assembler.reporter.tidy(problems).finish(|| made)
         });
-        Ok(made.await??)
+        let made = made.await;
+        mask.add(self.assembler.host.secrets());
+        Ok(made??)
     }
 
     fn facts(&self, vm: &str, source_image: &str, host: &str, port: u16, user: &str) -> BuildFacts {
@@ -105,12 +110,17 @@ impl Provisioner for LateBlock<dyn Provisioner> {
         let (vm, image) = (context.vm().name(), context.source_image().name());
         let login = target.login();
         let mut facts = self.facts(vm.as_str(), image.as_str(), &host, port, login.user());
+        let mut add_secret = |name: &str, secret: &Secret| {
+            facts.insert(name.into(), secret.expose().into());
+            let hidden = self.assembler.host.hide(secret.expose());
+            hidden.map_err(|fault| Error::new(ErrorKind::InvalidInput, fault.message))
+        };
         if let Some(password) = login.password() {
-            facts.insert("Password".into(), password.expose().into());
+            add_secret("Password", password)?;
         }
         if let Some(key) = login.private_key() {
+            add_secret("SSHPrivateKey", &key.to_openssh()?)?;
             facts.insert("SSHPublicKey".into(), key.public_key().to_string().into());
-            facts.insert("SSHPrivateKey".into(), key.to_openssh()?.expose().into());
         }
         // Under OS Login that key opens every VM that the service itself may enter.
         if is_restricted {
@@ -118,7 +128,12 @@ impl Provisioner for LateBlock<dyn Provisioner> {
         }
 
         let read_common = |settings: &mut Settings<'_>| drop(StepSettings::read(settings));
-        let provisioner = self.make(facts, read_common, |_| Vec::new()).await?;
+        let mask = context.log.mask();
+        let provisioner = self.make(facts, mask, read_common, |_| Vec::new()).await?;
+        mask.add(provisioner.secrets());
+        if let Some(limit) = provisioner.reconnect_timeout() {
+            context.reconnect_timeout = limit;
+        }
         provisioner.provision(context).await
     }
 }
@@ -140,7 +155,10 @@ impl PostProcessor for LateBlock<dyn PostProcessor> {
         );
         let config = context.workshop.config().clone();
         let read_common = |settings: &mut Settings<'_>| drop(settings.text("name"));
-        let made = self.make(facts, read_common, move |made| made.uses(&config));
-        made.await?.process(input, context).await
+        let mask = context.log.mask();
+        let made = self.make(facts, mask, read_common, move |made| made.uses(&config));
+        let processor = made.await?;
+        mask.add(processor.secrets());
+        processor.process(input, context).await
     }
 }

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use gcp_types::{EncryptionKey, Input, ProjectId};
+use gcp_types::{AffinityOperator, EncryptionKey, Input, ProjectId};
 
-use crate::ImageConfig;
 use crate::config::{DiskKind, Selector, tags_of};
+use crate::{ImageConfig, OsLogin};
 
 const LOG_DESTINATION: &str = "startup-script-log-dest";
 
@@ -44,6 +44,8 @@ pub enum Use {
     License(String),
     /// The address of a VM's service account, or `default` for the default one of its project.
     ServiceAccount(String),
+    /// OS Login, under which the build adds its key to the login profile of your own account.
+    OsLogin,
     /// A network that a VM joins. A VM that names only a subnetwork has none.
     Network(String),
     /// A subnetwork that a VM joins.
@@ -58,6 +60,15 @@ pub enum Use {
     KmsKey(String),
     /// A reservation, by the value that selects it: usually its name.
     Reservation(String),
+    /// A rule that puts a VM on sole-tenant nodes, which may be shared from another project.
+    NodeAffinity {
+        /// A node label, such as `compute.googleapis.com/node-group-name`.
+        key: String,
+        /// Whether the VM avoids the nodes that have one of `values`, and so may take any other.
+        avoids: bool,
+        /// The label's values.
+        values: Vec<String>,
+    },
     /// A Resource Manager tag, on which IAM conditions can depend.
     ResourceManagerTag {
         /// Such as `tagKeys/123`.
@@ -71,6 +82,8 @@ pub enum Use {
         kind: String,
         /// The project that it reads.
         project: ProjectId,
+        /// The location that it reads, if its kind has any: `global` or a region for a parameter.
+        location: Option<String>,
         /// What it reads there, such as a secret's name.
         name: String,
     },
@@ -87,6 +100,7 @@ impl fmt::Display for Use {
             Self::ImageFamily(path) => write!(f, "the image family {path}"),
             Self::License(path) => write!(f, "the licence {path}"),
             Self::ServiceAccount(email) => write!(f, "the service account {email}"),
+            Self::OsLogin => f.write_str("OS Login"),
             Self::Network(path) => write!(f, "the network {path}"),
             Self::Subnetwork(path) => write!(f, "the subnetwork {path}"),
             Self::NetworkTag(tag) => write!(f, "the network tag {tag}"),
@@ -94,12 +108,26 @@ impl fmt::Display for Use {
             Self::Disk(path) => write!(f, "the disk {path}"),
             Self::KmsKey(name) => write!(f, "the key {name}"),
             Self::Reservation(name) => write!(f, "the reservation {name}"),
+            Self::NodeAffinity {
+                key,
+                avoids,
+                values,
+            } => {
+                let verb = if *avoids { "is not" } else { "is" };
+                write!(f, "the nodes whose {key} {verb} {}", values.join(" or "))
+            }
             Self::ResourceManagerTag { key, value } => write!(f, "the tag {key} with {value}"),
             Self::DataSource {
                 kind,
                 project,
+                location,
                 name,
-            } => write!(f, "the {kind} data {name} in {project}"),
+            } => {
+                write!(f, "the {kind} data {name} in {project}")?;
+                location
+                    .iter()
+                    .try_for_each(|place| write!(f, " at {place}"))
+            }
             Self::StoragePath(url) => write!(f, "the storage path {url}"),
         }
     }
@@ -110,6 +138,7 @@ impl fmt::Display for Use {
 pub(crate) fn uses_of(config: &ImageConfig) -> Vec<Use> {
     let mut uses = vec![Use::Project(config.project.clone())];
     add_machine(config, &mut uses);
+    uses.extend(turns_os_login_on(config).then_some(Use::OsLogin));
     add_disks(config, &mut uses);
     add_networks(config, &mut uses);
     if !config.skip_create_image {
@@ -122,6 +151,13 @@ pub(crate) fn uses_of(config: &ImageConfig) -> Vec<Use> {
     uses
 }
 
+/// By its option, or else by the VM's metadata.
+pub(super) fn turns_os_login_on(config: &ImageConfig) -> bool {
+    let item = config.machine.metadata.get(OsLogin::KEY);
+    let in_metadata = item.and_then(|value| OsLogin::read_switch(value.expose()));
+    config.access.os_login.or(in_metadata) == Some(true)
+}
+
 fn add_machine(config: &ImageConfig, uses: &mut Vec<Use>) {
     let machine = &config.machine;
     let account = machine.service_account.email();
@@ -132,6 +168,12 @@ fn add_machine(config: &ImageConfig, uses: &mut Vec<Use>) {
     if let Some((_, values)) = reservation.and_then(|chosen| chosen.selector.as_ref()) {
         uses.extend(values.iter().cloned().map(Use::Reservation));
     }
+    let affinities = machine.scheduling.node_affinities.iter();
+    uses.extend(affinities.map(|rule| Use::NodeAffinity {
+        key: rule.key().to_owned(),
+        avoids: *rule.operator() == AffinityOperator::NotIn,
+        values: rule.values().to_vec(),
+    }));
     let tags = machine.resource_manager_tags.clone().into_iter();
     uses.extend(tags.map(|(key, value)| Use::ResourceManagerTag { key, value }));
 }

@@ -115,7 +115,8 @@ impl<'a> Settings<'a> {
         })
     }
 
-    /// A local path, made absolute. In restricted mode it must lie below the root.
+    /// A local path, made absolute. In restricted mode it must lie below the root, but the links
+    /// inside a folder are not checked.
     pub fn path(&mut self, name: &str) -> Option<PathBuf> {
         let text = self.text(name)?;
         self.local_path(name, &text)
@@ -190,6 +191,13 @@ impl<'a> Settings<'a> {
     pub(crate) fn local_path(&mut self, name: &str, text: &str) -> Option<PathBuf> {
         let path = self.host.path(text);
         path.map_err(|fault| self.report(name, fault)).ok()
+    }
+
+    /// The typed config reads a file whole, be it a pipe or endless, so the host tries it first.
+    pub(crate) fn readable_path(&mut self, name: &str, text: &str) -> Option<PathBuf> {
+        let read = self.host.read(text);
+        read.map_err(|fault| self.report(name, fault)).ok()?;
+        self.local_path(name, text)
     }
 
     /// Reports the setting if it is given in restricted mode. `what` is what it would allow.

@@ -175,3 +175,9 @@ pub(crate) fn json_of(emulator: &Emulator, path: &str) -> Value {
     let found = resources.iter().find(|resource| resource.path() == path);
     found.unwrap().json().clone()
 }
+
+#[cfg(unix)]
+pub(crate) fn make_pipe(path: &std::path::Path) {
+    let made = std::process::Command::new("mkfifo").arg(path).status();
+    assert!(made.unwrap().success());
+}

@@ -203,9 +203,15 @@ impl AnsibleLocal {
         self
     }
 
-    fn check_uploads(&self, problems: &mut Diagnostics) {
-        let here = Surroundings::default();
-        for (field, paths, wanted) in [
+    /// Each field that names local files or folders, with those.
+    #[cfg(feature = "template")]
+    pub(crate) fn local_paths(&self) -> [(&'static str, Vec<PathBuf>); 9] {
+        self.uploads()
+            .map(|(field, paths, _)| (field, paths.to_vec()))
+    }
+
+    fn uploads(&self) -> [(&'static str, &[PathBuf], Entry); 9] {
+        [
             ("playbooks", self.playbooks.as_slice(), Entry::File),
             (
                 "inventory_file",
@@ -227,7 +233,12 @@ impl AnsibleLocal {
                 self.collection_paths.as_slice(),
                 Entry::Folder,
             ),
-        ] {
+        ]
+    }
+
+    fn check_uploads(&self, problems: &mut Diagnostics) {
+        let here = Surroundings::default();
+        for (field, paths, wanted) in self.uploads() {
             for path in paths {
                 here.check_path(field, path, wanted, problems);
             }

@@ -58,6 +58,6 @@ impl DataSource for ImageSearch {
     }
 
     fn uses(&self) -> Vec<Use> {
-        reading(IMAGE, &self.project, &self.filter)
+        reading(IMAGE, &self.project, None, &self.filter)
     }
 }

@@ -62,10 +62,11 @@ pub(crate) fn decode(kind: &str, settings: &mut Settings<'_>) -> Option<Arc<dyn 
     }
 }
 
-fn reading(kind: &str, project: &ProjectId, name: &str) -> Vec<Use> {
+fn reading(kind: &str, project: &ProjectId, location: Option<&str>, name: &str) -> Vec<Use> {
     vec![Use::DataSource {
         kind: kind.to_owned(),
         project: project.clone(),
+        location: location.map(str::to_owned),
         name: name.to_owned(),
     }]
 }

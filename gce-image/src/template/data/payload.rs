@@ -101,7 +101,7 @@ impl DataSource for Payload {
 
     fn uses(&self) -> Vec<Use> {
         let kind = self.location.as_ref().map_or(SECRET, |_| PARAMETER);
-        reading(kind, &self.project, &self.name)
+        reading(kind, &self.project, self.location.as_deref(), &self.name)
     }
 
     /// A parameter too, since rendering fills in the secrets that it refers to.

@@ -11,6 +11,7 @@ use crate::template::host::{Fault, Host, ITEM};
 use crate::template::value::Value;
 
 const DEEPEST: usize = 100;
+const NULLS: [&str; 5] = ["", "~", "null", "Null", "NULL"];
 
 pub(super) fn read(text: &str, host: &Host) -> Result<Value, Fault> {
     let mut reader = Reader {
@@ -143,6 +144,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Fa
         "str" => Some(text.into()),
         "binary" => from_base64(text).ok().map(|_| text.into()),
         "int" | "float" | "bool" | "null" | "timestamp" if !is_plain => Some(text.into()),
+        "int" | "float" | "bool" | "timestamp" if NULLS.contains(&text) => Some(Value::Null),
         "int" | "float" => number(text),
         "bool" => Some(plain(text)?).filter(|value| matches!(value, Value::Bool(_))),
         "null" => Some(Value::Null),
@@ -158,7 +160,7 @@ fn plain(text: &str) -> Result<Value, Fault> {
         return Err(Fault::invalid(format!("{text} is not a finite number")));
     }
     Ok(match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        _ if NULLS.contains(&text) => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
             true.into()
         }

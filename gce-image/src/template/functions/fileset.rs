@@ -74,7 +74,7 @@ pub(super) fn find(host: &Host, folder: &Path, pattern: &str) -> Result<Vec<Path
                 Segment::Wildcard(wildcard) if wildcard.is_match(&name.to_string_lossy()) => {
                     pending.push((path.join(name), at + 1));
                 }
-                Segment::AnyDepth if may_lead_deeper(&entry, &full) => {
+                Segment::AnyDepth if may_lead_deeper(host, &entry, &full) => {
                     pending.push((path.join(name), at));
                 }
                 _ => {}
@@ -84,10 +84,11 @@ pub(super) fn find(host: &Host, folder: &Path, pattern: &str) -> Result<Vec<Path
     Ok(found)
 }
 
-/// A link to a folder above it would list the same files without end.
-fn may_lead_deeper(entry: &std::fs::DirEntry, parent: &Path) -> bool {
+/// A link to a folder above it would list the same files without end. One that leads
+/// outside the root is followed to its refusal, whatever is there.
+fn may_lead_deeper(host: &Host, entry: &std::fs::DirEntry, parent: &Path) -> bool {
     let leads_up = || match (entry.path().canonicalize(), parent.canonicalize()) {
-        (Ok(target), Ok(parent)) => parent.starts_with(target),
+        (Ok(target), Ok(parent)) => parent.starts_with(target) && host.path(entry.path()).is_ok(),
         _ => false,
     };
     let kind = entry.file_type();

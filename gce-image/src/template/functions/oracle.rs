@@ -120,6 +120,15 @@ fn env_reads_the_hosts_variables() {
     assert_eq!(found.unwrap(), r#"["test",""]"#);
 }
 
+/// Packer's console gives `<unknown>` for these, so they have no recorded answer.
+#[test]
+fn a_yaml_document_that_is_null_decodes_to_null() {
+    for document in ["null", "~", "---"] {
+        let found = evaluate(&format!("yamldecode({document:?})"));
+        assert_eq!(found.unwrap(), "null");
+    }
+}
+
 #[test]
 fn text_functions_stop_before_they_fill_the_memory() {
     let long = r#"indent(20000, "\n")"#;

@@ -34,7 +34,8 @@ impl Files {
         let mut entries = std::fs::read_dir(full)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>)
             .map_err(|cause| missing(format!("cannot read {}: {cause}", path.display())))?;
-        entries.retain(|entry| !entry.path().is_dir());
+        // A link that leads outside stays to be refused, whatever is there.
+        entries.retain(|entry| !host.path(entry.path()).is_ok_and(|path| path.is_dir()));
         let mut names: Vec<_> = entries.iter().map(|entry| entry.file_name()).collect();
         names.sort();
         // Packer reads all files of the native syntax before those in JSON.

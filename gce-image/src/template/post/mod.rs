@@ -144,3 +144,19 @@ impl PostProcessor for AsInPacker {
         self.processor.uses(build)
     }
 }
+
+/// Takes the place of a type that the caller skips. Without it its sequence might be gone, and no
+/// longer keep the image that another sequence gives up.
+#[derive(Debug)]
+pub(super) struct Skipped(pub(super) String);
+
+#[async_trait]
+impl PostProcessor for Skipped {
+    fn name(&self) -> String {
+        format!("skip {}", self.0)
+    }
+
+    async fn process(&self, input: &Artifact, _: &mut PostContext) -> Result<Artifact> {
+        Ok(input.clone())
+    }
+}

@@ -1,7 +1,9 @@
 //! `googlecompute-export` and `googlecompute-import`.
 
+use std::path::PathBuf;
+
 use super::{Settings, checked};
-use crate::template::source::CloudSettings;
+use crate::template::source::{CloudSettings, IMAGE_OPTIONS};
 use crate::{BootDisk, Export, ImageOptions, Import, Machine, Network, SecureBootKeys, Source};
 
 const EXPORT_NAMES: &[(&str, &str)] = &[
@@ -17,25 +19,6 @@ const EXPORT_NAMES: &[(&str, &str)] = &[
 const IMPORT_NAMES: &[(&str, &str)] = &[
     ("object_name", "gcs_object_name"),
     ("image_options.project", "project_id"),
-    ("image_options.architecture", "image_architecture"),
-    ("image_options.guest_os_features", "image_guest_os_features"),
-    ("image_options.storage_location", "image_storage_locations"),
-    (
-        "image_options.secure_boot_keys.platform_key",
-        "image_platform_key",
-    ),
-    (
-        "image_options.secure_boot_keys.key_exchange_keys",
-        "image_key_exchange_key",
-    ),
-    (
-        "image_options.secure_boot_keys.signatures",
-        "image_signatures_db",
-    ),
-    (
-        "image_options.secure_boot_keys.forbidden_signatures",
-        "image_forbidden_signatures_db",
-    ),
 ];
 
 pub(super) fn export(settings: &mut Settings<'_>) -> Option<Export> {
@@ -89,11 +72,14 @@ pub(super) fn import(settings: &mut Settings<'_>) -> Option<Import> {
     if locations.len() > 1 {
         settings.invalid("image_storage_locations", "an image has one at most");
     }
+    let platform_key = settings.text("image_platform_key");
+    let platform_key =
+        platform_key.and_then(|file| settings.readable_path("image_platform_key", &file));
     let keys = SecureBootKeys::builder()
-        .maybe_platform_key(settings.path("image_platform_key"))
-        .maybe_key_exchange_keys(settings.paths("image_key_exchange_key"))
-        .maybe_signatures(settings.paths("image_signatures_db"))
-        .maybe_forbidden_signatures(settings.paths("image_forbidden_signatures_db"));
+        .maybe_platform_key(platform_key)
+        .key_exchange_keys(key_files(settings, "image_key_exchange_key"))
+        .signatures(key_files(settings, "image_signatures_db"))
+        .forbidden_signatures(key_files(settings, "image_forbidden_signatures_db"));
     let is_chosen = |word: &String| !word.eq_ignore_ascii_case("ARCHITECTURE_UNSPECIFIED");
     let options = ImageOptions::builder()
         .maybe_architecture(settings.text("image_architecture").filter(is_chosen))
@@ -111,7 +97,17 @@ pub(super) fn import(settings: &mut Settings<'_>) -> Option<Import> {
         .image_options(options.project(project?).build())
         .bucket(bucket?)
         .image_name(name?);
-    checked(settings, import.build(), IMPORT_NAMES)
+    checked(
+        settings,
+        import.build(),
+        &[IMPORT_NAMES, IMAGE_OPTIONS].concat(),
+    )
+}
+
+fn key_files(settings: &mut Settings<'_>, name: &str) -> Vec<PathBuf> {
+    let files = settings.texts(name).unwrap_or_default();
+    let readable = |file: &String| settings.readable_path(name, file);
+    files.iter().filter_map(readable).collect()
 }
 
 fn read_cloud(settings: &mut Settings<'_>) {

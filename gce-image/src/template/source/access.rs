@@ -9,7 +9,8 @@ use super::options::Options;
 use super::{no_communicator, route, ssh, winrm};
 use crate::template::host::Fault;
 use crate::template::place::suggestion;
-use crate::{Access, KeyKind, OsLogin, OsLoginUser, Timeouts};
+use crate::template::policy::turns_os_login_on;
+use crate::{Access, ImageConfig, KeyKind, OsLogin, OsLoginUser, Timeouts};
 
 const COMMUNICATOR: &str = "communicator";
 const USER: &str = "ssh_username";
@@ -44,6 +45,20 @@ pub(super) fn read(options: &mut Options<'_, '_>, has_steps: bool) -> (Access, O
         }
     }
     (access, timeout)
+}
+
+/// The project's metadata must not put a tenant's key into the caller's login profile, since no
+/// policy sees that.
+pub(super) fn keep_os_login_off(options: &mut Options<'_, '_>, config: &mut ImageConfig) {
+    let makes_key = config.access.connects && config.access.login.is_none();
+    if !makes_key || turns_os_login_on(config) || !options.settings.is_known() {
+        return;
+    }
+    config.access.os_login = Some(false);
+    if config.access.os_login_options.take().is_some() {
+        let note = "the oslogin options have no effect unless a restricted template sets it";
+        options.settings.warn("use_os_login", note);
+    }
 }
 
 fn over_ssh(options: &mut Options<'_, '_>) -> (Access, Option<Duration>) {

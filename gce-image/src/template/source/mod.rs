@@ -17,6 +17,7 @@ pub(super) mod tests;
 mod winrm;
 
 pub(crate) use cloud::CloudSettings;
+pub(crate) use origins::IMAGE_OPTIONS;
 
 use gcp_types::Severity;
 
@@ -109,6 +110,9 @@ fn read_config(options: &mut Options<'_, '_>, parts: Parts) -> Option<ImageConfi
     let config = config.build();
     let config = config.map_err(|problems| origins::report(options.settings, &problems));
     let mut config = config.ok()?;
+    if options.settings.host.is_restricted() {
+        access::keep_os_login_off(options, &mut config);
+    }
     // The steps have been checked by their own decoders, at their own lines.
     (config.steps, config.on_error) = (parts.steps, parts.on_error);
     // A name of the template's choice would cost the boot disk a request of its own.

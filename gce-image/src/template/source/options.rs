@@ -90,19 +90,15 @@ impl<'s, 'a> Options<'s, 'a> {
 
     pub(super) fn file(&mut self, name: &str) -> Option<PathBuf> {
         let text = self.text(name)?;
-        self.readable(name, &text)
+        self.settings.readable_path(name, &text)
     }
 
     pub(super) fn files(&mut self, name: &str) -> Vec<PathBuf> {
         let texts = self.list(name);
         let texts = texts.iter();
-        texts.filter_map(|text| self.readable(name, text)).collect()
-    }
-
-    /// The typed config reads a file whole, be it a pipe or endless, so the host tries it first.
-    fn readable(&mut self, name: &str, file: &str) -> Option<PathBuf> {
-        self.read(name, file, |_| Ok(()))?;
-        self.settings.local_path(name, file)
+        texts
+            .filter_map(|text| self.settings.readable_path(name, text))
+            .collect()
     }
 
     /// What the text file that the setting names holds.

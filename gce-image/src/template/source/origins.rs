@@ -70,6 +70,11 @@ const SETTINGS: &[(&str, &str)] = &[
     ("image_family", "image_family"),
     ("image_description", "image_description"),
     ("image_labels", "image_labels"),
+    ("startup_script", "startup_script_file"),
+];
+
+/// The same for an image's options, which an import has too.
+pub(crate) const IMAGE_OPTIONS: &[(&str, &str)] = &[
     ("image_options.project", "image_project_id"),
     ("image_options.encryption_key", "image_encryption_key"),
     ("image_options.licenses", "image_licenses"),
@@ -95,7 +100,6 @@ const SETTINGS: &[(&str, &str)] = &[
     ("image_options.deprecate_at", "deprecate_at"),
     ("image_options.obsolete_at", "obsolete_at"),
     ("image_options.delete_at", "delete_at"),
-    ("startup_script", "startup_script_file"),
 ];
 
 /// The typed fields of a disk that Packer calls otherwise.
@@ -140,10 +144,13 @@ pub(super) fn report(settings: &mut Settings<'_>, problems: &Diagnostics) {
 
 /// The setting, and what is left of the path.
 fn origin(path: &str) -> Option<(&'static str, &str)> {
-    SETTINGS.iter().find_map(|(start, name)| {
-        let rest = path.strip_prefix(start)?;
-        (rest.is_empty() || rest.starts_with(['.', '['])).then_some((*name, rest))
-    })
+    SETTINGS
+        .iter()
+        .chain(IMAGE_OPTIONS)
+        .find_map(|(start, name)| {
+            let rest = path.strip_prefix(start)?;
+            (rest.is_empty() || rest.starts_with(['.', '['])).then_some((*name, rest))
+        })
 }
 
 /// Says which key or which block's field is meant. A problem with a list's item quotes the item.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::ansible::{Reading, warn_of};
+use super::confined::{Reach, confine_field};
 use super::shell_local::is_given;
 use super::{BuildNames, checked};
 use crate::template::Settings;
@@ -72,6 +73,10 @@ pub(crate) fn decode(
     } else {
         reading = reading.set("inventory_groups", Settings::texts, Step::inventory_groups);
     }
-    let step = reading.step;
+    let local_paths = reading.step.local_paths();
+    let mut step: Arc<dyn Provisioner> = Arc::new(reading.step);
+    for (field, paths) in local_paths {
+        step = confine_field(settings.host, step, field, Reach::Reads(paths));
+    }
     is_whole.then(|| checked(settings, step, &[("playbooks", name)]))?
 }

@@ -22,6 +22,8 @@ pub(super) enum Reach {
 #[derive(Debug)]
 struct Confined {
     step: Arc<dyn Provisioner>,
+    /// Where a problem with `reach` is reported.
+    field: &'static str,
     reach: Reach,
     root: PathBuf,
 }
@@ -31,8 +33,23 @@ pub(super) fn confine(
     step: Arc<dyn Provisioner>,
     reach: Reach,
 ) -> Arc<dyn Provisioner> {
+    confine_field(host, step, "", reach)
+}
+
+/// For a step that has several fields with paths, and is confined once for each.
+pub(super) fn confine_field(
+    host: &Host,
+    step: Arc<dyn Provisioner>,
+    field: &'static str,
+    reach: Reach,
+) -> Arc<dyn Provisioner> {
     match host.root.clone() {
-        Some(root) => Arc::new(Confined { step, reach, root }),
+        Some(root) => Arc::new(Confined {
+            step,
+            field,
+            reach,
+            root,
+        }),
         None => step,
     }
 }
@@ -95,7 +112,7 @@ impl Provisioner for Confined {
     fn validate(&self, problems: &mut gcp_types::Diagnostics) {
         match self.reach.check(&self.root) {
             Ok(()) => self.step.validate(problems),
-            Err(error) => problems.invalid("", error.message()),
+            Err(error) => problems.invalid(self.field, error.message()),
         }
     }
 

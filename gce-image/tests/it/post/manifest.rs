@@ -78,3 +78,28 @@ async fn a_broken_manifest_is_an_error_and_stays_as_it_is() {
         assert_eq!(fs::read_to_string(&path).unwrap(), broken);
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_pipe_or_a_linked_lock_is_an_error() {
+    let emulator = recorder().await;
+    let link: fn(&Path) = |path| {
+        fs::write(path.with_file_name("other"), "").unwrap();
+        std::os::unix::fs::symlink("other", path).unwrap();
+    };
+    for (name, make) in [
+        (".manifest.json.lock", link),
+        (".manifest.json.lock", crate::support::make_pipe),
+        ("manifest.json", crate::support::make_pipe),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        make(&folder.path().join(name));
+        let manifest = Manifest::builder().output(folder.path().join("manifest.json"));
+        let config = web!().force(true).post_process(manifest.build());
+        let text = run(&emulator, config.build().unwrap()).await.error_text();
+        assert!(
+            text.contains(&format!("/{name} is not a regular file")),
+            "{text}"
+        );
+    }
+}

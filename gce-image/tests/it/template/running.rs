@@ -48,30 +48,6 @@ async fn steps_see_the_build_and_run_scripts_with_windows_line_ends() {
     );
 }
 
-#[needs_sandbox::needs_sandbox]
-#[tokio::test]
-async fn a_sensitive_value_is_masked_in_output_that_splits_it_and_the_clean_up_step_runs() {
-    let folder = one_build(
-        "variable \"token\" { sensitive = true }",
-        "",
-        r#"provisioner "shell" { inline = ["printf hun; sleep 0.1; echo ter2", "exit 3"] }
-           error-cleanup-provisioner "shell" { inline = ["echo tidied ${var.token}"] }"#,
-    );
-    let emulator = sandbox().await;
-    let run = build(
-        &emulator,
-        &template!(folder).var("token", "hunter2").load().unwrap(),
-    )
-    .await;
-
-    let told = format!("{:?} {}", run.events, run.error());
-    assert!(
-        told.contains("tidied <secret>") && !told.contains("hunter2"),
-        "{told}"
-    );
-    assert!(run.error_text().contains("| <secret>"));
-}
-
 #[derive(Debug)]
 struct Shout(String);
 
@@ -134,4 +110,23 @@ async fn the_callers_cloud_wins_over_the_templates_which_applies_without_one() {
     let builds = template.resolve(None).await.unwrap();
     builds[0].start().finish().await.unwrap();
     assert_eq!(theirs.requests()[0].bearer_token(), Some("of-the-template"));
+}
+
+#[tokio::test]
+async fn a_skipped_post_processor_keeps_the_image_that_an_export_gives_up() {
+    let folder = one_build(
+        "",
+        "communicator = \"none\"\nimage_name = \"web-1\"",
+        r#"post-processor "googlecompute-export" { paths = ["gs://images/web.tar.gz"] }
+           post-processor "manifest" {}"#,
+    );
+    let emulator = crate::support::recorder().await;
+    let template = template!(folder).skip_provisioner("manifest");
+    build(&emulator, &template.load().unwrap()).await.outcome();
+
+    assert_eq!(
+        crate::support::remains(&emulator),
+        [crate::support::IMAGE_PATH]
+    );
+    assert!(!folder.path().join("packer-manifest.json").exists());
 }

@@ -1,7 +1,7 @@
 //! A folder of template files, and what loading it says.
 
 use gce_image::Diagnostics;
-use gce_image::template::Template;
+use gce_image::template::{Restrictions, Template, Use};
 use gcp_emulator::Emulator;
 use tempfile::TempDir;
 
@@ -46,6 +46,21 @@ macro_rules! template {
     };
 }
 pub(crate) use template;
+
+pub(crate) fn only_the_demo_project(_: &str, used: &Use) -> Result<(), String> {
+    match used.to_string().contains("demo-project") {
+        true => Ok(()),
+        false => Err("it is not yours".into()),
+    }
+}
+
+pub(crate) fn load_restricted(folder: &TempDir) -> Result<Template, Diagnostics> {
+    let restrictions = Restrictions::new(folder.path(), only_the_demo_project);
+    Template::builder()
+        .path(".")
+        .restricted(restrictions)
+        .load()
+}
 
 /// Runs the template's only build.
 pub(crate) async fn build(emulator: &Emulator, template: &Template) -> Run {
