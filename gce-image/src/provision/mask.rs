@@ -1,17 +1,20 @@
 //! Keeps secrets out of text.
 
+use std::fmt;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use gcp_types::{Error, Secret};
 
 const PLACEHOLDER: &[u8] = b"<secret>";
+/// A longer line is masked in pieces, which bounds the work for each byte of a text.
+pub(super) const LONGEST_PIECE: usize = 128;
 
 /// The secrets of a build.
 ///
 /// Each line of a secret is masked on its own, so a key stays hidden when a tool indents it or
 /// changes its line ends.
-#[derive(Debug, Default)]
-pub(crate) struct Mask(RwLock<Vec<Secret>>);
+#[derive(Default)]
+pub(crate) struct Mask(RwLock<Vec<Vec<u8>>>);
 
 impl Mask {
     pub(crate) fn new(secrets: impl IntoIterator<Item = Secret>) -> Self {
@@ -28,36 +31,39 @@ impl Mask {
             let lines = whole.split(['\r', '\n']).map(str::trim);
             // A lone brace in a JSON key gives nothing away, and masking it would garble the log.
             let tells = |line: &&str| *line == whole || line.contains(char::is_alphanumeric);
-            let lines = lines.filter(|line| !line.is_empty()).filter(tells);
-            pieces.extend(lines.map(Secret::new));
+            for line in lines.filter(|line| !line.is_empty()).filter(tells) {
+                // From both ends, so that no short rest is masked wherever it occurs.
+                let (line, length) = (line.as_bytes(), line.len().min(LONGEST_PIECE));
+                let cut = line
+                    .chunks_exact(length)
+                    .chain(line.rchunks(length).take(1));
+                pieces.extend(cut.map(<[u8]>::to_vec));
+            }
         }
-        pieces.sort_by(|one, other| one.expose().cmp(other.expose()));
-        pieces.dedup_by(|one, other| one.expose() == other.expose());
+        pieces.sort();
+        pieces.dedup();
     }
 
-    fn pieces(&self) -> RwLockReadGuard<'_, Vec<Secret>> {
+    /// Sorted.
+    fn pieces(&self) -> RwLockReadGuard<'_, Vec<Vec<u8>>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn longest(&self) -> usize {
-        self.pieces()
-            .iter()
-            .map(|secret| secret.expose().len())
-            .max()
-            .unwrap_or(0)
     }
 
     /// For each byte, whether it is part of a secret. Secrets may overlap.
     pub(super) fn find(&self, bytes: &[u8]) -> Vec<bool> {
         let mut hidden = vec![false; bytes.len()];
-        for secret in self
-            .pieces()
-            .iter()
-            .map(|secret| secret.expose().as_bytes())
-        {
-            for (start, window) in bytes.windows(secret.len()).enumerate() {
-                if window == secret {
-                    hidden[start..start + secret.len()].fill(true);
+        let pieces = self.pieces();
+        for start in 0..bytes.len() {
+            let mut matching = pieces.as_slice();
+            for (at, byte) in bytes[start..].iter().enumerate() {
+                matching =
+                    &matching[matching.partition_point(|piece| piece.get(at) < Some(byte))..];
+                matching =
+                    &matching[..matching.partition_point(|piece| piece.get(at) == Some(byte))];
+                match matching.first() {
+                    None => break,
+                    Some(piece) if piece.len() == at + 1 => hidden[start..=start + at].fill(true),
+                    Some(_) => {}
                 }
             }
         }
@@ -75,6 +81,12 @@ impl Mask {
             masked if masked == shown => error,
             masked => Error::new(error.kind(), masked),
         }
+    }
+}
+
+impl fmt::Debug for Mask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mask").finish_non_exhaustive()
     }
 }
 
@@ -113,6 +125,16 @@ mod tests {
     fn each_line_of_a_secret_is_masked_but_not_its_punctuation() {
         let mask = mask(["{\r\n  \"key\": \"k1\"\r\n}\r\n", "", "!?"]);
         assert_eq!(mask.text("{ \"key\": \"k1\" } !?"), "{ <secret> } <secret>");
+    }
+
+    #[test]
+    fn a_long_secret_and_one_that_starts_another_are_masked_whole() {
+        let long: String = (0..200).map(|number| format!("{number}é")).collect();
+        let mask = mask([&long, "ab", "abcd"]);
+        assert_eq!(
+            mask.text(&format!("{long} 199é abc abcd")),
+            "<secret> 199é <secret>c <secret>"
+        );
     }
 
     #[test]

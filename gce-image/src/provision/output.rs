@@ -12,11 +12,13 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWrite;
 
 use super::launcher::START_MARKER;
-use super::mask::{Mask, render};
+use super::mask::{LONGEST_PIECE, Mask, render};
 use crate::Event;
 
 /// Longer lines are reported in pieces, so that memory stays bounded.
 const MAX_LINE_BYTES: usize = 8 * 1024;
+/// Leaves room to see the end of whatever the mask matches within a piece.
+const CAPACITY: usize = MAX_LINE_BYTES + LONGEST_PIECE;
 const TAIL_LINES: usize = 20;
 /// A burst of output pauses this often, so that a listener on the same thread keeps up.
 const LINES_PER_TURN: usize = 64;
@@ -123,8 +125,6 @@ impl LineWriter {
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        // Leaves room to see the end of any secret that starts within a piece.
-        let capacity = MAX_LINE_BYTES + self.log.mask.longest();
         for &byte in bytes {
             match byte {
                 // Progress bars redraw after a bare CR, and each drawing counts as a line.
@@ -135,7 +135,7 @@ impl LineWriter {
             }
             self.take_start_marker();
             self.follows_carriage_return = byte == b'\r';
-            if self.line.len() > capacity {
+            if self.line.len() > CAPACITY {
                 self.report(self.end_of_piece());
             }
         }
@@ -228,7 +228,7 @@ mod tests {
     #[test]
     fn an_endless_line_comes_in_pieces_that_split_no_secret_or_character() {
         for padding in MAX_LINE_BYTES - 12..MAX_LINE_BYTES + 12 {
-            let text = format!("{}hünter2{}", "x".repeat(padding), "€".repeat(20));
+            let text = format!("{}hünter2{}", "x".repeat(padding), "€".repeat(60));
             let pieces = lines_of([text.as_bytes()]);
             assert_eq!(pieces.len(), 2);
             let shown = pieces.concat().replace("<secret><secret>", "<secret>");
