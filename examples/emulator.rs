@@ -1,6 +1,7 @@
 //! Serves the emulator until killed, for clients in other processes or languages.
 //!
-//! The first line on stdout is JSON: `{"endpoint": URL, "guest": "sandbox", "ssh_port": N}`.
+//! The first line on stdout is JSON: `{"endpoint": URL, "guest": "sandbox", "ssh_port": N,
+//! "winrm_http_port": N, "winrm_https_port": N}`.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 use std::error::Error;
@@ -20,6 +21,12 @@ struct Arguments {
     /// The port on which every VM takes SSH, each at its own loopback address; 0 takes a free one
     #[arg(long, default_value_t = 0)]
     ssh_port: u16,
+    /// The same for WinRM over HTTP, on Windows VMs
+    #[arg(long, default_value_t = 0)]
+    winrm_http_port: u16,
+    /// The same for WinRM over HTTPS
+    #[arg(long, default_value_t = 0)]
+    winrm_https_port: u16,
     /// How long every operation takes, such as 3s
     #[arg(long, default_value = "0s")]
     operation_time: GoDuration,
@@ -45,6 +52,8 @@ async fn serve(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let emulator = Emulator::builder()
         .port(arguments.port)
         .ssh_port(arguments.ssh_port)
+        .winrm_http_port(arguments.winrm_http_port)
+        .winrm_https_port(arguments.winrm_https_port)
         .operation_time(arguments.operation_time.get())
         .maybe_guest(arguments.guest)
         .record_requests(false)
@@ -54,6 +63,8 @@ async fn serve(arguments: Arguments) -> Result<(), Box<dyn Error>> {
         "endpoint": emulator.endpoint(),
         "guest": emulator.guest().to_string(),
         "ssh_port": emulator.ssh_port(),
+        "winrm_http_port": emulator.winrm_http_port(),
+        "winrm_https_port": emulator.winrm_https_port(),
     });
     println!("{announcement}");
 

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::fault::Faults;
-use crate::guest::Hypervisor;
+use crate::guest::{Hypervisor, Ports};
 use crate::inspect::RequestLog;
 use crate::server::{self, Routes};
 use crate::world::Shared;
@@ -41,6 +41,12 @@ impl Emulator {
         /// takes a free one.
         #[builder(default)]
         ssh_port: u16,
+        /// The same for WinRM over HTTP, on Windows VMs.
+        #[builder(default)]
+        winrm_http_port: u16,
+        /// The same for WinRM over HTTPS.
+        #[builder(default)]
+        winrm_https_port: u16,
         /// What runs the VMs' commands. The default is the sandbox where it works, and else the
         /// recorder.
         guest: Option<Guest>,
@@ -63,11 +69,18 @@ impl Emulator {
             .await
             .map_err(cannot_listen)?;
         let endpoint = format!("http://{}", listener.local_addr().map_err(cannot_listen)?);
-        let hypervisor = Hypervisor::start(guest, ssh_port).await?;
+        let wanted = Ports {
+            ssh: ssh_port,
+            winrm_http: winrm_http_port,
+            winrm_https: winrm_https_port,
+        };
+        let hypervisor = Hypervisor::start(guest, wanted).await?;
         let cloud = Cloud::builder()
             .credentials(Credentials::access_token("emulator-token"))
             .endpoint(&endpoint)
-            .ssh_port(hypervisor.ssh_port())
+            .ssh_port(hypervisor.ports().ssh)
+            .winrm_http_port(hypervisor.ports().winrm_http)
+            .winrm_https_port(hypervisor.ports().winrm_https)
             .build()
             .await?;
 
@@ -104,7 +117,7 @@ impl Emulator {
         Self::builder().start().await
     }
 
-    /// A handle that sends every service's calls here, and knows the SSH port.
+    /// A handle that sends every service's calls here, and knows the SSH and WinRM ports.
     pub fn cloud(&self) -> Cloud {
         self.cloud.clone()
     }
@@ -118,7 +131,17 @@ impl Emulator {
     /// The port on which every VM takes SSH. [`cloud`](Self::cloud) carries it; other clients
     /// must be told.
     pub fn ssh_port(&self) -> u16 {
-        self.shared.hypervisor.ssh_port()
+        self.shared.hypervisor.ports().ssh
+    }
+
+    /// The port on which every Windows VM takes WinRM over HTTP, in place of 5985.
+    pub fn winrm_http_port(&self) -> u16 {
+        self.shared.hypervisor.ports().winrm_http
+    }
+
+    /// The port on which every Windows VM takes WinRM over HTTPS, in place of 5986.
+    pub fn winrm_https_port(&self) -> u16 {
+        self.shared.hypervisor.ports().winrm_https
     }
 
     /// What runs the VMs' commands.

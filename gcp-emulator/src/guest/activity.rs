@@ -12,6 +12,7 @@ use super::lock;
 pub struct GuestActivity {
     commands: Vec<GuestCommand>,
     uploads: Vec<GuestUpload>,
+    winrm_requests: u64,
 }
 
 impl GuestActivity {
@@ -24,6 +25,11 @@ impl GuestActivity {
     /// A sandbox lists none: it has them on its disk.
     pub fn uploads(&self) -> &[GuestUpload] {
         &self.uploads
+    }
+
+    /// How many HTTP requests WinRM was sent, counting those of logins and those it refused.
+    pub fn winrm_requests(&self) -> u64 {
+        self.winrm_requests
     }
 }
 
@@ -119,6 +125,10 @@ impl ActivityLog {
         if let Some(command) = lock(&self.0).commands.get_mut(command) {
             command.stdin.extend_from_slice(input);
         }
+    }
+
+    pub(super) fn count_winrm_request(&self) {
+        lock(&self.0).winrm_requests += 1;
     }
 
     pub(super) fn add_upload(&self, upload: GuestUpload) {

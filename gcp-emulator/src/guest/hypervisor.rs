@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use gcp_types::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::network::{Address, Network};
+use super::network::{Address, Network, Ports};
 use super::recorder::Recorders;
 use super::system::{Disk, Platform};
 use super::{BootDelays, Guest, Machine, MachineSpec, lock};
@@ -22,15 +22,12 @@ pub(crate) struct Hypervisor {
 
 impl Hypervisor {
     /// With no `guest` it takes the best that works here. Port 0 picks a free one.
-    pub(crate) async fn start(guest: Option<Guest>, ssh_port: u16) -> Result<Self> {
+    pub(crate) async fn start(guest: Option<Guest>, ports: Ports) -> Result<Self> {
         let guest = match guest {
             Some(guest) => guest,
             None => Guest::detect().await,
         };
-        let network = Network::reserve(ssh_port).map_err(|error| {
-            let message = format!("cannot reserve port {ssh_port} for the guests' SSH servers");
-            Error::new(ErrorKind::Io, message).with_source(error)
-        })?;
+        let network = Network::reserve(ports)?;
         Ok(Self {
             guest,
             platform: platform(guest).await?,
@@ -44,8 +41,8 @@ impl Hypervisor {
         self.guest
     }
 
-    pub(crate) fn ssh_port(&self) -> u16 {
-        self.network.port()
+    pub(crate) fn ports(&self) -> Ports {
+        self.network.ports()
     }
 
     /// Costs nothing until a machine boots from it.
@@ -93,7 +90,7 @@ impl Drop for Hypervisor {
 
 impl fmt::Debug for Hypervisor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Hypervisor({}, port {})", self.guest, self.ssh_port())
+        write!(f, "Hypervisor({}, {:?})", self.guest, self.ports())
     }
 }
 

@@ -17,6 +17,7 @@ mod sandbox;
 mod serial;
 mod ssh;
 mod system;
+mod winrm;
 
 use std::fmt;
 use std::str::FromStr;
@@ -31,7 +32,7 @@ pub(crate) use attributes::GuestAttribute;
 pub(crate) use hypervisor::{DiskContents, Hypervisor};
 pub(crate) use machine::{Machine, MachineSpec};
 pub(crate) use metadata::Metadata;
-pub(crate) use network::Address;
+pub(crate) use network::{Address, Ports};
 
 /// What answers the commands that are sent to a VM. Neither runs them on the host itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,4 +1,4 @@
-//! Gives each VM a loopback address of its own, on a port that all of an emulator's VMs share.
+//! Gives each VM a loopback address of its own, on ports that all of an emulator's VMs share.
 
 use std::collections::HashSet;
 use std::io;
@@ -6,45 +6,88 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use gcp_types::{Error, ErrorKind, Result};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::lock;
+use super::machine::Tasks;
 
 const HOSTS_PER_SUBNET: u32 = 254;
 const SUBNETS: u32 = 1 << 16;
+/// How long a server rests when it cannot accept, which is mostly for want of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// Where every VM's servers listen.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ports {
+    pub(crate) ssh: u16,
+    pub(crate) winrm_http: u16,
+    pub(crate) winrm_https: u16,
+}
+
+impl Ports {
+    /// The port of the server that a client means by `port`: its own, or its standard one.
+    pub(crate) fn resolve(self, port: u16) -> Option<u16> {
+        match port {
+            _ if [self.ssh, self.winrm_http, self.winrm_https].contains(&port) => Some(port),
+            22 => Some(self.ssh),
+            5985 => Some(self.winrm_http),
+            5986 => Some(self.winrm_https),
+            _ => None,
+        }
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Network {
-    port: u16,
+    ports: Ports,
     leases: Mutex<Leases>,
 }
 
 #[derive(Debug)]
 struct Leases {
-    /// Holding the port on 127.0.0.1 keeps other emulators from choosing it, so their VMs and ours
-    /// can have the same addresses.
-    reservation: Option<TcpSocket>,
+    /// Holding the ports on 127.0.0.1 keeps other emulators from choosing them, so their VMs and
+    /// ours can have the same addresses.
+    reservations: Vec<TcpSocket>,
     issued: u32,
     in_use: HashSet<Ipv4Addr>,
 }
 
 impl Network {
     /// Port 0 picks a free one.
-    pub(super) fn reserve(port: u16) -> io::Result<Arc<Self>> {
-        let reservation = TcpSocket::new_v4()?;
-        reservation.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    pub(super) fn reserve(wanted: Ports) -> Result<Arc<Self>> {
+        let mut reservations = Vec::new();
+        let mut bind = |port: u16| -> io::Result<u16> {
+            let socket = TcpSocket::new_v4()?;
+            socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+            let port = socket.local_addr()?.port();
+            reservations.push(socket);
+            Ok(port)
+        };
+        let mut reserve = |port: u16, protocol: &str| {
+            bind(port).map_err(|error| {
+                let message =
+                    format!("cannot reserve port {port} for the guests' {protocol} servers");
+                Error::new(ErrorKind::Io, message).with_source(error)
+            })
+        };
+        let ports = Ports {
+            ssh: reserve(wanted.ssh, "SSH")?,
+            winrm_http: reserve(wanted.winrm_http, "WinRM HTTP")?,
+            winrm_https: reserve(wanted.winrm_https, "WinRM HTTPS")?,
+        };
         Ok(Arc::new(Self {
-            port: reservation.local_addr()?.port(),
+            ports,
             leases: Mutex::new(Leases {
-                reservation: Some(reservation),
+                reservations,
                 issued: 0,
                 in_use: HashSet::new(),
             }),
         }))
     }
 
-    pub(super) fn port(&self) -> u16 {
-        self.port
+    pub(super) fn ports(&self) -> Ports {
+        self.ports
     }
 
     /// Gives `wanted` if that is free, and otherwise any address.
@@ -71,7 +114,7 @@ impl Network {
             .chain(aliases)
             .find(|&ip| !leases.in_use.contains(&ip) && exists(ip))?;
         if ip == Ipv4Addr::LOCALHOST {
-            drop(leases.reservation.take());
+            leases.reservations.clear();
         }
         leases.in_use.insert(ip);
         Some(Address {
@@ -99,8 +142,52 @@ impl Address {
         self.ip
     }
 
-    pub(super) async fn listen(&self) -> io::Result<TcpListener> {
-        let address = SocketAddr::from((self.ip, self.network.port));
+    pub(super) fn ports(&self) -> Ports {
+        self.network.ports
+    }
+
+    /// Has `serve` take each connection to `port`, from `delay` on and until `tasks` end. With no
+    /// delay, it is listening when this returns.
+    pub(super) async fn serve<F>(
+        self: Arc<Self>,
+        port: u16,
+        delay: Duration,
+        tasks: &Tasks,
+        serve: impl Fn(TcpStream) -> F + Send + 'static,
+    ) -> io::Result<()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let early = if delay.is_zero() {
+            Some(self.listen(port).await?)
+        } else {
+            None
+        };
+        let connections = tasks.clone();
+        tasks.spawn(async move {
+            let listener = match early {
+                Some(listener) => Ok(listener),
+                None => {
+                    tokio::time::sleep(delay).await;
+                    self.listen(port).await
+                }
+            };
+            let listener = match listener {
+                Ok(listener) => listener,
+                Err(error) => return tracing::warn!(%error, port, "a guest cannot listen"),
+            };
+            loop {
+                match listener.accept().await {
+                    Ok((stream, _)) => connections.spawn(serve(stream)),
+                    Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+                }
+            }
+        });
+        Ok(())
+    }
+
+    async fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        let address = SocketAddr::from((self.ip, port));
         // A child process holds a copy of the last boot's listener between its fork and its exec.
         for _ in 0..100 {
             match TcpListener::bind(address).await {
@@ -126,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_thousand_machines_get_a_thousand_addresses() {
-        let network = Network::reserve(0).unwrap();
+        let network = Network::reserve(Ports::default()).unwrap();
         let lease = |_| network.lease_where(None, |_| true).unwrap().ip();
         let addresses: HashSet<_> = (0..1000).map(lease).collect();
         assert_eq!(addresses.len(), 1000);
@@ -136,16 +223,16 @@ mod tests {
 
     #[test]
     fn two_emulators_cannot_share_a_port() {
-        let first = Network::reserve(0).unwrap();
-        assert!(Network::reserve(first.port()).is_err());
+        let first = Network::reserve(Ports::default()).unwrap();
+        assert!(Network::reserve(first.ports()).is_err());
     }
 
     #[tokio::test]
     async fn a_lone_loopback_address_serves_one_machine_at_a_time() {
-        let network = Network::reserve(0).unwrap();
+        let network = Network::reserve(Ports::default()).unwrap();
         let lease = || network.lease_where(None, |ip| ip == Ipv4Addr::LOCALHOST);
         let first = lease().unwrap();
-        first.listen().await.unwrap();
+        first.listen(first.ports().ssh).await.unwrap();
         assert!(lease().is_none());
         drop(first);
         assert_eq!(lease().unwrap().ip(), Ipv4Addr::LOCALHOST);

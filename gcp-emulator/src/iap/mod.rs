@@ -28,7 +28,6 @@ use crate::world::Shared;
 
 const CONNECT: &str = "iap.connect";
 const RECONNECT: &str = "iap.reconnect";
-const STANDARD_SSH_PORT: u16 = 22;
 
 pub(crate) fn has_method(method: &str) -> bool {
     matches!(method, CONNECT | RECONNECT)
@@ -121,7 +120,7 @@ async fn survive(strike: Option<Strike>, mut socket: WebSocket) -> Option<WebSoc
     None
 }
 
-/// Connects to the SSH server of one of this emulator's VMs, and never to anything else.
+/// Connects to SSH or WinRM on one of this emulator's VMs, and never to anything else.
 async fn dial(shared: &Shared, target: &Target) -> Result<TcpStream, Closing> {
     let address = shared
         .world()
@@ -130,11 +129,8 @@ async fn dial(shared: &Shared, target: &Target) -> Result<TcpStream, Closing> {
     let address =
         address.ok_or_else(|| Closing::new(closing::LOOKUP_FAILED, "Failed to lookup instance"))?;
     let unreachable = || Closing::new(closing::NO_BACKEND, "failed to connect to backend");
-    let ssh_port = shared.hypervisor.ssh_port();
-    if ![STANDARD_SSH_PORT, ssh_port].contains(&target.port) {
-        return Err(unreachable());
-    }
-    let guest = TcpStream::connect((address, ssh_port)).await;
+    let port = shared.hypervisor.ports().resolve(target.port);
+    let guest = TcpStream::connect((address, port.ok_or_else(unreachable)?)).await;
     guest
         .and_then(|guest| guest.set_nodelay(true).map(|()| guest))
         .map_err(|_| unreachable())

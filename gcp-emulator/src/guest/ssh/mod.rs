@@ -13,7 +13,7 @@ use russh::server::{
     Auth, ChannelOpenHandle, Config, Handler, Msg, PublicKeyOffer, Session, VerifiedPublicKey,
 };
 use russh::{Channel, ChannelId, MethodKind, MethodSet, Pty};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 
 use self::channel::Program;
@@ -21,9 +21,6 @@ use super::agent::Agent;
 use super::machine::Tasks;
 use super::network::Address;
 use super::system::System;
-
-/// How long the server rests when it cannot accept, which is mostly for want of file descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// A server's keys. There is no RSA key, which would take seconds to make in a debug build.
 #[derive(Clone)]
@@ -57,37 +54,16 @@ pub(super) struct Server {
 impl Server {
     /// With no `delay`, it is listening when this returns.
     pub(super) async fn start(self, address: Arc<Address>, delay: Duration) -> io::Result<()> {
-        let early = if delay.is_zero() {
-            Some(address.listen().await?)
-        } else {
-            None
-        };
-        self.tasks.clone().spawn(async move {
-            if let Some(listener) = early {
-                return self.accept(listener).await;
-            }
-            tokio::time::sleep(delay).await;
-            match address.listen().await {
-                Ok(listener) => self.accept(listener).await,
-                Err(error) => tracing::warn!(%error, "a guest's SSH server cannot listen"),
-            }
-        });
-        Ok(())
-    }
-
-    async fn accept(&self, listener: TcpListener) {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-                continue;
-            };
+        let (port, tasks) = (address.ports().ssh, self.tasks.clone());
+        let serve = move |stream| {
             let server = self.clone();
-            self.tasks.spawn(async move {
+            async move {
                 if let Err(error) = server.serve(stream).await {
                     tracing::debug!(%error, "an SSH connection to a guest broke off");
                 }
-            });
-        }
+            }
+        };
+        address.serve(port, delay, &tasks, serve).await
     }
 
     async fn serve(self, stream: TcpStream) -> Result<(), russh::Error> {

@@ -1,0 +1,5 @@
+//! A Windows VM's WinRM server.
+
+mod service;
+
+pub(super) use self::service::Service;
