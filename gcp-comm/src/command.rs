@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use gcp_types::internal::shell_quote;
 
+use crate::windows::line;
 use crate::{Error, ErrorKind, Result};
 
 /// A command for the guest's shell.
@@ -23,9 +24,22 @@ pub struct Command {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-enum Word {
+pub(crate) enum Word {
     Literal(String),
     Raw(String),
+    /// A script. It is always the first word.
+    PowerShell(String),
+}
+
+impl Word {
+    pub(crate) fn text(&self) -> &str {
+        let (Self::Literal(text) | Self::Raw(text) | Self::PowerShell(text)) = self;
+        text
+    }
+
+    pub(crate) fn as_literal(&self) -> Option<&str> {
+        matches!(self, Self::Literal(_)).then(|| self.text())
+    }
 }
 
 impl Command {
@@ -37,6 +51,15 @@ impl Command {
     /// Hands `line` to the guest's shell as it is, with its pipes, variables and wildcards.
     pub fn raw(line: impl Into<String>) -> Self {
         Self::starting_with(Word::Raw(line.into()))
+    }
+
+    /// Runs `script` in Windows PowerShell, or in `pwsh` on a POSIX guest.
+    ///
+    /// Arguments arrive in `$args`; the script cannot start with `param` or `using`. Output is
+    /// UTF-8, progress is off, and input is read from `[Console]::OpenStandardInput()`. Without
+    /// an `exit`, the code is 1 if the last statement failed, and else 0.
+    pub fn powershell(script: impl Into<String>) -> Self {
+        Self::starting_with(Word::PowerShell(script.into()))
     }
 
     fn starting_with(word: Word) -> Self {
@@ -114,33 +137,62 @@ impl Command {
     /// [`InvalidInput`](ErrorKind::InvalidInput) for what no shell can take: a NUL character,
     /// or a variable whose name is not an identifier.
     pub fn posix_line(&self) -> Result<String> {
-        let invalid = |why: String| {
-            Error::new(ErrorKind::InvalidInput, why).context(format!("running {}", self.name()))
-        };
-        let mut parts = Vec::new();
-        for (name, value) in &self.variables {
-            if !is_identifier(name) {
-                return Err(invalid(format!("{name:?} cannot name a variable"))
-                    .with_advice("use letters, digits and _, and do not start with a digit"));
-            }
-            parts.push(Cow::Owned(format!("export {name}={};", shell_quote(value))));
+        self.check().map_err(|error| self.blame(error))?;
+        if let [Word::PowerShell(script), rest @ ..] = self.words.as_slice() {
+            return Ok(line::for_powershell("pwsh", script, rest, &self.variables));
         }
-        parts.extend(self.words.iter().map(|word| match word {
-            Word::Literal(text) => shell_quote(text),
-            Word::Raw(text) => Cow::Borrowed(text.as_str()),
-        }));
-        let line = parts.join(" ");
-        if line.contains('\0') {
+        let exports = (self.variables.iter())
+            .map(|(name, value)| Cow::Owned(format!("export {name}={};", shell_quote(value))));
+        let words = self.words.iter().map(|word| match word.as_literal() {
+            Some(text) => shell_quote(text),
+            None => Cow::Borrowed(word.text()),
+        });
+        Ok(exports.chain(words).collect::<Vec<_>>().join(" "))
+    }
+
+    /// The line that makes `cmd.exe` run this command.
+    ///
+    /// A raw line, or words that need no quotes, are the line itself. Anything else is started
+    /// by PowerShell, so its program must be a file and not a built-in such as `echo`. A batch
+    /// file started that way fails if an argument holds a character that is special to
+    /// `cmd.exe`. Windows takes an empty variable for one that is not set.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](ErrorKind::InvalidInput) as for [`posix_line`](Self::posix_line), for a
+    /// line break in a command with raw text, and for a line of over 8191 characters. That is
+    /// about 2,850 characters of PowerShell, arguments and variables.
+    pub fn windows_line(&self) -> Result<String> {
+        self.check()
+            .and_then(|()| line::for_cmd(&self.words, &self.variables))
+            .map_err(|error| self.blame(error))
+    }
+
+    fn check(&self) -> Result<()> {
+        let invalid = |why: String| Error::new(ErrorKind::InvalidInput, why);
+        if let Some(name) = self.variables.keys().find(|name| !is_identifier(name)) {
+            return Err(invalid(format!("{name:?} cannot name a variable"))
+                .with_advice("use letters, digits and _, and do not start with a digit"));
+        }
+        let values = self.variables.values().map(String::as_str);
+        let mut texts = self.words.iter().map(Word::text).chain(values);
+        if texts.any(|text| text.contains('\0')) {
             return Err(invalid("it contains a NUL character".into())
                 .with_advice("send binary data on stdin"));
         }
-        Ok(line)
+        Ok(())
+    }
+
+    /// Says in `error` which command it is about.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        error.context(format!("running {}", self.name()))
     }
 
     /// What errors call this command. A raw line may hold secrets anywhere.
     pub(crate) fn name(&self) -> String {
         match self.words.first() {
             Some(Word::Literal(program)) => format!("`{}`", program.escape_debug()),
+            Some(Word::PowerShell(_)) => "a PowerShell script".into(),
             _ => "a shell command".into(),
         }
     }

@@ -52,6 +52,7 @@ mod ssh;
 mod streams;
 mod target;
 mod transfer;
+mod windows;
 
 use gcp_types::internal::home;
 
