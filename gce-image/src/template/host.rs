@@ -23,6 +23,7 @@ const BUDGET: u64 = 256 << 20;
 pub(crate) const ITEM: u64 = 32;
 /// In one path, as on Linux.
 const MOST_LINKS: u32 = 40;
+const LONGEST_PATH: u64 = 4096;
 
 /// A problem that has no place yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +88,7 @@ impl Host {
     /// is kept, since it changes what an upload does.
     pub(crate) fn path(&self, named: impl AsRef<Path>) -> Result<PathBuf, Fault> {
         let named = named.as_ref();
+        self.spend_on_path(named)?;
         let Some(root) = &self.root else {
             let expanded = home::expand(named).map_err(|error| Fault::invalid(error.message()))?;
             return Ok(self.working_dir.join(expanded));
@@ -119,6 +121,7 @@ impl Host {
         let mut bytes = Vec::new();
         let file = std::fs::File::open(path).map_err(unreadable)?;
         let read = file.take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+        self.spend(bytes.len() as u64)?;
         if read.map_err(unreadable)? as u64 > LARGEST_FILE {
             let most = LARGEST_FILE >> 20;
             return Err(Fault::limit(format!("{shown} is larger than {most} MiB")));
@@ -174,6 +177,21 @@ impl Host {
                 BUDGET >> 20
             ))),
         }
+    }
+
+    /// Checking a path may take a system call for each of its ancestors.
+    fn spend_on_path(&self, path: &Path) -> Result<(), Fault> {
+        let length = path.as_os_str().len() as u64;
+        if length > LONGEST_PATH {
+            let message = format!("the path is longer than {LONGEST_PATH} bytes");
+            return Err(Fault::limit(message));
+        }
+        self.spend(path.components().count() as u64 * (ITEM + length / ITEM))
+    }
+
+    /// What can still be spent.
+    pub(crate) fn budget_left(&self) -> u64 {
+        BUDGET.saturating_sub(self.spent.load(Ordering::Relaxed))
     }
 
     /// For each new evaluation of the template.

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use gcp_types::{Diagnostic, DiagnosticCode, Severity};
 
 const LONGEST_EXCERPT: usize = 160;
+/// Comparing two names takes the product of their lengths.
+const LONGEST_HINTED_NAME: usize = 100;
 
 /// A file of a template as clean text: UTF-8, with no byte order mark and with LF line ends.
 pub(crate) struct SourceFile {
@@ -94,6 +96,9 @@ impl Place {
 
 /// `; did you mean "x"?` if one of `known` is close to `name`, and otherwise nothing.
 pub(crate) fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    if name.len() > LONGEST_HINTED_NAME {
+        return String::new();
+    }
     let name = name.to_lowercase();
     let allowed = (name.len() / 3).clamp(1, 4);
     known

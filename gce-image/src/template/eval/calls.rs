@@ -9,7 +9,7 @@ use hcl_edit::expr::{Expression, FuncCall};
 
 use super::{Failure, Run};
 use crate::template::functions::{self, Call, Function};
-use crate::template::host::Fault;
+use crate::template::host::{Fault, ITEM};
 use crate::template::place::suggestion;
 use crate::template::value::{Type, Value};
 
@@ -61,10 +61,7 @@ impl Run<'_> {
         if !function.arity.contains(&arguments.len()) {
             return Err(miscounted(function.name, &function.arity, arguments.len()));
         }
-        if !arguments
-            .iter()
-            .all(|each| self.read(call, each) && each.is_known())
-        {
+        if !self.read_arguments(call, &arguments) || !arguments.iter().all(Value::is_known) {
             return Ok(Value::Unknown);
         }
         let result = (function.run)(&Call {
@@ -75,6 +72,19 @@ impl Run<'_> {
         let named =
             |fault: Fault| Fault::new(fault.code, format!("{}: {}", function.name, fault.message));
         Ok(self.keep(call, result.map_err(named)?))
+    }
+
+    /// A function may copy all its arguments before there is a result to pay for, and one large
+    /// value can be given many times. So together they must fit in what is left of the budget.
+    fn read_arguments(&mut self, call: &FuncCall, arguments: &[Value]) -> bool {
+        let (left, mut weight) = (self.context.host.budget_left(), 0);
+        for argument in arguments {
+            weight += ITEM + argument.weight();
+            if weight > left {
+                return self.spend(call, weight);
+            }
+        }
+        self.spend(call, weight / ITEM)
     }
 
     /// If all fail, the last one's errors are reported.

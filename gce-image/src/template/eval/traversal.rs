@@ -106,6 +106,9 @@ impl Run<'_> {
     }
 
     fn index(&mut self, at: &Step, collection: &Value, key: &Value) -> Value {
+        if !self.read(at, key) {
+            return Value::Unknown;
+        }
         let message = match (collection, key) {
             (Value::Unknown, _) | (Value::List(_) | Value::Map(_), Value::Unknown) => {
                 return Value::Unknown;

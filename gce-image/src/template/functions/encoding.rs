@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::encoding_charset::Charset;
 use super::{Call, Function, encoding_csv, encoding_yaml_read, encoding_yaml_write};
-use crate::template::host::Fault;
+use crate::template::host::{Fault, ITEM};
 use crate::template::json;
 use crate::template::place::SourceFile;
 use crate::template::value::Value;
@@ -94,6 +94,9 @@ fn gzip(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
 
 fn jsondecode(call: &Call<'_>) -> Result<Value, Fault> {
     let text = call.text(0)?;
+    // Each of these may start a node of the parser's tree, or an entry in the table of lines.
+    let starts = text.bytes().filter(|byte| b",[{\n".contains(byte));
+    call.host.spend(starts.count() as u64 * 2 * ITEM)?;
     let file = SourceFile::new("", text.trim_start_matches('\u{feff}'));
     let node = json::parse(&file).map_err(|problem| {
         let (line, cause) = (problem.line().unwrap_or(1), problem.message());

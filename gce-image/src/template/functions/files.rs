@@ -34,7 +34,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(read_text(call, &locate(call)?)?.into())
     }),
     Function::new("filebase64", 1..=1, |call| {
-        Ok(STANDARD.encode(read(call, &locate(call)?)?).into())
+        Ok(STANDARD.encode(call.host.read(locate(call)?)?).into())
     }),
     Function::new("fileexists", 1..=1, fileexists),
     Function::new("fileset", 2..=2, |call| {
@@ -104,16 +104,9 @@ fn locate(call: &Call<'_>) -> Result<PathBuf, Fault> {
     Ok(clean(&call.base_dir.join(expand_home(call)?)))
 }
 
-fn read(call: &Call<'_>, path: &Path) -> Result<Vec<u8>, Fault> {
-    let bytes = call.host.read(path)?;
-    // A failure gives no result to charge for, and `try` could repeat it without end.
-    call.host.spend(bytes.len() as u64)?;
-    Ok(bytes)
-}
-
 /// Line ends and a byte order mark are content: they may be meant for the guest, or hashed.
 fn read_text(call: &Call<'_>, path: &Path) -> Result<String, Fault> {
-    String::from_utf8(read(call, path)?).map_err(|_| {
+    String::from_utf8(call.host.read(path)?).map_err(|_| {
         let path = path.display();
         Fault::invalid(format!(
             "{path} is not UTF-8 text; filebase64 reads any file"

@@ -25,12 +25,15 @@ enum Segment {
 /// The regular files that match, as paths from `folder`.
 pub(super) fn find(host: &Host, folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Fault> {
     let segments = segments(pattern)?;
+    // For compiling its wildcards.
+    host.spend(pattern.len() as u64 * ENTRY_CHARGE)?;
     let mut found = Vec::new();
     let mut pending = vec![(PathBuf::new(), 0)];
     // Several `**` reach one folder in many ways.
     let mut visited = HashSet::new();
     let mut entries_seen = 0;
     while let Some((path, at)) = pending.pop() {
+        host.spend(path.as_os_str().len() as u64)?;
         if !visited.insert((path.clone(), at)) {
             continue;
         }
@@ -103,14 +106,21 @@ fn segments(pattern: &str) -> Result<Vec<Segment>, Fault> {
     let mut segments = Vec::new();
     for part in clean(pattern.trim_start_matches(is_separator).as_ref()).components() {
         let text = part.as_os_str().to_string_lossy();
-        segments.push(match part {
+        let segment = match part {
             Component::Normal(_) if text == "**" => Segment::AnyDepth,
             Component::Normal(_) if text.contains(['*', '?', '[', '{', '\\']) => {
                 let malformed = || Fault::invalid(format!("{text:?} is not a valid pattern"));
                 Segment::Wildcard(wildcard(&text).ok_or_else(malformed)?)
             }
             _ => Segment::Name(part.as_os_str().into()),
-        });
+        };
+        match (segments.last_mut(), segment) {
+            // One step, however many names. Where `..` leads is checked by itself.
+            (Some(Segment::Name(names)), Segment::Name(name)) if !names.ends_with("..") => {
+                names.push(name);
+            }
+            (_, segment) => segments.push(segment),
+        }
     }
     if matches!(segments.last(), Some(Segment::AnyDepth)) {
         segments.extend(wildcard("*").map(Segment::Wildcard));

@@ -16,6 +16,7 @@ mod numeric;
 #[cfg(test)]
 mod oracle;
 mod regex;
+mod regex_pattern;
 mod regex_syntax;
 mod sets;
 mod strings;

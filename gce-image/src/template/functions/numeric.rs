@@ -4,7 +4,7 @@ use bigdecimal::num_bigint::{BigInt, Sign};
 use bigdecimal::{BigDecimal, RoundingMode, Signed, Zero};
 
 use super::{Call, Function};
-use crate::template::host::Fault;
+use crate::template::host::{Fault, ITEM};
 use crate::template::value::{Value, add};
 
 /// Packer's own limit, so `try` may catch it.
@@ -136,7 +136,9 @@ fn range(call: &Call<'_>) -> Result<Value, Fault> {
     while next != end && (end < next) == descends {
         if numbers.len() == LONGEST_RANGE {
             let message = format!("the range has more than {LONGEST_RANGE} numbers");
-            return Err(Fault::limit(message));
+            // There is no result to pay for, and `try` could repeat the work without end.
+            call.host.spend(LONGEST_RANGE as u64 * ITEM)?;
+            return Err(Fault::invalid(message));
         }
         numbers.push(next.clone().into());
         next = add(&next, &step)?;

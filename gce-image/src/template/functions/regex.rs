@@ -3,29 +3,29 @@
 use regex::Captures;
 
 use super::format::{take, take_while};
-use super::regex_syntax::Pattern;
+use super::regex_pattern::Pattern;
 use super::{Call, Function};
-use crate::template::host::{Fault, Host};
+use crate::template::host::{Fault, Host, ITEM};
 use crate::template::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("regex", 2..=2, |call| {
         let (pattern, text) = (extractor(call)?, call.text(1)?);
-        let found = pattern.regex.captures(&text);
+        let found = pattern.matches(&text, call.host).next().transpose()?;
         let found = found.ok_or_else(|| Fault::invalid("the pattern does not match the string"))?;
         extract(&pattern, &found, call.host)
     }),
     Function::new("regexall", 2..=2, |call| {
         let (pattern, text) = (extractor(call)?, call.text(1)?);
-        let matches = pattern.regex.captures_iter(&text);
-        let values = matches.map(|found| extract(&pattern, &found, call.host));
+        let matches = pattern.matches(&text, call.host);
+        let values = matches.map(|found| extract(&pattern, &found?, call.host));
         Ok(Value::list(values.collect::<Result<Vec<_>, _>>()?))
     }),
     Function::new("regex_replace", 3..=3, replace),
 ];
 
 fn extractor(call: &Call<'_>) -> Result<Pattern, Fault> {
-    let pattern = Pattern::new(&call.text(0)?)?;
+    let pattern = Pattern::new(&call.text(0)?, call.host)?;
     match pattern.names.iter().flatten().count() {
         named if named == 0 || named == pattern.names.len() => Ok(pattern),
         _ => Err(Fault::invalid(
@@ -39,7 +39,7 @@ fn extract(pattern: &Pattern, found: &Captures<'_>, host: &Host) -> Result<Value
     let group = |index| {
         let text = found.get(index).map(|group| group.as_str());
         let value = text.map_or(Value::Null, Value::from);
-        host.spend(value.weight()).map(|()| value)
+        host.spend(ITEM + value.weight()).map(|()| value)
     };
     let groups: Vec<Value> = (1..found.len()).map(group).collect::<Result<_, _>>()?;
     match pattern.names.first() {
@@ -51,9 +51,10 @@ fn extract(pattern: &Pattern, found: &Captures<'_>, host: &Host) -> Result<Value
 
 fn replace(call: &Call<'_>) -> Result<Value, Fault> {
     let (text, replacement) = (call.text(0)?, call.text(2)?);
-    let pattern = Pattern::new(&call.text(1)?)?;
+    let pattern = Pattern::new(&call.text(1)?, call.host)?;
     let (mut result, mut copied) = (String::new(), 0);
-    for found in pattern.regex.captures_iter(&text) {
+    for found in pattern.matches(&text, call.host) {
+        let found = found?;
         let whole = found.get_match();
         result.push_str(text.get(copied..whole.start()).unwrap_or_default());
         copied = whole.end();

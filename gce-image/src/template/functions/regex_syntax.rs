@@ -3,46 +3,21 @@
 //! In Go, `\d`, `\w`, `\s` and `\b` know only ASCII, classes do not nest or intersect, a brace
 //! that starts no count is a brace, and groups may share a name.
 
-use regex::Regex;
-
 use super::format::{take, take_while};
-use crate::template::host::Fault;
 
 const MOST_REPEATS: u32 = 1000;
-const LONGEST_PATTERN: usize = 64 << 10;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
 ];
 
-pub(super) struct Pattern {
-    /// Its groups have no names.
-    pub(super) regex: Regex,
-    /// Of each group from the first on.
-    pub(super) names: Vec<Option<String>>,
-}
-
-impl Pattern {
-    pub(super) fn new(source: &str) -> Result<Self, Fault> {
-        if source.len() > LONGEST_PATTERN {
-            let most = LONGEST_PATTERN >> 10;
-            return Err(Fault::limit(format!("the pattern is over {most} KiB long")));
-        }
-        let invalid = |cause: &str| Fault::invalid(format!("invalid regular expression: {cause}"));
-        let mut reader = Reader {
-            rest: source,
-            names: Vec::new(),
-        };
-        let rewritten = reader.pattern().map_err(|cause| invalid(&cause))?;
-        let regex = Regex::new(&rewritten).map_err(|error| {
-            // The lines above the cause quote the rewritten pattern, which the user never saw.
-            let report = error.to_string();
-            let cause = report.lines().last().unwrap_or_default();
-            invalid(cause.trim_start_matches("error: "))
-        })?;
-        let names = reader.names;
-        Ok(Self { regex, names })
-    }
+/// The pattern with unnamed groups, and the name of each group from the first on.
+pub(super) fn rewrite(source: &str) -> Result<(String, Vec<Option<String>>), String> {
+    let mut reader = Reader {
+        rest: source,
+        names: Vec::new(),
+    };
+    Ok((reader.pattern()?, reader.names))
 }
 
 struct Reader<'a> {

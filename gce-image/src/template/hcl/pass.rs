@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::tree::{Body, Expr, Node, Reference, position};
 use crate::template::description::{Block, Setting};
 use crate::template::go_template;
-use crate::template::host::{Fault, Host};
+use crate::template::host::{Fault, Host, ITEM};
 use crate::template::place::Place;
 use crate::template::value::Value;
 
@@ -41,6 +41,8 @@ pub(super) struct Pass<'a> {
     /// Whether one of them names an attribute of `build` that awaits the VM.
     pub(super) awaits_vm: bool,
     blocks: usize,
+    /// Whether the budget has run out. Nothing more is then evaluated.
+    exhausted: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -51,6 +53,7 @@ impl<'a> Pass<'a> {
             used: BTreeSet::new(),
             awaits_vm: false,
             blocks: 0,
+            exhausted: false,
         }
     }
 
@@ -69,7 +72,26 @@ impl<'a> Pass<'a> {
 
     pub(super) fn evaluate(&mut self, expr: &Expr, scope: &Scope) -> Value {
         self.note(&expr.references, scope);
-        scope.evaluate(expr, self.problems)
+        if self.exhausted {
+            return Value::Unknown;
+        }
+        let value = scope.evaluate(expr, self.problems);
+        // A shared value costs nothing to name, but each block that holds it is walked.
+        let paid = self.spend(ITEM + value.weight() / ITEM, &expr.place);
+        paid.map_or(Value::Unknown, |()| value)
+    }
+
+    /// `None` once the budget has run out, which is reported once.
+    fn spend(&mut self, amount: u64, place: &Place) -> Option<()> {
+        if !self.exhausted
+            && let Err(Fault { code, message }) = self.host.spend(amount)
+        {
+            self.exhausted = true;
+            if !self.problems.iter().any(|told| told.message() == message) {
+                self.problems.push(place.error(code, message));
+            }
+        }
+        (!self.exhausted).then_some(())
     }
 
     /// Empty if it is absent or null, and `None` if it is wrong or not yet known.
@@ -130,6 +152,7 @@ impl<'a> Pass<'a> {
 
     /// Counts one more block. The first that is too many is reported.
     pub(super) fn admit(&mut self, place: &Place) -> Option<()> {
+        self.spend(ITEM, place)?;
         self.blocks += 1;
         if self.blocks == MOST_BLOCKS + 1 {
             let message = format!("the template expands to more than {MOST_BLOCKS} blocks");
@@ -191,6 +214,7 @@ impl<'a> Pass<'a> {
         let mut settings = BTreeMap::new();
         for attribute in &instance.body.attributes {
             if !left_out.contains(&attribute.name.as_str()) {
+                self.spend(attribute.name.len() as u64, &attribute.expr.place);
                 let value = self.evaluate(&attribute.expr, &instance.scope);
                 let place = attribute.expr.place.clone();
                 settings.insert(attribute.name.clone(), Setting { value, place });
@@ -222,14 +246,16 @@ impl<'a> Pass<'a> {
     fn nested(&mut self, node: &Node, scope: &Scope) -> Option<Vec<Value>> {
         let instances = self.expand(node, scope)?.into_iter();
         let maps = instances.map(|instance| {
+            let names = instance.labels.iter().chain([&node.kind]);
+            self.spend(names.map(|name| name.len() as u64).sum(), &instance.place)?;
             let settings = self.block(&instance, &[]).settings.into_iter();
             let map = Value::map(settings.map(|(name, setting)| (name, setting.value)));
-            match instance.labels.is_empty() {
+            Some(match instance.labels.is_empty() {
                 true => map,
                 false => Value::map([(instance.labels.join("."), map)]),
-            }
+            })
         });
-        Some(maps.collect())
+        maps.collect()
     }
 
     /// Reports a setting that is there already.
@@ -248,8 +274,10 @@ impl<'a> Pass<'a> {
         let host = self.host;
         let fill = |text: &str| go_template::fill_in(text, host, build_name, build_type);
         for (name, setting) in &mut block.settings {
-            let spent = host.spend(setting.value.weight());
-            let filled = spent.and_then(|()| map_strings(&setting.value, &fill));
+            let filled = match self.spend(setting.value.weight(), &setting.place) {
+                Some(()) => map_strings(&setting.value, &fill),
+                None => Ok(Value::Unknown),
+            };
             setting.value = filled.unwrap_or_else(|fault| {
                 let message = format!("{name}: {}", fault.message);
                 self.problems.push(setting.place.error(fault.code, message));

@@ -8,7 +8,7 @@ use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics};
 
 use super::tree::{Expr, Term};
 use crate::template::eval::{Evaluator, Names};
-use crate::template::host::{Fault, Host};
+use crate::template::host::{Fault, Host, ITEM};
 use crate::template::place::suggestion;
 use crate::template::value::Value;
 
@@ -82,6 +82,12 @@ impl Scope {
                 problems.extend(inner.into_iter().map(|problem| expr.place.locate(problem)));
                 value
             }
+            Term::List(items) if !self.spend(items.len() as u64 * ITEM, expr, problems) => {
+                Value::Unknown
+            }
+            Term::Object(entries) if !self.spend(entries.len() as u64 * ITEM, expr, problems) => {
+                Value::Unknown
+            }
             Term::List(items) => {
                 Value::list(items.iter().map(|item| self.evaluate(item, problems)))
             }
@@ -96,6 +102,12 @@ impl Scope {
                 entries.map_or(Value::Unknown, Value::map)
             }
         }
+    }
+
+    /// Whether the budget had that much left.
+    fn spend(&self, amount: u64, on: &Expr, problems: &mut Diagnostics) -> bool {
+        let report = |fault: Fault| problems.push(on.place.error(fault.code, fault.message));
+        self.host.spend(amount).map_err(report).is_ok()
     }
 
     /// `None` if it is wrong or not yet known. `name` is for the message.
@@ -121,6 +133,7 @@ impl Scope {
         problems: &mut Diagnostics,
     ) -> Option<T> {
         let value = Some(self.evaluate(expr, problems)).filter(Value::is_known)?;
+        self.spend(value.weight(), expr, problems).then_some(())?;
         let converted = convert(&value);
         if converted.is_none() {
             let message = format!("{name}: expected {expected}, found {}", value.kind());
@@ -178,6 +191,9 @@ impl Names for Scope {
                 return Fault::invalid(format!("build.{name} can be used only in {users}"));
             }
             let known = entries.keys().take(MOST_CANDIDATES).map(String::as_str);
+            if let Err(fault) = self.host.spend((known.len() * name.len()) as u64) {
+                return fault;
+            }
             let hint = suggestion(name, known);
             unknown(format!("{root}.{name} is not defined{hint}"))
         })

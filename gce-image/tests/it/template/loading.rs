@@ -80,7 +80,6 @@ fn what_is_too_deep_or_too_large_is_refused() {
         format!("l60 = {}1{}", "[".repeat(100_000), "]".repeat(100_000)),
         format!("l60 = {}true", "!".repeat(100_000)),
         format!("l60 = 1{}", " + 1".repeat(100_000)),
-        "l60 = range(100000000)".to_owned(),
         "l60 = setproduct(range(1000), range(1000), range(1000))".to_owned(),
         format!("l0 = \"x\"\n{doubling}"),
         format!("l0 = \"x\"\n{sharing}"),

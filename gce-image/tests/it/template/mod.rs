@@ -1,5 +1,6 @@
 //! Packer templates, through the public API.
 
+mod limits;
 #[cfg(unix)]
 mod links;
 mod loading;
