@@ -1,4 +1,4 @@
-//! Run commands and move files on virtual machines over SSH.
+//! Run commands and move files on virtual machines over SSH or WinRM.
 //!
 //! A [`Connector`] such as `Ssh` reaches a [`Target`] through a [`Dialer`], and opens a
 //! [`Communicator`]. You can implement each of the three traits.
@@ -34,10 +34,13 @@
 //! # Features
 //!
 //! - `ssh` (default): the SSH connector, with keys, host key checks, SFTP and SCP. Without it the
-//!   crate holds the traits, commands and the TCP and SOCKS5 dialers.
+//!   crate holds the traits, commands and the TCP, SOCKS5 and HTTP proxy dialers.
+//! - `winrm`: the `WinRm` connector for Windows guests, over HTTP or HTTPS with NTLM or Basic.
 //! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
 //! - `conformance`: a suite that any communicator can be run through.
 
+#[cfg(any(feature = "ssh", feature = "winrm"))]
+mod callback;
 mod command;
 mod communicator;
 #[cfg(feature = "conformance")]
@@ -53,6 +56,8 @@ mod streams;
 mod target;
 mod transfer;
 mod windows;
+#[cfg(feature = "winrm")]
+mod winrm;
 
 use gcp_types::internal::home;
 
@@ -65,6 +70,7 @@ pub use command::Command;
 pub use communicator::{Communicator, CommunicatorExt};
 pub use connect::{Connector, ConnectorExt, Patience, PatienceBuilder};
 pub use dial::{Dialer, Duplex, LocalPort, Socks5, Socks5Builder, Tcp, TcpBuilder, Tunnel};
+pub use dial::{HttpProxy, HttpProxyBuilder};
 #[cfg(feature = "iap")]
 pub use dial::{Iap, IapBuilder, IapHosts};
 pub use guest_os::GuestOs;
@@ -77,3 +83,5 @@ pub use ssh::{HostKeys, KeyKind, PrivateKey, PublicKey, Ssh, SshBuilder, Transfe
 pub use streams::{Reader, Streams, Writer};
 pub use target::Target;
 pub use transfer::{Progress, TransferEvent, TransferEvents, Transferred};
+#[cfg(feature = "winrm")]
+pub use winrm::{ServerTrust, Thumbprint, WinRm, WinRmAuth, WinRmBuilder};

@@ -93,7 +93,7 @@ impl Login {
     where
         F: Future<Output = Result<Vec<Secret>>> + Send + 'static,
     {
-        self.proofs.responder = Some(crate::ssh::Callback::new(answer));
+        self.proofs.responder = Some(crate::callback::Callback::new(answer));
         self
     }
 

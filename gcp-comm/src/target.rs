@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 #[cfg(feature = "ssh")]
 use crate::HostKeys;
+#[cfg(feature = "winrm")]
+use crate::ServerTrust;
 use crate::{Dialer, Login, Tcp};
 
 /// One guest: its address, the route to it, the login, and how to recognise it.
@@ -17,6 +19,8 @@ pub struct Target {
     dialer: Arc<dyn Dialer>,
     #[cfg(feature = "ssh")]
     pub(crate) host_keys: HostKeys,
+    #[cfg(feature = "winrm")]
+    pub(crate) server_trust: Option<ServerTrust>,
 }
 
 impl Target {
@@ -28,6 +32,8 @@ impl Target {
             dialer: Arc::new(Tcp::default()),
             #[cfg(feature = "ssh")]
             host_keys: HostKeys::default(),
+            #[cfg(feature = "winrm")]
+            server_trust: None,
         }
     }
 
@@ -43,6 +49,14 @@ impl Target {
     #[must_use]
     pub fn host_keys(mut self, host_keys: HostKeys) -> Self {
         self.host_keys = host_keys;
+        self
+    }
+
+    /// Says which certificate to trust. WinRM over HTTPS needs it.
+    #[cfg(feature = "winrm")]
+    #[must_use]
+    pub fn server_trust(mut self, trust: ServerTrust) -> Self {
+        self.server_trust = Some(trust);
         self
     }
 

@@ -1,5 +1,6 @@
 //! Routes to a guest's ports.
 
+mod http_proxy;
 #[cfg(feature = "iap")]
 mod iap;
 mod local_port;
@@ -14,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{Result, async_trait};
 
+pub use http_proxy::{HttpProxy, HttpProxyBuilder};
 #[cfg(feature = "iap")]
 pub use iap::{Iap, IapBuilder, IapHosts};
 pub use local_port::LocalPort;

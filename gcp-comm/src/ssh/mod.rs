@@ -3,7 +3,6 @@
 mod agent;
 mod algorithms;
 mod bastion;
-mod callback;
 mod certificate;
 mod connection;
 mod exec;
@@ -33,11 +32,11 @@ mod tunnels;
 
 use std::path::Path;
 
+use crate::callback::Callback;
 use crate::{Error, ErrorKind, Result};
 
 pub use agent::Agent;
 pub use bastion::Bastion;
-pub(crate) use callback::Callback;
 pub use certificate::Certificate;
 pub use host_keys::HostKeys;
 pub use interactive::{Challenge, Prompt};

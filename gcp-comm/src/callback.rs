@@ -19,7 +19,7 @@ impl<In, Out> Callback<In, Out> {
         Self(Arc::new(move |input| closure(input).boxed()))
     }
 
-    pub(super) fn call(&self, input: In) -> BoxFuture<'static, Result<Out>> {
+    pub(crate) fn call(&self, input: In) -> BoxFuture<'static, Result<Out>> {
         self.0(input)
     }
 }
