@@ -7,7 +7,7 @@ use super::exec::{self, Manner};
 use super::session::Session;
 use super::transfers::Transfers;
 use crate::{
-    Command, Communicator, Exit, Progress, Reader, Result, Streams, Transferred, Writer,
+    Command, Communicator, Exit, GuestOs, Progress, Reader, Result, Streams, Transferred, Writer,
     async_trait,
 };
 
@@ -39,7 +39,8 @@ impl Communicator for Connection {
             pty: command.wants_pty().unwrap_or(self.pty),
             time_limit: command.time_limit(),
         };
-        exec::execute_in(manner, &self.session, command.posix_line()?, streams)
+        let line = exec::line(&self.session, command)?;
+        exec::execute(manner, &self.session, line, streams)
             .await
             .map_err(|error| error.context(format!("running {}", command.name())))
     }
@@ -93,6 +94,10 @@ impl Communicator for Connection {
         transfers
             .download_folder(session, remote, local, progress)
             .await
+    }
+
+    fn guest_os(&self) -> GuestOs {
+        self.session.guest_os
     }
 
     async fn close(&self) {

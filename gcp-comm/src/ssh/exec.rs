@@ -9,11 +9,12 @@ use gcp_types::GoDuration;
 use gcp_types::internal::Wait;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Pty, Sig};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::report::Report;
 use super::session::Session;
-use crate::{Error, ErrorKind, Exit, Reader, Result, Streams};
+use crate::windows::clixml::Readable;
+use crate::{Command, Error, ErrorKind, Exit, GuestOs, Reader, Result, Streams};
 
 const INPUT_CHUNK: usize = 256 << 10;
 const LONGEST_WAIT_FOR_KILL: Duration = Duration::from_secs(2);
@@ -26,12 +27,35 @@ pub(super) struct Manner {
     pub(super) time_limit: Option<Duration>,
 }
 
-/// Runs `line` with clean pipes and no time limit.
-pub(super) async fn execute(session: &Session, line: String, streams: Streams<'_>) -> Result<Exit> {
-    execute_in(Manner::default(), session, line, streams).await
+/// `command`, for the guest's shell.
+pub(super) fn line(session: &Session, command: &Command) -> Result<String> {
+    match session.guest_os {
+        GuestOs::Posix => command.posix_line(),
+        GuestOs::Windows => command.windows_line(),
+    }
 }
 
-pub(super) async fn execute_in(
+pub(super) async fn execute(
+    manner: Manner,
+    session: &Session,
+    line: String,
+    streams: Streams<'_>,
+) -> Result<Exit> {
+    if session.guest_os == GuestOs::Posix {
+        return run(manner, session, line, streams).await;
+    }
+    let (stdin, stdout, stderr) = streams.into_parts();
+    let mut stderr = Readable::new(stderr);
+    let streams = Streams::new().stdin(stdin).stdout(stdout);
+    let exit = run(manner, session, line, streams.stderr(&mut stderr)).await?;
+    stderr
+        .shutdown()
+        .await
+        .map_err(|cause| Error::new(ErrorKind::Io, "cannot write its output").with_source(cause))?;
+    Ok(exit)
+}
+
+async fn run(
     manner: Manner,
     session: &Session,
     line: String,
@@ -60,11 +84,13 @@ pub(super) async fn execute_in(
     wait.run(start).await??;
 
     let mut report = Report::new(incoming, stdout, stderr);
+    // A Windows console would take Ctrl-D for text.
+    let is_terminal = manner.pty && session.guest_os == GuestOs::Posix;
     // Side by side, since a command may not read on until its output has been taken.
     let run = async {
         tokio::select! {
             exit = report.collect(session, &wait) => exit,
-            Err(error) = feed(&mut stdin, &outgoing, manner.pty) => Err(error),
+            Err(error) = feed(&mut stdin, &outgoing, is_terminal) => Err(error),
         }
     };
     let Ok(exit) = tokio::time::timeout(wait.remaining(), run).await else {

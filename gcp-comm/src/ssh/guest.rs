@@ -9,14 +9,15 @@ use gcp_types::internal::Wait;
 use super::Ssh;
 use super::line::{self, Line};
 use crate::{
-    Command, Communicator, Exit, LocalPort, Progress, Reader, Result, Streams, Target, Transferred,
-    Writer, async_trait,
+    Command, Communicator, Exit, GuestOs, LocalPort, Progress, Reader, Result, Streams, Target,
+    Transferred, Writer, async_trait,
 };
 
 #[derive(Debug)]
 pub(super) struct Guest {
     line: Arc<Line>,
     ports: Arc<Ports>,
+    os: GuestOs,
 }
 
 #[derive(Debug)]
@@ -50,7 +51,11 @@ impl Guest {
                 }
             });
         }
-        Ok(Self { line, ports })
+        Ok(Self {
+            line,
+            ports,
+            os: ssh.guest_os(),
+        })
     }
 }
 
@@ -108,6 +113,10 @@ impl Communicator for Guest {
     ) -> Result<Transferred> {
         let connection = self.line.connection().await?;
         connection.download_folder(remote, local, progress).await
+    }
+
+    fn guest_os(&self) -> GuestOs {
+        self.os
     }
 
     async fn close(&self) {

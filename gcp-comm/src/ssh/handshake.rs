@@ -92,7 +92,13 @@ async fn shake_hands(ssh: &Ssh, target: &Target, linger: Duration) -> Result<Ses
         agent.start(handle.agent_session_binding());
     }
     cut_link.disarm();
-    Ok(Session::new(handle, link, address, agent.is_some()))
+    Ok(Session::new(
+        handle,
+        link,
+        address,
+        agent.is_some(),
+        ssh.guest_os(),
+    ))
 }
 
 /// Answers russh when the server speaks first.

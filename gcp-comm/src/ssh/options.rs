@@ -6,13 +6,17 @@ use gcp_types::{Diagnostics, Validate};
 
 use super::guest::Guest;
 use super::{Agent, algorithms, tunnels};
-use crate::{Communicator, Connector, Result, Target, Tunnel, async_trait};
+use crate::{Communicator, Connector, GuestOs, Result, Target, Tunnel, async_trait};
 
-/// Connects over SSH, and moves files by tar, SFTP or SCP.
+/// Connects over SSH, and moves files by tar, SFTP, SCP or PowerShell.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Ssh {
     /// The server's port. 22 unless set.
     port: Option<u16>,
+    /// What kind of guest the server runs on, which decides how commands are quoted and how
+    /// paths are read. POSIX unless set. On Windows, the server's shell must be `cmd.exe`, as it
+    /// is unless `DefaultShell` has been set.
+    guest_os: Option<GuestOs>,
     /// The limit for key exchange, host key check and login together. 1 minute unless set.
     #[builder(default = Duration::from_secs(60))]
     pub(super) handshake_timeout: Duration,
@@ -42,7 +46,7 @@ pub struct Ssh {
     #[builder(default = Duration::from_secs(60))]
     keep_alive_deadline: Duration,
     /// How files and folders travel. Unless set, the fastest way that the guest has: tar (for
-    /// folders), then SFTP, then SCP.
+    /// folders), then SFTP, then SCP. On Windows, a stream through PowerShell, checked by SHA-256.
     pub(super) transfer: Option<super::TransferMethod>,
     /// The longest that one read or write may wait for the network before the connection counts
     /// as lost. No limit unless set. With keep-alive off, a quiet command runs into it too.
@@ -79,6 +83,18 @@ impl Ssh {
     #[must_use]
     pub fn with_default_port(mut self, port: u16) -> Self {
         self.port.get_or_insert(port);
+        self
+    }
+
+    /// What kind of guest the server runs on.
+    pub fn guest_os(&self) -> GuestOs {
+        self.guest_os.unwrap_or_default()
+    }
+
+    /// Takes the guest for one of this kind, unless a kind has been set.
+    #[must_use]
+    pub fn with_default_guest_os(mut self, guest_os: GuestOs) -> Self {
+        self.guest_os.get_or_insert(guest_os);
         self
     }
 

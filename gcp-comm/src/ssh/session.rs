@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::handshake::Listener;
 use super::link::LinkState;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, GuestOs, Result};
 
 const LONGEST_FAREWELL: Duration = Duration::from_secs(2);
 
@@ -19,6 +19,7 @@ pub(super) struct Session {
     pub(super) link: Arc<LinkState>,
     pub(super) address: String,
     pub(super) forwards_agent: bool,
+    pub(super) guest_os: GuestOs,
     tidying: TaskTracker,
 }
 
@@ -28,12 +29,14 @@ impl Session {
         link: Arc<LinkState>,
         address: String,
         forwards_agent: bool,
+        guest_os: GuestOs,
     ) -> Self {
         Self {
             handle,
             link,
             address,
             forwards_agent,
+            guest_os,
             tidying: TaskTracker::new(),
         }
     }

@@ -1,4 +1,4 @@
-//! The choice among tar, SFTP and SCP.
+//! The choice among tar, SFTP, SCP and PowerShell.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
+use super::exec::Manner;
 use super::session::Session;
 use super::sftp::Sftp;
 use super::{exec, scp};
@@ -14,9 +15,11 @@ use crate::transfer::archive;
 use crate::transfer::conversation::Runner;
 use crate::transfer::destination::Destination;
 use crate::transfer::listing::Listing;
-use crate::transfer::paths::check_folder_path;
+use crate::transfer::paths::{check_file_path, check_folder_path, with_slashes};
+use crate::windows;
 use crate::{
-    Command, Error, ErrorKind, Exit, Progress, Reader, Result, Streams, Transferred, Writer,
+    Command, Error, ErrorKind, Exit, GuestOs, Progress, Reader, Result, Streams, Transferred,
+    Writer,
 };
 
 /// A protocol for files and folders, to be used whatever else the guest has.
@@ -47,7 +50,7 @@ enum SftpState {
 
 impl Runner for Session {
     async fn start(&self, command: &Command, streams: Streams<'_>) -> Result<Exit> {
-        exec::execute(self, command.posix_line()?, streams).await
+        exec::execute(Manner::default(), self, exec::line(self, command)?, streams).await
     }
 }
 
@@ -68,8 +71,12 @@ impl Transfers {
         remote: &str,
         mode: u32,
     ) -> Result<Transferred> {
+        if self.is_by_powershell(session) {
+            return windows::transfer::upload(session, source, remote, mode).await;
+        }
         let upload = async {
-            check_file_path(remote)?;
+            check_file_path(session.guest_os, remote)?;
+            let remote = &*with_slashes(session.guest_os, remote);
             if mode > 0o7777 {
                 let message = format!("{mode:#o} is not a set of Unix permissions");
                 return Err(Error::new(ErrorKind::InvalidInput, message));
@@ -88,8 +95,12 @@ impl Transfers {
         remote: &str,
         sink: &mut Writer<'_>,
     ) -> Result<Transferred> {
+        if self.is_by_powershell(session) {
+            return windows::transfer::download(session, remote, sink).await;
+        }
         let download = async {
-            check_file_path(remote)?;
+            check_file_path(session.guest_os, remote)?;
+            let remote = &*with_slashes(session.guest_os, remote);
             match self.sftp(session).await? {
                 Some(sftp) => sftp.download(remote, sink).await,
                 None => self.last_resort(scp::download(session, remote, sink).await),
@@ -105,9 +116,16 @@ impl Transfers {
         remote: &str,
         progress: &Progress,
     ) -> Result<Transferred> {
+        if self.is_by_powershell(session) {
+            return windows::transfer::upload_folder(session, local, remote, progress).await;
+        }
         let upload = async {
             check_folder_path(remote)?;
+            let remote = &*with_slashes(session.guest_os, remote);
             let listing = Arc::new(Listing::of(local).await?);
+            if session.guest_os == GuestOs::Windows {
+                windows::transfer::check_names(&listing)?;
+            }
             let by_tar = archive::upload(session, &listing, remote, progress);
             if let Some(transferred) = self.try_tar(by_tar).await? {
                 return Ok(transferred);
@@ -129,8 +147,12 @@ impl Transfers {
         local: &Path,
         progress: &Progress,
     ) -> Result<Transferred> {
+        if self.is_by_powershell(session) {
+            return windows::transfer::download_folder(session, remote, local, progress).await;
+        }
         let download = async {
             check_folder_path(remote)?;
+            let remote = &*with_slashes(session.guest_os, remote);
             let by_tar = archive::download(session, remote, local, progress);
             if let Some(transferred) = self.try_tar(by_tar).await? {
                 return Ok(transferred);
@@ -144,6 +166,10 @@ impl Transfers {
             }
         };
         attend(session, download, format!("downloading {remote:?}")).await
+    }
+
+    fn is_by_powershell(&self, session: &Session) -> bool {
+        session.guest_os == GuestOs::Windows && self.method.is_none()
     }
 
     /// `None` if another method is to be used.
@@ -209,12 +235,4 @@ async fn attend(
         ErrorKind::Disconnected if session.has_ended() => session.lost().context(action),
         _ => error.context(action),
     })
-}
-
-fn check_file_path(remote: &str) -> Result<()> {
-    if remote.is_empty() || remote.ends_with('/') || remote.contains('\0') {
-        let message = "that is not the path of a file";
-        return Err(Error::new(ErrorKind::InvalidInput, message));
-    }
-    Ok(())
 }

@@ -46,7 +46,8 @@ pub(crate) struct Ending<T> {
     /// `None` if the program left early.
     pub(crate) outcome: Option<T>,
     pub(crate) exit: Exit,
-    complaint: String,
+    /// The start of its standard error.
+    pub(crate) complaint: String,
 }
 
 impl<T> Ending<T> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::local::{self, Draft, FILE_MODE, mode_of, unreadable};
-use super::paths::{local_name, remote_name};
+use super::paths::{local_name, remote_name, with_slashes};
 use crate::{Communicator, Error, ErrorKind, Progress, Result, Transferred};
 
 pub(crate) async fn upload(
@@ -22,7 +22,8 @@ pub(crate) async fn upload(
     if length > 0 {
         progress.start(1, length);
     }
-    let mut source = progress.meter(name_of(remote), local::open(local).await?);
+    let path = with_slashes(guest.guest_os(), remote);
+    let mut source = progress.meter(name_of(&path), local::open(local).await?);
     match length {
         0 => guest.upload(&mut source, remote, mode).await,
         _ => guest.upload_sized(&mut source, length, remote, mode).await,
@@ -41,7 +42,8 @@ pub(crate) async fn download(
         return Err(not_a_file(local));
     }
     let mut draft = Draft::of(local.to_owned()).await?;
-    let mut sink = progress.meter(name_of(remote), &mut draft.sink);
+    let path = with_slashes(guest.guest_os(), remote);
+    let mut sink = progress.meter(name_of(&path), &mut draft.sink);
     let transferred = guest.download(remote, &mut sink).await?;
     let mode = transferred.mode().unwrap_or(FILE_MODE);
     draft.publish(mode).await?;

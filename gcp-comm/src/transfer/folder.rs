@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::listing::{Entry, Listing, refusal};
 use super::local::{self, unreadable};
-use super::paths::{check_folder_path, join, local_name, operand, remote_name};
+use super::paths::{check_folder_path, join, local_name, operand, remote_name, with_slashes};
 use super::{archive, file};
 use crate::{
     Command, Communicator, CommunicatorExt, Error, ErrorKind, Progress, Result, Transferred,
@@ -24,9 +24,10 @@ pub(crate) async fn upload_path(
     if metadata.map_err(|cause| unreadable(local, cause))?.is_dir() {
         return guest.upload_folder(local, remote, progress).await;
     }
+    let folder = with_slashes(guest.guest_os(), remote);
     let remote = match local_name(local) {
-        Some(name) if remote_name(remote).is_none() && !remote.is_empty() => {
-            text(join(remote.as_bytes(), name.as_encoded_bytes()), local)?
+        Some(name) if remote_name(&folder).is_none() && !remote.is_empty() => {
+            text(join(folder.as_bytes(), name.as_encoded_bytes()), local)?
         }
         _ => remote.to_owned(),
     };
@@ -40,7 +41,8 @@ pub(crate) async fn download_path(
     progress: &Progress,
 ) -> Result<Transferred> {
     let as_folder = guest.download_folder(remote, local, progress).await;
-    let (Some(name), Err(no_folder)) = (remote_name(remote), &as_folder) else {
+    let path = with_slashes(guest.guest_os(), remote);
+    let (Some(name), Err(no_folder)) = (remote_name(&path), &as_folder) else {
         return as_folder;
     };
     let may_be_folder = match no_folder.kind() {

@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Result};
 
 const CHUNK: usize = 1 << 20;
 pub(crate) const FILE_MODE: u32 = 0o644;
-#[cfg(any(feature = "ssh", not(unix)))]
+#[cfg(any(feature = "ssh", feature = "winrm", not(unix)))]
 pub(crate) const FOLDER_MODE: u32 = 0o755;
 
 /// Runs `work` where it may block.

@@ -1,9 +1,23 @@
 //! Paths in the guest, which are bytes joined by `/`, and the trailing-slash rule.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, GuestOs, Result};
+
+/// `path` as the rest of this module reads it. On Windows `\` is `/`, and `C:` is `C:/`.
+pub(crate) fn with_slashes(os: GuestOs, path: &str) -> Cow<'_, str> {
+    match os {
+        GuestOs::Posix => path.into(),
+        GuestOs::Windows if has_drive(path) && path.len() == 2 => format!("{path}/").into(),
+        GuestOs::Windows => path.replace('\\', "/").into(),
+    }
+}
+
+pub(crate) fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', ..])
+}
 
 /// The last name of a remote path. `a/`, `a/.` and `..` have none: they stand for the contents.
 pub(crate) fn remote_name(path: &str) -> Option<&str> {
@@ -31,8 +45,7 @@ pub(crate) fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
 
 /// A path that no program takes for an option, and that `cd` does not look up in `CDPATH`.
 pub(crate) fn operand(path: &str) -> String {
-    let has_drive = matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', ..]);
-    match path.starts_with('/') || has_drive {
+    match path.starts_with('/') || has_drive(path) {
         true => path.to_owned(),
         false => format!("./{path}"),
     }
@@ -41,6 +54,15 @@ pub(crate) fn operand(path: &str) -> String {
 /// For messages: in quotes, with control characters escaped.
 pub(crate) fn shown(path: &[u8]) -> String {
     format!("{:?}", String::from_utf8_lossy(path))
+}
+
+#[cfg(any(feature = "ssh", feature = "winrm"))]
+pub(crate) fn check_file_path(os: GuestOs, remote: &str) -> Result<()> {
+    if remote.is_empty() || with_slashes(os, remote).ends_with('/') || remote.contains('\0') {
+        let message = "that is not the path of a file";
+        return Err(Error::new(ErrorKind::InvalidInput, message));
+    }
+    Ok(())
 }
 
 pub(crate) fn check_folder_path(remote: &str) -> Result<()> {
@@ -74,18 +96,23 @@ fn os_name(name: &[u8]) -> Option<&OsStr> {
     Some(std::os::unix::ffi::OsStrExt::from_bytes(name))
 }
 
-/// Windows reads a path, a drive, a stream or a device into some names, and trims others.
 #[cfg(not(unix))]
 fn os_name(name: &[u8]) -> Option<&OsStr> {
     let name = str::from_utf8(name).ok()?;
-    let stem = name.split('.').next()?.trim_end().to_ascii_uppercase();
+    is_plain_on_windows(name).then(|| OsStr::new(name))
+}
+
+/// Windows reads a path, a drive, a stream or a device into some names, and trims others.
+#[cfg(any(feature = "ssh", feature = "winrm", not(unix)))]
+pub(crate) fn is_plain_on_windows(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name);
+    let stem = stem.trim_end().to_ascii_uppercase();
     let is_device = matches!(stem.as_str(), "CON" | "PRN" | "AUX" | "NUL")
         || matches!(
             stem.as_bytes(),
             [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']
         );
-    let is_plain = !is_device && !name.contains(['\\', ':']) && !name.ends_with(['.', ' ']);
-    is_plain.then(|| OsStr::new(name))
+    !is_device && !name.contains(['\\', ':']) && !name.ends_with(['.', ' '])
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use super::conversation::{Output, PIPE_BYTES};
 use super::paths::operand;
 use crate::Command;
 
-const GREETING: &str = "the tools are here";
+pub(crate) const GREETING: &str = "the tools are here";
 
 /// Runs `body`, with `path` as `$1`, if the guest has each tool that it `needs`.
 pub(crate) fn script(needs: &str, body: &str, path: &str) -> Command {
