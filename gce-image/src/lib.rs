@@ -66,7 +66,7 @@ pub use gcp_comm::{
     PrivateKey, Prompt, PublicKey, Socks5, Socks5Builder, Ssh, SshBuilder, Tcp, TcpBuilder,
     TransferMethod, Tunnel,
 };
-pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, Streams, Target};
+pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, GuestOs, Streams, Target};
 pub use gcp_types::{
     Accelerator, AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode,
     Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, KmsKeyName, Labels, NodeAffinity,

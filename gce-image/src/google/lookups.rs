@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gcp_comm::GuestOs;
 use gcp_types::internal::{Call, client};
 use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result, Service, Zone};
 use google_cloud_compute_v1::client::Projects;
@@ -24,6 +25,25 @@ pub(crate) struct FoundImage {
     pub(crate) licenses: Vec<String>,
     /// `X86_64`, `ARM64`, or empty.
     pub(crate) architecture: String,
+}
+
+impl FoundImage {
+    /// An imported image may have the feature and no licence. A project's name says nothing.
+    pub(crate) fn is_windows(&self) -> bool {
+        let mut names = self
+            .licenses
+            .iter()
+            .filter_map(|url| url.rsplit('/').next());
+        names.any(|name| name.contains("windows"))
+            || self.features.iter().any(|feature| feature == "WINDOWS")
+    }
+
+    pub(crate) fn guest_os(&self) -> GuestOs {
+        match self.is_windows() {
+            true => GuestOs::Windows,
+            false => GuestOs::Posix,
+        }
+    }
 }
 
 #[derive(Debug)]
