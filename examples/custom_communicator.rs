@@ -4,7 +4,7 @@
 //!     cargo run --example custom_communicator
 #![allow(clippy::print_stdout)]
 
-use gcp_comm::conformance::{self, Shell};
+use gcp_comm::conformance;
 use gcp_comm::{
     Command, Communicator, CommunicatorExt, ConnectorExt, Error, ErrorKind, Exit, HostKeys,
     KeyKind, Login, Patience, PrivateKey, Reader, Result, Ssh, Streams, Target, Transferred,
@@ -100,7 +100,7 @@ async fn main() -> Result<()> {
         ssh.connect_when_ready(&target, &Patience::default())
             .await?,
     );
-    let report = conformance::run(&root, Shell::Posix, "/tmp").await;
+    let report = conformance::run(&root, "/tmp").await;
     root.close().await;
 
     print!("{report}");

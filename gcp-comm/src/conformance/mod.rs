@@ -4,10 +4,10 @@
 //!
 //! ```
 //! use gcp_comm::Communicator;
-//! use gcp_comm::conformance::{self, Shell};
+//! use gcp_comm::conformance;
 //!
 //! async fn check(guest: &dyn Communicator) -> gcp_comm::Result<()> {
-//!     conformance::run(guest, Shell::Posix, "/tmp").await.into_result()
+//!     conformance::run(guest, "/tmp").await.into_result()
 //! }
 //! ```
 
@@ -21,8 +21,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use gcp_types::internal::Wait;
 
-pub use shell::Shell;
-
+use self::shell::Shell;
 use crate::{Communicator, Error, ErrorKind, Result};
 
 const CASE_LIMIT: Duration = Duration::from_secs(120);
@@ -65,17 +64,23 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     fn path(&self, name: &str) -> String {
-        format!("{}/conformance-{name}", self.folder.trim_end_matches('/'))
+        format!(
+            "{}/conformance-{name}",
+            self.folder.trim_end_matches(['/', '\\'])
+        )
     }
 }
 
 /// Runs every case in turn, each for at most two minutes. A later release may add cases.
 ///
+/// The commands follow [`guest_os`](Communicator::guest_os). A POSIX guest needs `printf`,
+/// `printenv`, `cat` and `sleep`.
+///
 /// `folder` must exist in the guest. The cases leave files there, all named `conformance-…`.
-pub async fn run(guest: &dyn Communicator, shell: Shell, folder: &str) -> Report {
+pub async fn run(guest: &dyn Communicator, folder: &str) -> Report {
     let subject = Subject {
         guest,
-        shell,
+        shell: Shell(guest.guest_os()),
         folder,
     };
     let mut results = Vec::new();

@@ -1,6 +1,6 @@
 //! The exported suite passes SSH, and catches communicators that break the trait's promises.
 
-use gcp_comm::conformance::{self, Shell};
+use gcp_comm::conformance;
 use gcp_comm::{
     Command, Communicator, Exit, Reader, Result, Streams, Transferred, Writer, async_trait,
 };
@@ -12,7 +12,7 @@ use crate::emulator::start_vm;
 async fn ssh_conforms_on_the_emulator() {
     let server = start_vm().await;
     let (guest, folder) = server.connect_with_folder().await;
-    conformance::run(&*guest, Shell::Posix, &folder)
+    conformance::run(&*guest, &folder)
         .await
         .into_result()
         .unwrap();
@@ -46,7 +46,7 @@ async fn a_careless_communicator_fails_the_cases_that_it_should() {
     let server = start_vm().await;
     let (guest, folder) = server.connect_with_folder().await;
 
-    let report = conformance::run(&Careless(guest), Shell::Posix, &folder).await;
+    let report = conformance::run(&Careless(guest), &folder).await;
 
     let failed: Vec<_> = report.failures().map(|(case, _)| case).collect();
     assert_eq!(
@@ -84,7 +84,7 @@ mod interop {
                 .maybe_transfer(method)
                 .build();
             let guest = ssh.connect(&server.target()).await.unwrap();
-            conformance::run(&*guest, Shell::Posix, &folder)
+            conformance::run(&*guest, &folder)
                 .await
                 .into_result()
                 .unwrap();

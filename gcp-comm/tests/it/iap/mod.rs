@@ -109,11 +109,11 @@ async fn a_caller_without_the_role_is_told_at_once() {
 #[needs_sandbox::needs_sandbox]
 #[tokio::test]
 async fn ssh_conforms_through_the_relay() {
-    use gcp_comm::conformance::{self, Shell};
+    use gcp_comm::conformance;
 
     let site = Site::start().await;
     let guest = site.connect(dialer(&site.emulator.cloud())).await.unwrap();
-    conformance::run(&*guest, Shell::Posix, "/tmp")
+    conformance::run(&*guest, "/tmp")
         .await
         .into_result()
         .unwrap();
