@@ -15,12 +15,47 @@ impl Emulator {
     /// the API, so its calls meet faults and show in [`requests`](Self::requests).
     pub async fn add_vm(&self, name: &str, ssh_keys: &str) -> Result<String> {
         let image = "projects/debian-cloud/global/images/family/debian-12";
+        self.add_demo_vm(name, image, &[("ssh-keys", ssh_keys)])
+            .await
+    }
+
+    /// Boots a Windows Server VM with one account, like [`add_vm`](Self::add_vm).
+    ///
+    /// As on stock Windows, its WinRM takes neither Basic logins nor unencrypted messages.
+    pub async fn add_windows_vm(&self, name: &str, user: &str, password: &str) -> Result<String> {
+        self.add_windows_vm_with(name, user, password, &[]).await
+    }
+
+    /// Like [`add_windows_vm`](Self::add_windows_vm), with metadata such as `enable-windows-ssh`
+    /// or `windows-startup-script-cmd`. It returns when the VM's startup scripts have ended.
+    pub async fn add_windows_vm_with(
+        &self,
+        name: &str,
+        user: &str,
+        password: &str,
+        metadata: &[(&str, &str)],
+    ) -> Result<String> {
+        let image = "projects/windows-cloud/global/images/family/windows-2022";
+        let address = self.add_demo_vm(name, image, metadata).await?;
+        let machine = self.running_machine(name)?;
+        machine.add_windows_account(user, password).await;
+        Ok(address)
+    }
+
+    async fn add_demo_vm(
+        &self,
+        name: &str,
+        image: &str,
+        metadata: &[(&str, &str)],
+    ) -> Result<String> {
+        let item = |(key, value): &(&str, &str)| json!({"key": key, "value": value});
+        let items: Value = metadata.iter().map(item).collect();
         let vm = json!({
             "name": name,
             "machineType": format!("zones/{DEMO_ZONE}/machineTypes/e2-medium"),
             "disks": [{"boot": true, "autoDelete": true, "initializeParams": {"sourceImage": image}}],
             "networkInterfaces": [{"network": "global/networks/default"}],
-            "metadata": {"items": [{"key": "ssh-keys", "value": ssh_keys}]},
+            "metadata": {"items": items},
         });
         let cloud = self.cloud();
         let call = async |method: Method, path: String, body: Option<&Value>| {

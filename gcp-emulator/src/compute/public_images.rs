@@ -1,4 +1,4 @@
-//! The public image projects. Their images are blank: a guest sees the same system in each.
+//! The public image projects. Their images are blank, and a licence tells Windows from Linux.
 
 use serde_json::{Value, json};
 
@@ -77,6 +77,12 @@ const PROJECTS: &[(&str, &str, u32)] = &[
 
 pub(super) fn is_public(project: &str) -> bool {
     PROJECTS.iter().any(|(public, ..)| *public == project)
+}
+
+pub(super) fn is_windows_license(link: &str) -> bool {
+    ["/windows-cloud/", "/windows-sql-cloud/"]
+        .iter()
+        .any(|project| link.contains(project))
 }
 
 pub(super) fn check_writable(project: &str) -> Result<(), ApiError> {

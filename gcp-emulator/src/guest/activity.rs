@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
-use super::lock;
+use super::{lock, windows};
 
 /// What a VM has been sent, over all of its boots.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,6 +38,7 @@ impl GuestActivity {
 pub struct GuestCommand {
     user: String,
     line: String,
+    script: Option<String>,
     stdin: Vec<u8>,
 }
 
@@ -50,6 +51,11 @@ impl GuestCommand {
     /// The command line. For a script from metadata this is the key, such as `startup-script`.
     pub fn line(&self) -> &str {
         &self.line
+    }
+
+    /// The PowerShell source that the line carries as `-EncodedCommand`, if it does.
+    pub fn script(&self) -> Option<&str> {
+        self.script.as_deref()
     }
 
     /// Its standard input, or the text of a script from metadata. Only the recorder keeps this.
@@ -116,6 +122,7 @@ impl ActivityLog {
         commands.push(GuestCommand {
             user: user.to_owned(),
             line: line.to_owned(),
+            script: windows::encoded_script(line),
             stdin: Vec::new(),
         });
         commands.len() - 1

@@ -17,11 +17,15 @@ use super::metadata::{Accounts, is_user_name};
 use super::serial::SerialPort;
 use super::ssh::HostKeys;
 use super::system::{Change, Exit, Process, System, home_of};
-use super::{BootDelays, Metadata};
+use super::{BootDelays, Installation, Metadata};
 use crate::os_login::Profiles;
 
-const AGENT: &str = "google_guest_agent";
-const SCRIPT_RUNNER: &str = "google_metadata_script_runner";
+/// The names under which a program logs on Linux and on Windows.
+type Program = (&'static str, &'static str);
+
+const AGENT: Program = ("google_guest_agent", "GCEGuestAgent");
+const SET_UP: Program = ("google_guest_agent", "GCEInstanceSetup");
+const SCRIPT_RUNNER: Program = ("google_metadata_script_runner", "GCEMetadataScripts");
 const GUEST_ATTRIBUTES: &str = "enable-guest-attributes";
 /// What Compute Engine allows before it cuts the power.
 const SHUTDOWN_SCRIPT_LIMIT: Duration = Duration::from_secs(90);
@@ -35,18 +39,25 @@ pub(super) struct Instance {
     id: u64,
     pub(super) metadata: watch::Sender<Metadata>,
     pub(super) console: SerialPort,
+    pub(super) windows: Option<Installation>,
     os_login: Profiles,
     host_keys: OnceLock<HostKeys>,
     attributes: Attributes,
 }
 
 impl Instance {
-    pub(super) fn new(name: String, id: u64, os_login: Profiles) -> Self {
+    pub(super) fn new(
+        name: String,
+        id: u64,
+        os_login: Profiles,
+        windows: Option<Installation>,
+    ) -> Self {
         Self {
             name,
             id,
             metadata: watch::Sender::default(),
             console: SerialPort::default(),
+            windows,
             os_login,
             host_keys: OnceLock::new(),
             attributes: Attributes::default(),
@@ -63,18 +74,59 @@ impl Instance {
         is_on.then(|| self.attributes.clone())
     }
 
-    /// Writes a line to the serial console in syslog's form.
-    pub(super) fn log(&self, program: &str, message: &str) {
-        let time = Timestamp::now().strftime("%b %e %H:%M:%S");
-        let line = format!("{time} {} {program}: {message}\r\n", self.name);
+    pub(super) fn has_ssh(&self) -> bool {
+        self.windows.is_none() || self.metadata.borrow().is_on("enable-windows-ssh")
+    }
+
+    /// The key and the text of each script for `occasion`, in the order in which they run.
+    fn scripts(&self, occasion: &str) -> Vec<(String, String)> {
+        const WINDOWS_KINDS: &[&str] = &["-ps1", "-cmd", "-bat", "-url"];
+        let (prefix, kinds) = match (&self.windows, occasion) {
+            (None, _) => ("", &["", "-url"][..]),
+            (Some(_), "specialize") => ("sysprep-", WINDOWS_KINDS),
+            (Some(_), _) => ("windows-", WINDOWS_KINDS),
+        };
+        let metadata = self.metadata.borrow();
+        let script = |kind| {
+            let key = format!("{prefix}{occasion}-script{kind}");
+            let text = metadata
+                .get(&key)
+                .filter(|text| !text.is_empty())?
+                .to_owned();
+            Some((key, text))
+        };
+        kinds.iter().filter_map(script).collect()
+    }
+
+    /// Writes a line to the serial console, in syslog's form on Linux.
+    pub(super) fn log(&self, (on_linux, on_windows): Program, message: &str) {
+        let now = Timestamp::now();
+        let line = if self.windows.is_some() {
+            let time = now.strftime("%Y/%m/%d %H:%M:%S");
+            format!("{time} {on_windows}: {message}\r\n")
+        } else {
+            let time = now.strftime("%b %e %H:%M:%S");
+            format!("{time} {} {on_linux}: {message}\r\n", self.name)
+        };
         self.console.write(line.as_bytes());
     }
 
     /// The work of a first boot. Keys are published only now, as by the real agent.
     fn set_up(&self, host_keys: HostKeys) {
         let message = format!("Instance ID changed to {}, making host keys", self.id);
-        self.log(AGENT, &message);
-        let public = self.host_keys.get_or_init(|| host_keys).public();
+        self.log(SET_UP, &message);
+        let mut public = self.host_keys.get_or_init(|| host_keys).public();
+        if !self.has_ssh() {
+            public.clear();
+        }
+        if let Some(windows) = &self.windows {
+            let thumbprint = windows.winrm.thumbprint();
+            self.log(
+                SET_UP,
+                &format!("WinRM certificate details: Thumbprint: {thumbprint}"),
+            );
+            public.push(("winrm".to_owned(), thumbprint));
+        }
         if let Some(store) = self.attribute_store() {
             for (key, value) in public {
                 store.set("hostkeys", &key, value);
@@ -115,8 +167,7 @@ impl Agent {
         });
         agent.update_accounts().await;
         tasks.spawn(Arc::clone(&agent).follow_metadata(delays.account));
-        let runner = Arc::clone(&agent);
-        tasks.spawn(async move { runner.run_scripts("startup").await });
+        tasks.spawn(Arc::clone(&agent).run_boot_scripts());
         Ok(agent)
     }
 
@@ -217,21 +268,35 @@ impl Agent {
         }
     }
 
+    async fn run_boot_scripts(self: Arc<Self>) {
+        let windows = self.instance.windows.as_ref();
+        let first_boot = windows.filter(|windows| !windows.set_up.is_cancelled());
+        let _set_up = first_boot.map(|windows| windows.set_up.clone().drop_guard());
+        if first_boot.is_some() {
+            self.run_scripts("specialize").await;
+            let message = format!(
+                "Instance setup finished. {} is ready to use.",
+                self.instance.name
+            );
+            self.instance.log(SET_UP, &message);
+        }
+        self.run_scripts("startup").await;
+    }
+
     async fn run_scripts(&self, occasion: &str) {
-        let key = format!("{occasion}-script");
-        let (script, has_url) = {
-            let metadata = self.instance.metadata.borrow();
-            let get = |key: &str| metadata.get(key).filter(|value| !value.is_empty());
-            let has_url = get(&format!("{key}-url")).is_some();
-            (get(&key).map(str::to_owned), has_url)
-        };
+        let scripts = self.instance.scripts(occasion);
         self.log_script(&format!("Starting {occasion} scripts."));
-        if script.is_none() && !has_url {
+        if scripts.is_empty() {
             return self.log_script(&format!("No {occasion} scripts to run."));
         }
-        if let Some(script) = script {
+        for (key, script) in scripts {
             self.log_script(&format!("Found {key} in metadata."));
-            let failure = match self.run_script(&key, &script).await {
+            let exit = if key.ends_with("-url") {
+                Err(io::Error::other("an emulated guest has no network"))
+            } else {
+                self.run_script(&key, &script).await
+            };
+            let failure = match exit {
                 Ok(Exit::Status(0)) => None,
                 Ok(Exit::Status(status)) => Some(format!("exit status {status}")),
                 Ok(Exit::Signal(signal)) => Some(format!("signal: {signal}")),
@@ -241,11 +306,6 @@ impl Agent {
                 None => format!("{key} exit status 0"),
                 Some(cause) => format!("Script \"{key}\" failed with error: {cause}"),
             });
-        }
-        if has_url {
-            self.log_script(&format!(
-                "Script \"{key}-url\" failed with error: an emulated guest has no network"
-            ));
         }
         self.log_script(&format!("Finished running {occasion} scripts."));
     }

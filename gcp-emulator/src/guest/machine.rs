@@ -16,7 +16,7 @@ use super::attributes::GuestAttribute;
 use super::network::Address;
 use super::serial::SerialOutput;
 use super::system::{Hardware, PowerRequest, System};
-use super::{ActivityLog, BootDelays, DiskContents, Metadata, lock, ssh};
+use super::{ActivityLog, BootDelays, DiskContents, Installation, Metadata, lock, ssh};
 use crate::os_login::Profiles;
 
 /// Lets what a command printed before `reboot` reach its client.
@@ -27,6 +27,7 @@ pub(crate) struct MachineSpec {
     pub(crate) instance_id: u64,
     pub(crate) disk: DiskContents,
     pub(crate) os_login: Profiles,
+    pub(crate) windows: Option<Installation>,
     /// Called, with no lock held, when the guest has gone down by itself and stays off.
     pub(crate) on_power_off: Box<dyn Fn() + Send + Sync>,
 }
@@ -92,7 +93,12 @@ impl Machine {
         Self {
             _remove: Arc::new(removed.clone().drop_guard()),
             parts: Arc::new(Parts {
-                instance: Arc::new(Instance::new(spec.name, spec.instance_id, spec.os_login)),
+                instance: Arc::new(Instance::new(
+                    spec.name,
+                    spec.instance_id,
+                    spec.os_login,
+                    spec.windows,
+                )),
                 disk: spec.disk,
                 address,
                 activity: ActivityLog::default(),
@@ -142,11 +148,20 @@ impl Machine {
         self.power_on().await
     }
 
-    /// A Linux guest writes to port 1 only. A negative `start` counts from the end.
+    /// Port 1 is the console, and Windows writes passwords to port 4. A negative `start` counts from the end.
     pub(crate) fn serial_output(&self, port: u8, start: i64) -> SerialOutput {
-        match port {
-            1 => self.parts.instance.console.read(start),
+        match (port, &self.parts.instance.windows) {
+            (1, _) => self.parts.instance.console.read(start),
+            (4, Some(windows)) => windows.passwords.port.read(start),
             _ => SerialOutput::default(),
+        }
+    }
+
+    /// Gives a Windows guest an account, once the scripts of its first boot have ended.
+    pub(crate) async fn add_windows_account(&self, user: &str, password: &str) {
+        if let Some(windows) = &self.parts.instance.windows {
+            windows.set_up.cancelled().await;
+            windows.winrm.set_password(user, password);
         }
     }
 
@@ -175,7 +190,7 @@ impl Parts {
     async fn start(self: &Arc<Self>) -> Result<Boot> {
         self.start_system().await.map_err(|error| {
             let message = format!("VM {} did not boot: {error}", self.instance.name);
-            self.instance.log("kernel", &message);
+            self.instance.log(("kernel", "Boot Manager"), &message);
             Error::new(ErrorKind::Io, message)
         })
     }
@@ -187,8 +202,13 @@ impl Parts {
             console: self.instance.console.clone(),
             attributes: self.instance.attribute_store().unwrap_or_default(),
             activity: self.activity.clone(),
+            windows: None,
         };
-        let system = Arc::clone(&self.disk.0).boot(hardware).await?;
+        let disk = Arc::clone(&self.disk.0);
+        let system = match &self.instance.windows {
+            Some(windows) => windows.boot(disk, hardware, delays.power_off).await?,
+            None => disk.boot(hardware).await?,
+        };
         let tasks = Tasks {
             tracker: TaskTracker::new(),
             ended: self.removed.child_token(),
@@ -196,12 +216,23 @@ impl Parts {
         let end_on_failure = tasks.ended.clone().drop_guard();
         let instance = Arc::clone(&self.instance);
         let agent = Agent::start(instance, Arc::clone(&system), delays, &tasks).await?;
-        let server = ssh::Server {
-            agent: Arc::clone(&agent),
-            system: Arc::clone(&system),
-            tasks: tasks.clone(),
-        };
-        server.start(Arc::clone(&self.address), delays.ssh).await?;
+        if let Some(windows) = &self.instance.windows {
+            let metadata = self.instance.metadata.subscribe();
+            tasks.spawn(
+                windows
+                    .passwords
+                    .clone()
+                    .follow(metadata, delays.password_agent),
+            );
+        }
+        if self.instance.has_ssh() {
+            let server = ssh::Server {
+                agent: Arc::clone(&agent),
+                system: Arc::clone(&system),
+                tasks: tasks.clone(),
+            };
+            server.start(Arc::clone(&self.address), delays.ssh).await?;
+        }
         tokio::spawn(Arc::clone(self).obey(Arc::clone(&system), tasks.ended.clone()));
         end_on_failure.disarm();
         Ok(Boot {

@@ -17,6 +17,7 @@ mod sandbox;
 mod serial;
 mod ssh;
 mod system;
+mod windows;
 mod winrm;
 
 use std::fmt;
@@ -33,6 +34,7 @@ pub(crate) use hypervisor::{DiskContents, Hypervisor};
 pub(crate) use machine::{Machine, MachineSpec};
 pub(crate) use metadata::Metadata;
 pub(crate) use network::{Address, Ports};
+pub(crate) use windows::Installation;
 
 /// What answers the commands that are sent to a VM. Neither runs them on the host itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,6 +103,16 @@ pub struct BootDelays {
     /// Until then, a new VM's SSH server shows those old keys even if new ones are published.
     #[builder(default)]
     host_key_reload: Duration,
+    /// Until then, connections to a Windows VM's WinRM ports are refused.
+    #[builder(default)]
+    winrm: Duration,
+    /// Until then, a Windows VM does not answer the requests for a password in `windows-keys`.
+    #[builder(default)]
+    password_agent: Duration,
+    /// How long Windows stays up after a command has told it to power off or restart. This one
+    /// counts from the command.
+    #[builder(default)]
+    power_off: Duration,
 }
 
 /// Every update under these locks is a single step, so a panic elsewhere leaves nothing half done.

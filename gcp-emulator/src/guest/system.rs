@@ -12,6 +12,7 @@ use super::ActivityLog;
 use super::attributes::Attributes;
 use super::metadata::Accounts;
 use super::serial::SerialPort;
+use super::windows::Reporter;
 
 /// One emulator's source of disks for one kind of guest.
 pub(super) trait Platform: Send + Sync {
@@ -34,6 +35,8 @@ pub(super) struct Hardware {
     pub(super) console: SerialPort,
     pub(super) attributes: Attributes,
     pub(super) activity: ActivityLog,
+    /// Present if the system is to be Windows.
+    pub(super) windows: Option<Reporter>,
 }
 
 /// An operating system, for the length of one boot. Dropping it ends its processes.
@@ -55,6 +58,11 @@ pub(super) trait System: Send + Sync {
 
     /// Only a system that runs nothing can: no command would find the terminal that it asked for.
     fn takes_terminals(&self) -> bool {
+        false
+    }
+
+    /// Whether `spawn` takes cmd.exe's lines, and `spawn_script` Windows' scripts.
+    fn runs_windows_commands(&self) -> bool {
         false
     }
 

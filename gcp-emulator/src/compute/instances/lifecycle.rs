@@ -13,10 +13,11 @@ use crate::compute::State;
 use crate::compute::disks::NewDisk;
 use crate::compute::errors::{not_found, not_ready};
 use crate::compute::operations::Outcome;
-use crate::compute::rules::{int64, text};
+use crate::compute::public_images::is_windows_license;
+use crate::compute::rules::{int64, items, text};
 use crate::compute::scope::{last_segment, path_of};
 use crate::compute::stamps::now;
-use crate::guest::{Machine, MachineSpec};
+use crate::guest::{Installation, Machine, MachineSpec};
 use crate::server::ApiError;
 use crate::world::Shared;
 use crate::{Emulator, GuestActivity};
@@ -80,7 +81,11 @@ impl Vm {
     fn install_machine(&self, shared: &Shared) -> Outcome {
         let state = &mut shared.world().compute;
         let boot_disk = path_of(text(&self.find(state)?.json["disks"][0]["source"])).to_owned();
-        let contents = state.disks.get(&boot_disk)?.contents.clone();
+        let disk = state.disks.get(&boot_disk)?;
+        let contents = disk.contents.clone();
+        let is_windows = items(&disk.json["licenses"])
+            .iter()
+            .any(|it| is_windows_license(text(it)));
         let vm = self.clone();
         let name = last_segment(&self.path).to_owned();
         let instance = self.find(state)?;
@@ -95,6 +100,7 @@ impl Vm {
             instance_id: self.id.parse().unwrap_or_default(),
             disk: contents.ok_or_else(|| not_ready(&boot_disk))?,
             os_login: shared.os_login.clone(),
+            windows: is_windows.then(|| Installation::new(&name)).transpose()?,
             // A VM that has been deleted meanwhile has no status to change.
             on_power_off: Box::new(move || drop(vm.update(Instance::switch_off))),
         };
@@ -265,6 +271,12 @@ impl Emulator {
                 .get(instance)?
                 .snapshot(),
         )
+    }
+
+    pub(in crate::compute) fn running_machine(&self, name: &str) -> gcp_types::Result<Machine> {
+        Ok(self
+            .running_vm(name)?
+            .update(|instance| instance.machine())??)
     }
 
     fn running_vm(&self, wanted: &str) -> gcp_types::Result<Vm> {

@@ -72,29 +72,7 @@ impl System for Recorder {
     }
 
     async fn spawn(self: Arc<Self>, user: &str, line: &str) -> io::Result<Process> {
-        let command = self.activity.add_command(user, line);
-        let (stdin, input) = tokio::io::duplex(PIPE_BYTES);
-        let exit = async move {
-            let mut input = BufReader::new(input);
-            if tokio::time::timeout(PATIENCE, input.fill_buf())
-                .await
-                .is_ok()
-            {
-                while let Ok(bytes @ [_, ..]) = input.fill_buf().await {
-                    let length = bytes.len();
-                    self.activity.add_input(command, bytes);
-                    input.consume(length);
-                }
-            }
-            Exit::Status(0)
-        };
-        Ok(Process {
-            stdin: Box::new(stdin),
-            stdout: Box::new(tokio::io::empty()),
-            stderr: Box::new(NOTICE.as_bytes()),
-            exit: Box::pin(exit),
-            signals: None,
-        })
+        Ok(record(&self.activity, user, line, |_| {}))
     }
 
     async fn spawn_script(self: Arc<Self>, key: &str) -> io::Result<Process> {
@@ -103,5 +81,40 @@ impl System for Recorder {
 
     fn files(self: Arc<Self>) -> Arc<dyn Files> {
         self
+    }
+}
+
+/// A process that notes its command and input, shows the input to `at_end`, and succeeds.
+pub(super) fn record(
+    activity: &ActivityLog,
+    user: &str,
+    line: &str,
+    at_end: impl FnOnce(&[u8]) + Send + 'static,
+) -> Process {
+    let activity = activity.clone();
+    let command = activity.add_command(user, line);
+    let (stdin, input) = tokio::io::duplex(PIPE_BYTES);
+    let exit = async move {
+        let (mut input, mut received) = (BufReader::new(input), Vec::new());
+        if tokio::time::timeout(PATIENCE, input.fill_buf())
+            .await
+            .is_ok()
+        {
+            while let Ok(bytes @ [_, ..]) = input.fill_buf().await {
+                let length = bytes.len();
+                activity.add_input(command, bytes);
+                received.extend_from_slice(bytes);
+                input.consume(length);
+            }
+        }
+        at_end(&received);
+        Exit::Status(0)
+    };
+    Process {
+        stdin: Box::new(stdin),
+        stdout: Box::new(tokio::io::empty()),
+        stderr: Box::new(NOTICE.as_bytes()),
+        exit: Box::pin(exit),
+        signals: None,
     }
 }
