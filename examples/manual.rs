@@ -52,4 +52,6 @@ mod pages {
     mod transfers {}
     #[doc = include_str!("../docs/routes.md")]
     mod routes {}
+    #[doc = include_str!("../docs/winrm.md")]
+    mod winrm {}
 }
