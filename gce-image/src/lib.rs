@@ -81,5 +81,6 @@ pub use provision::{
     Ansible, AnsibleLocal, File, LocalShell, OutputStream, Provisioner, Reboot, Shell, Step,
     StepContext,
 };
+pub use provision::{ExecutionPolicy, PowerShell, WindowsShell};
 pub use resource::{Image, Resource, ResourceKind};
 pub use sweep::{Sweep, SweepBuilder, SweepReport, SweepStatus, SweptResource};

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use gcp_comm::{Command, Communicator, Exit, Streams, Target};
+use gcp_comm::{Command, Communicator, Exit, GuestOs, Streams, Target};
 use gcp_types::internal::Wait;
 use gcp_types::{CancelHandle, ErrorKind, Result};
 use tokio::io::AsyncWrite;
@@ -29,6 +29,11 @@ impl StepContext {
     /// The open connection to the guest. What runs through it directly shows in no event.
     pub fn communicator(&self) -> &dyn Communicator {
         self.connection.communicator()
+    }
+
+    /// The kind of guest, and so of the shell that reads a raw command.
+    pub fn guest_os(&self) -> GuestOs {
+        self.communicator().guest_os()
     }
 
     /// Runs `command` with `stdin` as its input, and reports its output as the step's.

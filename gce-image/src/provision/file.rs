@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gcp_comm::{Command, Communicator, CommunicatorExt};
+use gcp_comm::{Command, Communicator, CommunicatorExt, GuestOs};
 use gcp_types::{Diagnostics, Error, ErrorKind, Result, async_trait};
 
 use super::{Provisioner, StepContext, check_local, check_remote};
@@ -15,10 +15,18 @@ const LIST_MATCHES: &str = concat!(
     r#"if [ -e "$path" ]; then printf "%s\0" "$path"; fi; done"#,
 );
 
+/// The same for `$args[0]` on Windows.
+const LIST_WINDOWS_MATCHES: &str = "\
+foreach ($item in Get-Item -Path $args[0] -Force -ErrorAction SilentlyContinue) {
+    [Console]::Out.Write($item.FullName + [char]0)
+}
+exit 0";
+
 /// A step that copies files to or from the guest, as the login user.
 ///
 /// To fill a place that only root may write, upload to `/tmp` and move it in a
-/// [`Shell`](crate::Shell) step.
+/// [`Shell`](crate::Shell) step. On Windows a remote path may have `\` or `/`, missing folders
+/// are made, and permissions are not copied.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct File {
@@ -118,7 +126,10 @@ impl File {
 }
 
 async fn download_all(guest: &dyn Communicator, pattern: &str, folder: &Path) -> Result<()> {
-    let list = Command::new("/bin/sh").args(["-c", LIST_MATCHES, "sh", pattern]);
+    let list = match guest.guest_os() {
+        GuestOs::Windows => Command::powershell(LIST_WINDOWS_MATCHES).arg(pattern),
+        _ => Command::new("/bin/sh").args(["-c", LIST_MATCHES, "sh", pattern]),
+    };
     let matches = guest.run(&list.pty(false)).await?;
     if matches.is_empty() {
         let message = format!("nothing on the guest matches {pattern:?}");
@@ -162,7 +173,7 @@ impl Provisioner for File {
             Transfer::Upload(local) if !self.is_generated => {
                 check_local("local", local, problems, Path::metadata);
             }
-            Transfer::Content(_) if self.remote.ends_with('/') => {
+            Transfer::Content(_) if self.remote.ends_with(['/', '\\']) => {
                 problems.invalid(
                     "remote",
                     format!("{:?} is a folder; name a file", self.remote),

@@ -14,6 +14,7 @@ mod script;
 mod shell;
 mod step;
 mod template;
+mod windows;
 
 use std::fmt::Debug;
 use std::io;
@@ -21,6 +22,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use gcp_comm::GuestOs;
 use gcp_types::internal::home;
 use gcp_types::{
     DiagnosticCode, Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait,
@@ -39,6 +41,7 @@ pub use reboot::Reboot;
 pub(crate) use recovery::PROBE;
 pub use shell::Shell;
 pub use step::Step;
+pub use windows::{ExecutionPolicy, PowerShell, WindowsShell};
 
 /// The work of one [`Step`]. [`Shell`], [`File`] and [`Reboot`] are provisioners, and so can your
 /// own type be:
@@ -85,6 +88,12 @@ pub trait Provisioner: Debug + Send + Sync {
     fn reconnect_timeout(&self) -> Option<Duration> {
         None
     }
+
+    /// The only kind of guest that the step can work on. On another the build fails, before it
+    /// makes anything if the source image tells. `None` stands for any.
+    fn guest_os(&self) -> Option<GuestOs> {
+        None
+    }
 }
 
 /// Lets several configs share one provisioner.
@@ -109,6 +118,26 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
     fn reconnect_timeout(&self) -> Option<Duration> {
         P::reconnect_timeout(self)
     }
+
+    fn guest_os(&self) -> Option<GuestOs> {
+        P::guest_os(self)
+    }
+}
+
+/// Refuses a step that `needs` another kind of guest than the build `has`.
+pub(crate) fn check_guest_os(needs: Option<GuestOs>, has: GuestOs) -> Result<()> {
+    let (message, advice) = match needs {
+        Some(needs) if needs != has && needs == GuestOs::Windows => (
+            "it needs a Windows guest, and this one is not",
+            "use a shell step, or a Windows source image",
+        ),
+        Some(needs) if needs != has => (
+            "it needs a POSIX shell, and the guest runs Windows",
+            "use a PowerShell, windows-shell or windows-restart step",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::InvalidInput, message).with_advice(advice))
 }
 
 /// The error for a local file or folder that cannot be read.

@@ -106,6 +106,10 @@ impl Provisioner for Reboot {
         Err(Error::new(ErrorKind::Timeout, late(failure)))
     }
 
+    fn guest_os(&self) -> Option<gcp_comm::GuestOs> {
+        Some(gcp_comm::GuestOs::Posix)
+    }
+
     fn validate(&self, problems: &mut Diagnostics) {
         let command = self.command.expose();
         if command.trim().is_empty() || command.contains('\0') {

@@ -9,11 +9,14 @@ use gcp_types::internal::Wait;
 use super::StepContext;
 use super::launcher::Launch;
 
-/// The command that tests a link.
+/// The command that tests a link. POSIX shells, cmd.exe and PowerShell all take it.
 pub(crate) const PROBE: &str = "exit 0";
 
 /// A link that takes longer than this over a trifle counts as dead.
 pub(super) const PROBE_LIMIT: Duration = Duration::from_secs(15);
+
+/// PowerShell and the task scheduler's module are slow to load on a busy guest.
+const WINDOWS_TIDYING_LIMIT: Duration = Duration::from_secs(90);
 
 /// What the steps so far have left unsettled.
 #[derive(Debug, Default)]
@@ -25,9 +28,17 @@ pub(crate) struct Recovery {
 
 /// A script whose end was not seen.
 #[derive(Clone, Debug)]
-pub(super) struct Unfinished {
-    pub(super) launch: Launch,
-    pub(super) must_end: bool,
+pub(super) enum Unfinished {
+    Posix { launch: Launch, must_end: bool },
+    Windows(Tidying),
+}
+
+/// The command that removes what the run of `script` has left.
+#[derive(Clone, Debug)]
+pub(super) struct Tidying {
+    pub(super) script: String,
+    pub(super) command: Command,
+    pub(super) input: Vec<u8>,
 }
 
 impl StepContext {
@@ -55,17 +66,21 @@ impl StepContext {
         if !self.needs_recovery() {
             return Ok(());
         }
-        let unfinished = self.recovery.unfinished.as_ref();
-        let (command, input) = match unfinished {
-            Some(script) => script.launch.tidying(script.must_end),
-            None => (Command::raw(PROBE), Vec::new()),
+        let (command, input, limit) = match self.recovery.unfinished.clone() {
+            Some(Unfinished::Posix { launch, must_end }) => {
+                let (command, input) = launch.tidying(must_end);
+                (command, input, PROBE_LIMIT)
+            }
+            Some(Unfinished::Windows(tidying)) => {
+                (tidying.command, tidying.input, WINDOWS_TIDYING_LIMIT)
+            }
+            None => (Command::raw(PROBE), Vec::new(), PROBE_LIMIT),
         };
         let streams = Streams::new().stdin(input.as_slice());
-        let exit = Wait::new("the guest to answer", PROBE_LIMIT)
+        let exit = Wait::new("the guest to answer", limit)
             .run(self.communicator().execute(&command, streams))
             .await??;
-        if let Some(script) = unfinished.filter(|_| !exit.success()) {
-            let path = &script.launch.files.script;
+        if let Some(path) = self.unremoved_script().filter(|_| !exit.success()) {
             self.log.warn(&format!(
                 "{path} may stay in the image: its removal ended with {exit}"
             ));
@@ -76,7 +91,10 @@ impl StepContext {
 
     /// The path of a script whose run may have left something on the guest.
     pub(crate) fn unremoved_script(&self) -> Option<&str> {
-        Some(&self.recovery.unfinished.as_ref()?.launch.files.script)
+        Some(match self.recovery.unfinished.as_ref()? {
+            Unfinished::Posix { launch, .. } => &launch.files.script,
+            Unfinished::Windows(tidying) => &tidying.script,
+        })
     }
 
     pub(super) async fn reconnect_within(&mut self, limit: Duration) -> Result<()> {

@@ -34,12 +34,7 @@ impl Script {
         if is_binary {
             return Ok(Self::from_bytes(bytes));
         }
-        let text = read_text(&bytes).map_err(|error| {
-            error
-                .context(path.display())
-                .with_advice("save it as UTF-8, or set binary to send it unchanged")
-        })?;
-        Ok(Self::from_text(&text))
+        Ok(Self::from_text(&text_of(path, &bytes)?))
     }
 
     pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
@@ -76,6 +71,15 @@ impl Script {
         let words: Vec<_> = words.chain([path]).map(shell_quote).collect();
         words.join(" ")
     }
+}
+
+/// The text of the script file `path`.
+pub(super) fn text_of(path: &Path, bytes: &[u8]) -> Result<String> {
+    read_text(bytes).map_err(|error| {
+        error
+            .context(path.display())
+            .with_advice("save it as UTF-8, or set binary to send it unchanged")
+    })
 }
 
 fn shebang_of(script: &[u8]) -> Option<&str> {

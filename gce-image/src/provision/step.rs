@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, Validate};
 
-use super::{Length, Provisioner, StepContext};
+use super::{Length, Provisioner, StepContext, check_guest_os};
 
 /// A [`Provisioner`] with the settings that any step can have.
 ///
@@ -77,6 +77,7 @@ impl Step {
         context: &mut StepContext,
         connect_timeout: Duration,
     ) -> Result<()> {
+        check_guest_os(self.provisioner.guest_os(), context.guest_os())?;
         let own_timeout = self.provisioner.reconnect_timeout();
         context.reconnect_timeout = own_timeout.unwrap_or(connect_timeout);
         let work = async {

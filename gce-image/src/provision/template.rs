@@ -27,6 +27,18 @@ pub(super) struct Values<'a> {
     pub(super) protects_vars: bool,
 }
 
+impl<'a> Values<'a> {
+    /// For a command that has no file of variables, and that no POSIX shell reads.
+    pub(super) fn bare(path: &'a str, vars: &'a str) -> Self {
+        Self {
+            path,
+            env_var_file: "",
+            vars,
+            protects_vars: false,
+        }
+    }
+}
+
 impl<'a> CommandTemplate<'a> {
     pub(super) fn parse(text: &'a str) -> Result<Self, InvalidValue> {
         use Placeholder::{EnvVarFile, Path, Vars};
@@ -49,8 +61,21 @@ impl<'a> CommandTemplate<'a> {
         )
     }
 
+    /// A line for cmd.exe, which would drop all after a line end.
+    pub(super) fn parse_windows(text: &'a str) -> Result<Self, InvalidValue> {
+        let text = text.trim();
+        if text.is_empty() || text.contains(['\r', '\n']) {
+            return Err(InvalidValue::secret("command", "it must be one line"));
+        }
+        let names = [(".Path", Placeholder::Path), (".Vars", Placeholder::Vars)];
+        Self::parse_with(text, names)
+    }
+
     /// Errors do not quote the command, which often holds a password.
-    fn parse_with(text: &'a str, names: [(&str, Placeholder); 3]) -> Result<Self, InvalidValue> {
+    fn parse_with<const N: usize>(
+        text: &'a str,
+        names: [(&str, Placeholder); N],
+    ) -> Result<Self, InvalidValue> {
         let invalid = |rule: &str| InvalidValue::secret("command", rule);
         if text.contains('\0') {
             return Err(invalid("it holds a NUL character"));
@@ -62,8 +87,9 @@ impl<'a> CommandTemplate<'a> {
                 .ok_or_else(|| invalid("a {{ has no }}"))?;
             let other = name.trim();
             let Some(&(_, placeholder)) = names.iter().find(|(known, _)| *known == other) else {
-                let [first, second, third] = names.map(|(name, _)| ["{{", name, "}}"].concat());
-                let known = format!("{first}, {second} and {third}");
+                let mut known = Vec::from(names.map(|(name, _)| ["{{", name, "}}"].concat()));
+                let last = known.pop().unwrap_or_default();
+                let known = format!("{} and {last}", known.join(", "));
                 // Anything else may be a part of a password.
                 let is_name = other.strip_prefix('.').is_some_and(|word| {
                     word.starts_with(|c: char| c.is_ascii_uppercase())
@@ -212,8 +238,12 @@ impl VariableFormat {
     }
 
     pub(super) fn apply(&self, name: &str, value: &str) -> String {
+        self.paste(name, &value.replace('\'', r#"'"'"'"#))
+    }
+
+    /// The same with no escaping.
+    pub(super) fn paste(&self, name: &str, value: &str) -> String {
         let [before, between, after] = &self.0;
-        let value = value.replace('\'', r#"'"'"'"#);
         format!("{before}{name}{between}{value}{after}")
     }
 }

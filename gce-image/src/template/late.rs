@@ -131,6 +131,7 @@ impl Provisioner for LateBlock<dyn Provisioner> {
         let mask = context.log.mask();
         let provisioner = self.make(facts, mask, read_common, |_| Vec::new()).await?;
         mask.add(provisioner.secrets());
+        crate::provision::check_guest_os(provisioner.guest_os(), context.guest_os())?;
         if let Some(limit) = provisioner.reconnect_timeout() {
             context.reconnect_timeout = limit;
         }

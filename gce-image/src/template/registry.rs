@@ -40,6 +40,14 @@ impl Registry {
                 Plugin::new(steps::ansible_local::decode, false),
             ),
             ("file", Plugin::new(steps::file::decode, false)),
+            (
+                "powershell",
+                Plugin::new(steps::windows::decode_powershell, false),
+            ),
+            (
+                "windows-shell",
+                Plugin::new(steps::windows::decode_batch, false),
+            ),
             ("shell", Plugin::new(steps::shell::decode, false)),
             ("shell-local", Plugin::new(steps::shell_local::decode, true)),
         ];

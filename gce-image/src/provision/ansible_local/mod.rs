@@ -258,6 +258,10 @@ impl Provisioner for AnsibleLocal {
         self.run(context).await
     }
 
+    fn guest_os(&self) -> Option<gcp_comm::GuestOs> {
+        Some(gcp_comm::GuestOs::Posix)
+    }
+
     fn validate(&self, problems: &mut Diagnostics) {
         if self.playbooks.is_empty() {
             problems.error(

@@ -14,7 +14,7 @@ impl Shell {
         self.code.check(self.inline_shebang.as_deref(), problems);
         if let Code::Files(paths) = &self.code {
             for (index, path) in paths.iter().enumerate() {
-                self.check_file(&format!("scripts[{index}]"), path, problems);
+                check_script(&format!("scripts[{index}]"), path, self.binary, problems);
             }
         }
         check_exit_codes(&self.valid_exit_codes, problems);
@@ -28,15 +28,6 @@ impl Shell {
         self.start_retry_timeout
             .check_limit("start_retry_timeout", problems);
         self.pause_after.check_pause("pause_after", problems);
-    }
-
-    fn check_file(&self, field: &str, path: &Path, problems: &mut Diagnostics) {
-        if let Some(bytes) = check_local(field, path, problems, |path| std::fs::read(path))
-            && let Err(not_text) = Script::from_file(path, bytes, self.binary)
-        {
-            let advice = not_text.advice().unwrap_or_default();
-            problems.invalid(field, format!("{}; {advice}", not_text.message()));
-        }
     }
 
     fn check_command(&self, problems: &mut Diagnostics) {
@@ -115,6 +106,20 @@ impl Code {
                 InvalidValue::new("#! line", shebang, rule),
             );
         }
+    }
+}
+
+pub(in crate::provision) fn check_script(
+    field: &str,
+    path: &Path,
+    is_binary: bool,
+    problems: &mut Diagnostics,
+) {
+    if let Some(bytes) = check_local(field, path, problems, |path| std::fs::read(path))
+        && let Err(not_text) = Script::from_file(path, bytes, is_binary)
+    {
+        let advice = not_text.advice().unwrap_or_default();
+        problems.invalid(field, format!("{}; {advice}", not_text.message()));
     }
 }
 

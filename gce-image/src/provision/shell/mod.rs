@@ -8,8 +8,8 @@ use std::time::Duration;
 use gcp_types::internal::home;
 use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 
-pub(super) use self::check::{check_exit_codes, check_variable};
-pub(super) use self::run::judge;
+pub(super) use self::check::{check_exit_codes, check_script, check_variable};
+pub(super) use self::run::{check_start, judge};
 use super::script::Script;
 use super::{Length, Provisioner, StepContext, unreadable};
 
@@ -269,6 +269,10 @@ impl Provisioner for Shell {
         }
         context.pause(self.pause_after.get()).await;
         Ok(())
+    }
+
+    fn guest_os(&self) -> Option<gcp_comm::GuestOs> {
+        Some(gcp_comm::GuestOs::Posix)
     }
 
     fn validate(&self, problems: &mut Diagnostics) {

@@ -47,8 +47,8 @@ impl Shell {
         if self.expect_disconnect {
             context.expect_disconnect();
             if is_disconnect(&outcome) {
-                if let Some(unfinished) = &mut context.recovery.unfinished {
-                    unfinished.must_end = false;
+                if let Some(Unfinished::Posix { must_end, .. }) = &mut context.recovery.unfinished {
+                    *must_end = false;
                 }
                 return Ok(());
             }
@@ -66,11 +66,7 @@ impl Shell {
         if exit.code().is_some() {
             context.recovery.unfinished = None;
         }
-        // An emulated guest that only records commands prints no marker, and answers 0.
-        if !has_started && !exit.success() {
-            let message = format!("{title} did not start: its launcher ended with {exit}");
-            return Err(Error::new(ErrorKind::CommandFailed, message));
-        }
+        check_start(has_started, &exit, title)?;
         judge(&exit, &self.valid_exit_codes, title)
     }
 
@@ -86,7 +82,7 @@ impl Shell {
         };
         let input = launch.input(script, &self.start(script, &launch.files)?);
         // Noted first, since a timeout drops this future.
-        context.recovery.unfinished = Some(Unfinished {
+        context.recovery.unfinished = Some(Unfinished::Posix {
             launch: launch.clone(),
             must_end: true,
         });
@@ -166,6 +162,15 @@ impl Shell {
             .map(|(name, value)| format!("export {name}={}; ", shell_quote(value)))
             .collect()
     }
+}
+
+/// An emulated guest that only records commands prints no marker, and answers 0.
+pub(in crate::provision) fn check_start(has_started: bool, exit: &Exit, title: &str) -> Result<()> {
+    if has_started || exit.success() {
+        return Ok(());
+    }
+    let message = format!("{title} did not start: its launcher ended with {exit}");
+    Err(Error::new(ErrorKind::CommandFailed, message))
 }
 
 pub(in crate::provision) fn judge(exit: &Exit, valid: &[u32], title: &str) -> Result<()> {

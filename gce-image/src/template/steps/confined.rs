@@ -123,4 +123,8 @@ impl Provisioner for Confined {
     fn reconnect_timeout(&self) -> Option<Duration> {
         self.step.reconnect_timeout()
     }
+
+    fn guest_os(&self) -> Option<gcp_comm::GuestOs> {
+        self.step.guest_os()
+    }
 }

@@ -63,7 +63,7 @@ pub(crate) fn decode(settings: &mut Settings<'_>, _: &BuildNames) -> Option<Arc<
 pub(super) fn remote_path(path: &str) -> String {
     match path.strip_prefix('~') {
         Some("") => "./".to_owned(),
-        Some(rest) if rest.starts_with('/') => format!(".{rest}"),
+        Some(rest) if rest.starts_with(['/', '\\']) => format!(".{rest}"),
         _ => path.to_owned(),
     }
 }

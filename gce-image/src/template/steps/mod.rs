@@ -11,6 +11,7 @@ mod guest_tests;
 mod local_tests;
 pub(crate) mod shell;
 pub(crate) mod shell_local;
+pub(crate) mod windows;
 
 use std::sync::Arc;
 

@@ -18,38 +18,53 @@ pub(crate) fn decode(
     build: &BuildNames,
 ) -> Option<Arc<dyn Provisioner>> {
     let code = read_code(settings);
-    let has_code = code.is_some();
-    // The other settings are checked even without code.
-    let (shell, scripts) = code.unwrap_or_else(|| (Shell::inline([""]), Vec::new()));
+    // Packer ignores it beside a script file.
+    let shebang = settings.text("inline_shebang").into_iter();
+    let shell = match &code {
+        Some(Code::Inline(lines)) => shebang.fold(Shell::inline(lines), Shell::inline_shebang),
+        Some(Code::Files(paths)) => Shell::scripts(paths),
+        // The other settings are checked even without code.
+        None => Shell::inline([""]),
+    };
     let shell = with_variables(shell, settings, build);
     let shell = with_command(shell, settings);
     let shell = with_ending(shell, settings);
+    finish(settings, Arc::new(shell), code, &[])
+}
 
+/// What a step runs on the guest.
+pub(super) enum Code {
+    Inline(Vec<String>),
+    Files(Vec<PathBuf>),
+}
+
+/// Confines and validates a step that runs `code`. `names` is as for [`checked`].
+pub(super) fn finish(
+    settings: &mut Settings<'_>,
+    step: Arc<dyn Provisioner>,
+    code: Option<Code>,
+    names: &[(&str, &str)],
+) -> Option<Arc<dyn Provisioner>> {
     let mut either = |first, second| if settings.has(first) { first } else { second };
-    let code = either("script", "scripts");
-    let names = [
-        ("", code),
-        ("scripts", code),
-        ("env", either("env", "environment_vars")),
-    ];
-    let step = confine(settings.host, Arc::new(shell), Reach::Reads(scripts));
+    let (script, env) = (
+        either("script", "scripts"),
+        either("env", "environment_vars"),
+    );
+    let names = [names, &[("", script), ("scripts", script), ("env", env)]].concat();
+    let has_code = code.is_some();
+    let scripts = match code {
+        Some(Code::Files(paths)) => paths,
+        _ => Vec::new(),
+    };
+    let step = confine(settings.host, step, Reach::Reads(scripts));
     checked(settings, step, &names).filter(|_| has_code)
 }
 
-/// Gives the local scripts too.
-fn read_code(settings: &mut Settings<'_>) -> Option<(Shell, Vec<PathBuf>)> {
-    // Packer ignores it beside a script file.
-    let shebang = settings.text("inline_shebang");
+pub(super) fn read_code(settings: &mut Settings<'_>) -> Option<Code> {
     let mut given = vec!["inline", "script", "scripts"];
     given.retain(|name| is_given(settings, name));
     let scripts = match given[..] {
-        ["inline"] => {
-            let shell = Shell::inline(settings.texts("inline")?);
-            return Some((
-                shebang.into_iter().fold(shell, Shell::inline_shebang),
-                Vec::new(),
-            ));
-        }
+        ["inline"] => return settings.texts("inline").map(Code::Inline),
         ["script"] => vec![settings.path("script")?],
         ["scripts"] => settings.paths("scripts")?,
         _ if !given.is_empty() && !settings.is_known() => return None,
@@ -66,7 +81,7 @@ fn read_code(settings: &mut Settings<'_>) -> Option<(Shell, Vec<PathBuf>)> {
         settings.invalid(given.first()?, message);
         return None;
     }
-    Some((Shell::scripts(&scripts), scripts))
+    Some(Code::Files(scripts))
 }
 
 fn with_variables(shell: Shell, settings: &mut Settings<'_>, build: &BuildNames) -> Shell {
@@ -104,15 +119,17 @@ fn with_command(mut shell: Shell, settings: &mut Settings<'_>) -> Shell {
     command.into_iter().fold(shell, Shell::execute_command)
 }
 
+pub(super) fn start_retry_timeout(settings: &mut Settings<'_>) -> Duration {
+    let limit = settings.duration("start_retry_timeout");
+    let limit = limit.map(GoDuration::get).filter(|limit| !limit.is_zero());
+    limit.unwrap_or(START_RETRY_TIMEOUT)
+}
+
 fn with_ending(shell: Shell, settings: &mut Settings<'_>) -> Shell {
-    let limit = settings
-        .duration("start_retry_timeout")
-        .map(GoDuration::get);
-    let limit = limit.filter(|limit| !limit.is_zero());
     let shell = shell
         .expect_disconnect(settings.flag("expect_disconnect").unwrap_or_default())
         .skip_clean(settings.flag("skip_clean").unwrap_or_default())
-        .start_retry_timeout(limit.unwrap_or(START_RETRY_TIMEOUT));
+        .start_retry_timeout(start_retry_timeout(settings));
     let shell = exit_codes(settings)
         .into_iter()
         .fold(shell, Shell::valid_exit_codes);

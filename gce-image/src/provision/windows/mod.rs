@@ -1,0 +1,9 @@
+//! The steps for Windows guests.
+
+mod batch;
+mod launcher;
+mod powershell;
+mod scripts;
+
+pub use batch::WindowsShell;
+pub use powershell::{ExecutionPolicy, PowerShell};

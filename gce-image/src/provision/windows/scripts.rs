@@ -1,0 +1,319 @@
+//! What the PowerShell and batch steps have in common.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use gcp_types::internal::home;
+use gcp_types::{Diagnostics, Error, ErrorKind, InvalidValue, Result, Secret};
+
+use super::launcher::{Launch, Names};
+use crate::StepContext;
+use crate::provision::recovery::Unfinished;
+use crate::provision::script::text_of;
+use crate::provision::shell::{Code, Variable, check_exit_codes, check_script, check_start, judge};
+use crate::provision::template::{CommandTemplate, Placeholder, VariableFormat};
+use crate::provision::{Length, check_remote, unreadable};
+
+const SEPARATORS: [char; 2] = ['/', '\\'];
+
+#[derive(Clone, Debug)]
+pub(super) struct Scripts {
+    pub(super) code: Code,
+    variables: BTreeMap<String, Variable>,
+    pub(super) valid_exit_codes: Vec<u32>,
+    /// It may hold a password, so `Debug` must not show it.
+    pub(super) execute_command: Option<Secret>,
+    pub(super) env_var_format: Option<String>,
+    pub(super) remote_path: Option<String>,
+    pub(super) binary: bool,
+    pub(super) skip_clean: bool,
+    pub(super) start_retry_timeout: Length,
+    pub(super) pause_after: Length,
+}
+
+/// What a kind of script does in its own way.
+pub(super) trait Language: Sync {
+    /// The endings by which Windows knows such a script. The first is the default.
+    const EXTENSIONS: &[&str];
+
+    /// The script's text as the guest needs it.
+    fn prepare(text: String) -> String;
+
+    /// How to run the script once it is at `path`.
+    fn launch(&self, names: Names, path: String) -> Result<Launch<'_>>;
+}
+
+impl Scripts {
+    pub(super) fn new(code: Code) -> Self {
+        Self {
+            code,
+            variables: BTreeMap::new(),
+            valid_exit_codes: vec![0],
+            execute_command: None,
+            env_var_format: None,
+            remote_path: None,
+            binary: false,
+            skip_clean: false,
+            start_retry_timeout: Length::default(),
+            pause_after: Length::default(),
+        }
+    }
+
+    /// Windows ignores the case of a name.
+    pub(super) fn set(&mut self, name: String, variable: Variable) {
+        let upper = name.to_uppercase();
+        self.variables
+            .retain(|other, _| other.to_uppercase() != upper);
+        self.variables.insert(name, variable);
+    }
+
+    pub(super) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let variables = self.variables.iter();
+        variables.map(|(name, variable)| (name.as_str(), variable.value()))
+    }
+
+    /// The variables for the environment. A format of the caller's sets them in its own way.
+    pub(super) fn environment(&self) -> Vec<String> {
+        let variables = self.variables().filter(|_| self.env_var_format.is_none());
+        variables
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect()
+    }
+
+    pub(super) fn secrets(&self) -> Vec<Secret> {
+        let variables = self.variables.values();
+        variables.filter_map(Variable::secret).collect()
+    }
+
+    pub(super) fn command(&self) -> Result<Option<CommandTemplate<'_>>, InvalidValue> {
+        let line = self.execute_command.as_ref();
+        line.map(|line| CommandTemplate::parse_windows(line.expose()))
+            .transpose()
+    }
+
+    pub(super) async fn run<L: Language>(
+        &self,
+        language: &L,
+        context: &mut StepContext,
+    ) -> Result<()> {
+        match &self.code {
+            Code::Inline(lines) => {
+                let text = lines.join("\n").trim_start_matches('\u{feff}').to_owned() + "\n";
+                let script = match self.binary {
+                    true => text,
+                    false => L::prepare(text),
+                };
+                let launch = self.launch(language, None)?;
+                self.run_one(&launch, script.as_bytes(), "the script", context)
+                    .await?;
+            }
+            Code::Files(paths) => {
+                for path in paths {
+                    let bytes = tokio::fs::read(home::expand(path)?).await;
+                    let mut script = bytes.map_err(|cause| unreadable(path, &cause))?;
+                    if !self.binary {
+                        script = L::prepare(text_of(path, &script)?).into_bytes();
+                    }
+                    let launch = self.launch(language, Some(path))?;
+                    self.run_one(&launch, &script, &path.display().to_string(), context)
+                        .await?;
+                }
+            }
+        }
+        context.pause(self.pause_after.get()).await;
+        Ok(())
+    }
+
+    fn launch<'a, L: Language>(&self, language: &'a L, local: Option<&Path>) -> Result<Launch<'a>> {
+        let names = Names::new();
+        let extension = L::EXTENSIONS.first().copied().unwrap_or_default();
+        let path = match &self.remote_path {
+            None => names.path(extension),
+            Some(folder) if folder.ends_with(SEPARATORS) => {
+                match local.and_then(|local| local.file_name()?.to_str()) {
+                    Some(name) if is_named_as::<L>(name) => format!("{folder}{name}"),
+                    _ => format!("{folder}{}", names.file(extension)),
+                }
+            }
+            Some(path) => path.clone(),
+        };
+        language.launch(names, path)
+    }
+
+    /// A run that loses its connection is never repeated: WinRM's output comes late, so a missing
+    /// marker does not show that the script has not started.
+    async fn run_one(
+        &self,
+        launch: &Launch<'_>,
+        script: &[u8],
+        title: &str,
+        context: &mut StepContext,
+    ) -> Result<()> {
+        // Noted first, since a timeout drops this future.
+        context.recovery.unfinished = Some(Unfinished::Windows(launch.tidying()));
+        let has_started = Arc::default();
+        let outcome = context
+            .execute_watching(
+                &Launch::command(),
+                &launch.input(script),
+                Some(&has_started),
+            )
+            .await;
+        let exit = outcome.map_err(|error| match error.kind() {
+            ErrorKind::Disconnected => {
+                let message = format!("the connection was lost while {title} ran");
+                Error::new(ErrorKind::Disconnected, message)
+                    .with_source(error)
+                    .with_unknown_outcome()
+                    .with_advice("to restart the guest, use a WindowsRestart step")
+            }
+            _ => error,
+        })?;
+        if exit.code().is_some() {
+            context.recovery.unfinished = None;
+        }
+        check_start(has_started.load(Ordering::Relaxed), &exit, title)?;
+        judge(&exit, &self.valid_exit_codes, title)
+    }
+
+    pub(super) fn check<L: Language>(&self, problems: &mut Diagnostics) {
+        self.code.check(None, problems);
+        if let Code::Files(paths) = &self.code {
+            for (index, path) in paths.iter().enumerate() {
+                check_script(&format!("scripts[{index}]"), path, self.binary, problems);
+            }
+        }
+        check_exit_codes(&self.valid_exit_codes, problems);
+        for (name, value) in self.variables() {
+            if let Err(invalid) = check_variable(name, value) {
+                problems.invalid("env", invalid);
+            }
+        }
+        if let Some(path) = &self.remote_path {
+            check_path("remote_path", path, problems);
+            let is_free = self.execute_command.is_some() || path.ends_with(SEPARATORS);
+            if !is_free && !is_named_as::<L>(path) {
+                let endings = L::EXTENSIONS.join(" or .");
+                let message = format!("Windows runs it only if its name ends in .{endings}");
+                problems.invalid("remote_path", message);
+            }
+        }
+        self.check_command(problems);
+        self.start_retry_timeout
+            .check_limit("start_retry_timeout", problems);
+        self.pause_after.check_pause("pause_after", problems);
+    }
+
+    fn check_command(&self, problems: &mut Diagnostics) {
+        if let Some(Err(invalid)) = self.env_var_format.as_deref().map(VariableFormat::parse) {
+            problems.invalid("env_var_format", invalid);
+        }
+        match self.command() {
+            Err(invalid) => problems.invalid("execute_command", invalid),
+            Ok(Some(line)) if !line.has(Placeholder::Path) && self.remote_path.is_none() => {
+                let message = "without {{.Path}} it cannot find the script";
+                problems.invalid("execute_command", message);
+            }
+            Ok(_) => {}
+        }
+    }
+}
+
+fn is_named_as<L: Language>(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| {
+        let mut known = L::EXTENSIONS.iter();
+        known.any(|extension| ending.eq_ignore_ascii_case(extension))
+    })
+}
+
+pub(super) fn check_path(field: &str, path: &str, problems: &mut Diagnostics) {
+    check_remote(field, path, problems);
+    if let Some(odd) = path.chars().find(|c| "\"<>|*?\r\n".contains(*c)) {
+        problems.invalid(field, format!("a path on Windows cannot hold {odd:?}"));
+    }
+}
+
+fn check_variable(name: &str, value: &str) -> Result<(), InvalidValue> {
+    const LONGEST_VALUE: usize = 32_766;
+    let bad_value = |rule| Err(InvalidValue::secret(&format!("value for {name}"), rule));
+    if name.is_empty() || name.contains(|c: char| c == '=' || c.is_control()) {
+        let rule = "it must not be empty, or hold = or a control character";
+        Err(InvalidValue::new("variable name", name, rule))
+    } else if value.contains('\0') {
+        bad_value("it holds a NUL character")
+    } else if value.encode_utf16().count() > LONGEST_VALUE {
+        bad_value("Windows takes at most 32,766 characters")
+    } else {
+        Ok(())
+    }
+}
+
+/// The setters of a step that keeps its [`Scripts`] in the field `scripts`.
+macro_rules! setters {
+    () => {
+        /// Runs a local script file.
+        pub fn script(path: impl Into<std::path::PathBuf>) -> Self {
+            Self::scripts([path])
+        }
+
+        /// Runs local script files in turn, and stops at the first that fails.
+        pub fn scripts(paths: impl IntoIterator<Item = impl Into<std::path::PathBuf>>) -> Self {
+            Self::new(Code::Files(paths.into_iter().map(Into::into).collect()))
+        }
+
+        /// Sets an environment variable. The value arrives unchanged, whatever it holds; to
+        /// Windows an empty one means that the variable is not set.
+        pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+            self.scripts.set(name.into(), Variable::Plain(value.into()));
+            self
+        }
+
+        /// Sets an environment variable whose value is masked in the whole build's output.
+        pub fn secret_env(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
+            self.scripts
+                .set(name.into(), Variable::Secret(value.into()));
+            self
+        }
+
+        /// The exit codes that count as success, such as 0 and 3010. The default is 0 alone.
+        pub fn valid_exit_codes(mut self, codes: impl IntoIterator<Item = u32>) -> Self {
+            self.scripts.valid_exit_codes = codes.into_iter().collect();
+            self
+        }
+
+        /// The script's path on the guest. In a folder, which ends in `\` or `/`, a file keeps its
+        /// name. The default is a random name in `C:\Windows\Temp`.
+        pub fn remote_path(mut self, path: impl Into<String>) -> Self {
+            self.scripts.remote_path = Some(path.into());
+            self
+        }
+
+        /// Saves the script byte for byte, as one in a legacy code page needs.
+        pub fn binary(mut self, is_binary: bool) -> Self {
+            self.scripts.binary = is_binary;
+            self
+        }
+
+        /// Leaves the script and any file of variables on the guest, and so perhaps in the image.
+        pub fn skip_clean(mut self, keeps_files: bool) -> Self {
+            self.scripts.skip_clean = keeps_files;
+            self
+        }
+
+        /// How long to wait for a lost connection to come back before a script can start. The
+        /// default is the build's connect timeout.
+        pub fn start_retry_timeout(mut self, limit: impl Into<Input<GoDuration>>) -> Self {
+            self.scripts.start_retry_timeout = Length::of(limit);
+            self
+        }
+
+        /// Waits this long after the last script has succeeded.
+        pub fn pause_after(mut self, pause: impl Into<Input<GoDuration>>) -> Self {
+            self.scripts.pause_after = Length::of(pause);
+            self
+        }
+    };
+}
+pub(super) use setters;
