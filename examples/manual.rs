@@ -44,6 +44,8 @@ mod pages {
     mod startup_scripts {}
     #[doc = include_str!("../docs/steps.md")]
     mod steps {}
+    #[doc = include_str!("../docs/windows-steps.md")]
+    mod windows_steps {}
     #[doc = include_str!("../docs/sweep.md")]
     mod sweep {}
     #[doc = include_str!("../docs/templates.md")]

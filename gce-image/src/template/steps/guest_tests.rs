@@ -1,11 +1,11 @@
-//! The `shell` and `file` provisioners.
+//! The `shell`, `powershell`, `windows-shell` and `file` provisioners.
 
 use std::sync::Arc;
 
 use gcp_types::Diagnostics;
 use serde_json::Value as Json;
 
-use super::{BuildNames, file, shell};
+use super::{BuildNames, file, shell, windows};
 use crate::Provisioner;
 use crate::template::source::tests::{Site, assert_only, rows};
 
@@ -26,6 +26,18 @@ const EFFECTS: &str = r#"
 ["shell", {"inline": ["a"], "binary": true, "expect_disconnect": "true", "skip_clean": true}, "binary: true, expect_disconnect: true, skip_clean: true"]
 ["shell", {"inline": ["a"], "start_retry_timeout": "0s"}, "start_retry_timeout: Length(Some(Input(Ok(GoDuration(300s)))))"]
 ["shell", {"inline": ["a"], "pause_after": "9s"}, "pause_after: Length(Some(Input(Ok(GoDuration(9s)))))"]
+["powershell", {"inline": ["a"], "environment_vars": ["a=1"], "env": {"A": 2}}, "{\"A\": Plain(\"2\"), \"PACKER_BUILDER_TYPE\""]
+["powershell", {"script": "a.sh", "valid_exit_codes": [3010, -1, 4294967294]}, "[3010, 4294967295, 4294967294]"]
+["powershell", {"inline": ["a"], "elevated_user": "SYSTEM", "elevated_password": ""}, "user: \"SYSTEM\""]
+["powershell", {"inline": ["a"], "execution_policy": "RemoteSigned", "use_pwsh": true, "debug_mode": 2}, "RemoteSigned, use_pwsh: true, debug_mode: 2"]
+["powershell", {"inline": ["a"], "execute_command": "x {{.Path}}", "use_pwsh": true}, "execute_command: Some("]
+["powershell", {"inline": ["a"], "elevated_user": "u", "execute_command": "x {{.Path}}", "elevated_env_var_format": "%s%s"}, "execute_command: None, env_var_format: Some(\"%s%s\")"]
+["powershell", {"inline": ["a"], "elevated_user": "u", "elevated_execute_command": "x {{.Path}}"}, "execute_command: Some("]
+["powershell", {"inline": ["a"], "remote_path": "c:/a.ps1", "binary": true, "skip_clean": true}, "Some(\"c:/a.ps1\"), binary: true, skip_clean: true"]
+["powershell", {"inline": ["a"], "remote_env_var_path": "c:/v.ps1"}, "remote_env_var_path: Some(\"c:/v.ps1\")"]
+["powershell", {"inline": ["a"], "start_retry_timeout": "1s", "pause_after": "9s"}, "(1s))))), pause_after: Length(Some(Input(Ok(GoDuration(9s)"]
+["windows-shell", {"scripts": ["a.sh"], "env_var_format": "set \"%s=%s\" && ", "remote_path": "c:/a.CMD"}, "env_var_format: None, remote_path: Some("]
+["windows-shell", {"inline": ["a"], "execute_command": "{{.Vars}}{{.Path}}", "env_var_format": "set %s=%s&"}, "env_var_format: Some("]
 ["file", {"source": "a.sh", "destination": "~/"}, "root/a.sh\"), remote: \"./\""]
 ["file", {"sources": ["a.sh"], "source": "./", "destination": "/d/"}, "root/./\"), remote: \"/d/\""]
 ["file", {"source": "absent", "generated": true, "destination": "/d"}, "is_generated: true"]
@@ -44,6 +56,21 @@ const MISTAKES: &str = r#"
 ["shell", {"inline": ["a"], "environment_vars": ["A"]}, "environment_vars", "NAME=value"]
 ["shell", {"inline": ["a"], "env": {"a b": ""}}, "env", "variable name"]
 ["shell", {"inline": ["a"], "valid_exit_codes": ["x"]}, "valid_exit_codes", "exit codes"]
+["powershell", {}, "powershell", "exactly one of"]
+["powershell", {"scripts": ["../outside"]}, "scripts", "outside the folder"]
+["powershell", {"inline": ["a"], "elevated_password": "hunter2"}, "elevated_password", "needs elevated_user"]
+["powershell", {"inline": ["a"], "elevated_user": " "}, "elevated_user", "name an account"]
+["powershell", {"inline": ["a"], "elevated_user": "u", "elevated_execute_command": "x"}, "elevated_execute_command", "cannot find the script"]
+["powershell", {"inline": ["a"], "execute_command": "a\nb {{.Path}}"}, "execute_command", "one line"]
+["powershell", {"inline": ["a"], "execute_command": "{{.Script}}"}, "execute_command", "none of {{.Path}} and {{.Vars}}"]
+["powershell", {"inline": ["a"], "execution_policy": "lax"}, "execution_policy", "none of bypass"]
+["powershell", {"inline": ["a"], "debug_mode": 3}, "debug_mode", "0, 1 and 2"]
+["powershell", {"inline": ["a"], "remote_path": "c:/a.txt"}, "remote_path", "ends in .ps1"]
+["powershell", {"inline": ["a"], "remote_env_var_path": "c:/a|b.ps1"}, "remote_env_var_path", "cannot hold '|'"]
+["powershell", {"inline": ["a"], "env": {"a=b": ""}}, "env", "variable name"]
+["windows-shell", {"script": "../outside"}, "script", "outside the folder"]
+["windows-shell", {"inline": ["a"], "execute_command": "{{.Path}}", "env_var_format": "%s%s"}, "env_var_format", "no {{.Vars}}"]
+["file", {"content": "a", "destination": "C:\\d\\"}, "destination", "is a folder"]
 ["file", {"source": "a.sh"}, "file", "destination: file needs it"]
 ["file", {"destination": "/d"}, "file", "sources or content"]
 ["file", {"source": "absent", "destination": "/d"}, "source", "cannot read"]
@@ -62,6 +89,8 @@ fn decode(site: &Site, kind: &str, settings: &Json) -> (Option<Arc<dyn Provision
     };
     site.read(kind, settings, |settings| match kind {
         "shell" => shell::decode(settings, &build),
+        "powershell" => windows::decode_powershell(settings, &build),
+        "windows-shell" => windows::decode_batch(settings, &build),
         _ => file::decode(settings, &build),
     })
 }
