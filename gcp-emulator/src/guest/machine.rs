@@ -16,7 +16,7 @@ use super::attributes::GuestAttribute;
 use super::network::Address;
 use super::serial::SerialOutput;
 use super::system::{Hardware, PowerRequest, System};
-use super::{ActivityLog, BootDelays, DiskContents, Installation, Metadata, lock, ssh};
+use super::{ActivityLog, BootDelays, DiskContents, Installation, Metadata, lock, ssh, winrm};
 use crate::os_login::Profiles;
 
 /// Lets what a command printed before `reboot` reach its client.
@@ -217,6 +217,15 @@ impl Parts {
         let instance = Arc::clone(&self.instance);
         let agent = Agent::start(instance, Arc::clone(&system), delays, &tasks).await?;
         if let Some(windows) = &self.instance.windows {
+            let server = winrm::Server {
+                service: windows.winrm.clone(),
+                system: Arc::clone(&system),
+                tasks: tasks.clone(),
+                activity: self.activity.clone(),
+            };
+            server
+                .start(Arc::clone(&self.address), delays.winrm)
+                .await?;
             let metadata = self.instance.metadata.subscribe();
             tasks.spawn(
                 windows
