@@ -8,6 +8,7 @@ mod host;
 mod namespaces;
 mod storage;
 mod system;
+mod windows;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ pub(super) async fn platform() -> Result<Arc<dyn Platform>, String> {
     Ok(Arc::new(Sandboxes {
         parent: found.map_err(|error| error.to_string())??,
         folder: OnceCell::new(),
+        has_windows_layer: OnceCell::new(),
         disks_made: AtomicU64::new(0),
         live: Mutex::new(Some(Live::default())),
     }))
@@ -40,6 +42,8 @@ struct Sandboxes {
     parent: PathBuf,
     /// The storage's folder, once the first boot has prepared it.
     folder: OnceCell<PathBuf>,
+    /// Settled by the first boot of Windows.
+    has_windows_layer: OnceCell<bool>,
     disks_made: AtomicU64,
     /// `None` once closed.
     live: Mutex<Option<Live>>,
@@ -68,6 +72,12 @@ impl Sandboxes {
             storage::build_base(&folder).await.map(|()| folder)
         };
         Ok(self.folder.get_or_try_init(prepare).await?)
+    }
+
+    async fn has_windows_layer(&self) -> io::Result<bool> {
+        let folder = self.folder().await?;
+        let build = || windows::build_layer(folder);
+        self.has_windows_layer.get_or_try_init(build).await.copied()
     }
 
     fn new_disk(self: Arc<Self>) -> OverlayDisk {
@@ -120,11 +130,19 @@ impl Disk for OverlayDisk {
         Ok(Arc::new(copy))
     }
 
-    async fn boot(self: Arc<Self>, hardware: Hardware) -> io::Result<Arc<dyn System>> {
+    async fn boot(self: Arc<Self>, mut hardware: Hardware) -> io::Result<Arc<dyn System>> {
+        if hardware.windows.is_some() && !self.sandboxes.has_windows_layer().await? {
+            tracing::info!(
+                "pwsh is not on the PATH, so Windows commands will be recorded, not run"
+            );
+            hardware.windows = None;
+        }
+        let layers = hardware.windows.as_ref().map_or("base", |_| "windows:base");
         let mut init = host::isolated(include_str!("scripts/boot.sh"));
         init.arg(self.number.to_string())
             .arg(&hardware.host_name)
             .arg(uuid::Uuid::new_v4().to_string())
+            .arg(layers)
             .current_dir(self.sandboxes.folder().await?);
         self.has_folder.store(true, Ordering::Relaxed);
         let (namespaces, output) = self.sandboxes.while_open(|live| {

@@ -11,13 +11,14 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::{Child, Command};
 
 use super::namespaces::{Namespaces, OutputPipes, pipe_input, pipe_output};
-use super::{OverlayDisk, stdout_or_error};
+use super::{OverlayDisk, stdout_or_error, windows};
 use crate::guest::ActivityLog;
 use crate::guest::attributes::Attributes;
 use crate::guest::metadata::Accounts;
 use crate::guest::system::{
     Exit, Files, Hardware, PowerRequest, Process, Signals, System, home_of,
 };
+use crate::guest::windows::{Reporter, SYSTEM};
 
 /// Tells its process id, which is also its group's, and becomes the user's shell.
 const LOG_IN: &str = r#"
@@ -44,6 +45,8 @@ pub(super) struct Sandbox {
     power_requests: tokio::sync::Mutex<Lines<BufReader<Receiver>>>,
     activity: ActivityLog,
     attributes: Attributes,
+    /// Present if the sandbox has the Windows layer.
+    windows: Option<Reporter>,
     /// Last, so that it is freed only when nothing runs on it.
     _disk: Arc<OverlayDisk>,
 }
@@ -75,6 +78,7 @@ impl Sandbox {
             power_requests: tokio::sync::Mutex::new(lines),
             activity: hardware.activity,
             attributes: hardware.attributes,
+            windows: hardware.windows,
             _disk: disk,
         };
         sandbox.restore_attributes().await?;
@@ -108,9 +112,10 @@ impl Sandbox {
     }
 
     async fn log_in(self: Arc<Self>, user: &str, line: &str) -> io::Result<Process> {
+        let log_in = self.windows.as_ref().map_or(LOG_IN, |_| windows::LOG_IN);
         let mut command = self.namespaces.enter()?;
         command
-            .args(["sh", "-c", LOG_IN, "login", line])
+            .args(["sh", "-c", log_in, "login", line])
             .envs([("USER", user), ("LOGNAME", user), ("HOME", &home_of(user))])
             .env("LANG", "C.UTF-8")
             // As user 0, tar would try to give files to owners that do not exist here.
@@ -119,17 +124,43 @@ impl Sandbox {
         let mut child = Command::from(command).spawn()?;
         let (mut stdout, mut leader) = (BufReader::new(output.stdout), String::new());
         stdout.read_line(&mut leader).await?;
-        let group = leader.trim().parse().ok().map(|leader| {
-            let sandbox = self;
+        let leader = leader.trim().parse().ok();
+        let group = leader.map(|leader| {
+            let sandbox = Arc::clone(&self);
             Box::new(ProcessGroup { sandbox, leader }) as Box<dyn Signals>
         });
         Ok(Process {
             stdin: Box::new(stdin),
             stdout: Box::new(stdout),
             stderr: Box::new(output.stderr),
-            exit: Box::pin(async move { child.wait().await.map_or(Exit::Status(255), exit_of) }),
+            exit: Box::pin(async move {
+                match (
+                    child.wait().await.map_or(Exit::Status(255), exit_of),
+                    leader,
+                ) {
+                    (Exit::Status(status), Some(leader)) if self.windows.is_some() => {
+                        Exit::Status(self.wide_exit_code(leader, status).await.unwrap_or(status))
+                    }
+                    (exit, _) => exit,
+                }
+            }),
             signals: group,
         })
+    }
+
+    /// The 32 bits of a Windows command's exit code, if Linux has cut them down to `status`.
+    async fn wide_exit_code(&self, leader: u32, status: u32) -> Option<u32> {
+        let file = format!("/run/exit-code.{leader}");
+        let text = self.run_tool(&["head", "--bytes=32", &file]).await.ok()?;
+        let code = str::from_utf8(&text).ok()?.trim().parse::<i64>().ok()? as u32;
+        (code & 0xff == status).then_some(code)
+    }
+
+    fn obey(&self, line: &str) {
+        match (&self.windows, windows::reported_words(line)) {
+            (Some(reporter), Some(words)) => reporter.obey(&words),
+            _ => self.attributes.obey(line),
+        }
     }
 }
 
@@ -177,12 +208,20 @@ impl System for Sandbox {
     }
 
     async fn spawn_script(self: Arc<Self>, key: &str) -> io::Result<Process> {
+        if self.windows.is_some() {
+            self.activity.add_command(SYSTEM, key);
+            return self.log_in(SYSTEM, &windows::script_line(key)).await;
+        }
         self.activity.add_command("root", key);
         self.log_in("root", RUN_SCRIPT).await
     }
 
     fn files(self: Arc<Self>) -> Arc<dyn Files> {
         self
+    }
+
+    fn runs_windows_commands(&self) -> bool {
+        self.windows.is_some()
     }
 
     async fn power_request(&self) -> PowerRequest {
@@ -192,7 +231,7 @@ impl System for Sandbox {
                 Ok(Some("reboot")) => return PowerRequest::Reboot,
                 Ok(Some("poweroff") | None) => return PowerRequest::PowerOff,
                 // Programs written for containers log to process 1's output, so it may be anything.
-                Ok(Some(line)) => self.attributes.obey(line),
+                Ok(Some(line)) => self.obey(line),
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
                 Err(_) => return PowerRequest::PowerOff,
             }

@@ -9,3 +9,4 @@ mod interop;
 mod recorder;
 mod sandbox;
 mod vm;
+mod windows;

@@ -1,4 +1,5 @@
 # Process 1 of a sandbox: boots the disk in folder $1, with host name $2 and boot id $3.
+# $4 lists the layers below its root folder.
 # It says "ready" on stdout, which then carries power requests. Stderr is the serial console.
 # It ends when stdin does, and the kernel then ends every other process.
 
@@ -26,7 +27,7 @@ overlay() {
 {
     echo "base stage none bind"
     echo "proc stage/proc proc defaults"
-    overlay $guest base root
+    overlay $guest "$4" root
     for folder in $system; do
         echo "/$folder stage/$folder none bind,ro"
         overlay "$guest/$folder" "base/$folder:/$folder" "$folder"
