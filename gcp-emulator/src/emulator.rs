@@ -149,7 +149,7 @@ impl Emulator {
         self.shared.hypervisor.guest()
     }
 
-    /// Makes SSH, accounts or host keys come late in every boot from now on.
+    /// Makes SSH, WinRM, accounts, passwords or host keys come late in every boot from now on.
     pub fn delay_boot(&self, delays: BootDelays) {
         self.shared.hypervisor.delay_boot(delays);
     }

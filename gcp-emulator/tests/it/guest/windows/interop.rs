@@ -67,6 +67,10 @@ async fn powershell_has_drives_batch_files_tasks_and_wide_exit_codes() {
         while ((Get-ScheduledTask job).State -eq 'Running') { Start-Sleep -Milliseconds 20 }
         (Get-ScheduledTaskInfo job).LastTaskResult
         Get-Content C:\log
+        $null = Register-ScheduledTask job -Force -Action (New-ScheduledTaskAction sleep infinity)
+        Start-ScheduledTask job
+        Stop-ScheduledTask job
+        (Get-ScheduledTaskInfo job).LastTaskResult
         Unregister-ScheduledTask job -Confirm:$false
         @(Get-ScheduledTask job -ErrorAction SilentlyContinue).Count
         exit 3010"#;
@@ -81,6 +85,7 @@ async fn powershell_has_drives_batch_files_tasks_and_wide_exit_codes() {
         "32",
         "7",
         "task SYSTEM",
+        "267014",
         "0",
     ];
     assert_eq!(

@@ -7,8 +7,8 @@ $null = New-PSDrive -Name HKLM -PSProvider FileSystem -Root /opt/windows/registr
 $null = Register-EngineEvent PowerShell.Exiting -SupportEvent -Action {
     $hidden = [Reflection.BindingFlags]'NonPublic, Instance'
     $console = $Host.GetType().GetProperty('ExternalHost', $hidden).GetValue($Host)
-    $code = $console.GetType().GetProperty('ExitCode', $hidden).GetValue($console)
-    if ($code -gt 255) { [IO.File]::WriteAllText($env:WIDE_EXIT_CODE, "$code`n") }
+    $code = $console.GetType().GetField('_exitCodeFromRunspace', $hidden).GetValue($console)
+    if ($code -lt 0 -or $code -gt 255) { [IO.File]::WriteAllText($env:WIDE_EXIT_CODE, "$code`n") }
 }
 
 $ExecutionContext.InvokeCommand.PreCommandLookupAction = {
@@ -67,6 +67,7 @@ function Register-ScheduledTask {
 function Start-ScheduledTask {
     [CmdletBinding()] param([Parameter(ValueFromPipelineByPropertyName)] $TaskName)
     if (-not ($folder = Find-TaskFolder $TaskName)) { return }
+    [IO.File]::Delete("$folder/process")
     [IO.File]::WriteAllText("$folder/result", '267009')
     $run = 'echo $$ >"$0/process"; export USERNAME="$1"; cd "$2" && cmd --start "$3" "$4"
         echo $? >"$0/ended"; mv "$0/ended" "$0/result"'
