@@ -12,3 +12,4 @@ mod os_login;
 mod peers;
 mod server;
 mod storage;
+mod winrm;

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use gcp_emulator::BootDelays;
+use gcp_emulator::{BootDelays, Emulator, Guest};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
@@ -21,6 +21,41 @@ async fn both_ssh_ports_reach_a_vm_that_has_no_external_address() {
         session.link.send(data(GREETING)).await;
         assert_eq!(session.link.next().await, Event::Ack(GREETING.len()));
         assert!(matches!(session.link.next().await, Event::Data(_)));
+    }
+}
+
+#[tokio::test]
+async fn winrm_is_reached_at_its_standard_ports_and_at_the_emulator_s() {
+    let emulator = Emulator::builder()
+        .guest(Guest::Recorder)
+        .start()
+        .await
+        .unwrap();
+    emulator
+        .add_windows_vm("vm", "user", "password")
+        .await
+        .unwrap();
+    // A TLS server answers plain text with an alert, which is record type 21.
+    let (http, alert): (&[u8], &[u8]) = (b"HTTP/1.1 405", &[21]);
+    for (port, expected) in [
+        (5985, http),
+        (emulator.cloud().winrm_http_port(), http),
+        (5986, alert),
+        (emulator.cloud().winrm_https_port(), alert),
+    ] {
+        let path = CONNECT.replace("port=22", &format!("port={port}"));
+        let mut link = Link::open(&emulator, &path).await;
+        assert!(matches!(link.next().await, Event::Connected(_)));
+        link.send(data(b"GET /wsman HTTP/1.1\r\nHost: vm\r\n\r\n"))
+            .await;
+        let mut event = link.next().await;
+        if let Event::Ack(_) = event {
+            event = link.next().await;
+        }
+        assert!(
+            matches!(&event, Event::Data(bytes) if bytes.starts_with(expected)),
+            "{event:?}"
+        );
     }
 }
 
