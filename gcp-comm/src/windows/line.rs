@@ -19,7 +19,7 @@ const LINE_BREAKS: [char; 2] = ['\r', '\n'];
 type Variables = BTreeMap<String, String>;
 
 /// A PowerShell literal whose value is `text`.
-pub(crate) fn quote(text: &str) -> String {
+fn quote(text: &str) -> String {
     let mut literal = String::from('\'');
     for c in text.chars() {
         // PowerShell takes typographic quotes for plain ones.

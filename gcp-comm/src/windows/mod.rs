@@ -5,6 +5,3 @@ pub(crate) mod clixml;
 pub(crate) mod line;
 #[cfg(any(feature = "ssh", feature = "winrm"))]
 pub(crate) mod transfer;
-
-#[cfg(any(feature = "ssh", feature = "winrm"))]
-pub(crate) use line::quote;

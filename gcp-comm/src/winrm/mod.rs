@@ -1,11 +1,16 @@
 //! WinRM: SOAP messages over HTTP or HTTPS, which run commands in a Windows guest.
 
+mod exec;
+mod guest;
 mod ntlm;
 mod options;
+mod shell;
+mod soap;
 mod thumbprint;
 mod tls;
 mod transport;
 mod trust;
+mod xml;
 
 pub use options::{WinRm, WinRmAuth, WinRmBuilder};
 pub use thumbprint::Thumbprint;

@@ -5,6 +5,10 @@ use std::time::Duration;
 
 use gcp_types::{Diagnostics, Validate};
 
+use super::guest::Guest;
+use super::transport::Transport;
+use crate::{Communicator, Connector, Result, Target, async_trait};
+
 /// WS-Management allows no smaller envelope. The upper end bounds the memory for one reply.
 const ENVELOPE_SIZES: RangeInclusive<usize> = 8192..=64 * 1024 * 1024;
 const OPERATION_TIMEOUTS: RangeInclusive<Duration> =
@@ -73,6 +77,19 @@ impl WinRm {
 impl Default for WinRm {
     fn default() -> Self {
         Self::builder().build()
+    }
+}
+
+#[async_trait]
+impl Connector for WinRm {
+    async fn connect(&self, target: &Target) -> Result<Box<dyn Communicator>> {
+        let mut problems = Diagnostics::new();
+        problems.check("winrm", self);
+        problems.check("login", target.login());
+        problems.finish(|| Some(()))?;
+
+        let transport = Transport::new(self, target)?;
+        Ok(Box::new(Guest::connect(self, transport).await?))
     }
 }
 

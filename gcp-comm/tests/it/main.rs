@@ -17,3 +17,5 @@ mod proofs;
 mod routes;
 mod support;
 mod transfers;
+#[cfg(feature = "winrm")]
+mod wsman;

@@ -48,7 +48,7 @@ impl Site {
     }
 }
 
-fn dialer(cloud: &Cloud) -> Iap {
+pub(crate) fn dialer(cloud: &Cloud) -> Iap {
     let iap = Iap::builder().cloud(cloud).project(DEMO_PROJECT);
     iap.hosts(IapHosts::instances(DEMO_ZONE)).build().unwrap()
 }

@@ -1,0 +1,6 @@
+//! The WinRM communicator's conversation with a server.
+
+mod emulator;
+mod replies;
+mod scripted;
+mod shells;
