@@ -67,6 +67,9 @@ pub use gcp_comm::{
     TransferMethod, Tunnel,
 };
 pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, GuestOs, Streams, Target};
+pub use gcp_comm::{
+    HttpProxy, HttpProxyBuilder, ServerTrust, Thumbprint, WinRm, WinRmAuth, WinRmBuilder,
+};
 pub use gcp_types::{
     Accelerator, AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode,
     Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, KmsKeyName, Labels, NodeAffinity,

@@ -1,17 +1,17 @@
-use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_comm::{Agent, Connector, HostKeys, KeyKind, Login, PrivateKey, Ssh};
+use gcp_comm::{Agent, KeyKind, Login, PrivateKey};
 use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Secret, Validate};
 
-use super::{OsLogin, Route};
+use super::{HostKeyCheck, OsLogin, Protocol, Route};
 
 const DEFAULT_USER: &str = "builder";
 
 /// How the build reaches its VM and logs in.
 ///
 /// By default it connects over SSH to the VM's external address, with a key that exists only in
-/// memory and is not left in the image.
+/// memory and is not left in the image. To Windows it speaks WinRM over HTTPS, with a password that
+/// the guest agent sets for this build.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Access {
     #[builder(skip = true)]
@@ -19,7 +19,8 @@ pub struct Access {
     /// A template's `ssh_password` and `ssh_agent_auth`, which go beside the build's own key.
     #[builder(skip)]
     pub(crate) further_proofs: (Option<Secret>, Option<Agent>),
-    /// An [`Ssh`] with options of your choice, or a connector of your own.
+    /// An [`Ssh`](crate::Ssh) or a [`WinRm`](crate::WinRm) with options of your choice, or a
+    /// connector of your own. The default follows the source image.
     #[builder(into, default)]
     pub(crate) protocol: Protocol,
     /// The way to the VM: direct by default, or through IAP, a bastion or a proxy.
@@ -33,11 +34,14 @@ pub struct Access {
     pub(crate) host: Option<String>,
     /// The account for a key in metadata, which the guest agent creates with the right to `sudo`.
     /// The default is `builder`. Where OS Login is on, that names the account instead.
+    ///
+    /// On Windows the agent creates an administrator, or resets the password of an account that
+    /// exists.
     #[builder(into)]
     user: Option<String>,
     /// The type and size of the build's key. The default is ECDSA on P-256.
     pub(crate) temporary_key: Option<KeyKind>,
-    /// A login that the VM already accepts. The build then makes no key and installs none.
+    /// A login that the VM already accepts. The build then installs no key and resets no password.
     pub(crate) login: Option<Login>,
     /// Turns OS Login on or off for the VM. Unless set, `enable-oslogin` in the VM's metadata
     /// decides, and failing that the project's.
@@ -45,7 +49,7 @@ pub struct Access {
     /// The account, the user and the key's lifetime, wherever OS Login turns out to be on.
     pub(crate) os_login_options: Option<OsLogin>,
     /// Removes the account and its home folder before imaging. Under OS Login, only the folder is
-    /// on the disk.
+    /// on the disk. This is refused on Windows.
     #[builder(default)]
     pub(crate) remove_user: bool,
     /// How the VM is told from another machine at its address.
@@ -60,33 +64,6 @@ pub struct Access {
     /// Gives up after this many refused logins, of which at most one in 7 seconds counts. Unless
     /// set, only the connect timeout ends the wait.
     pub(crate) handshake_attempts: Option<u32>,
-}
-
-/// What the build speaks to its VM. An [`Ssh`] converts into one.
-///
-/// An `Ssh` with no port of its own uses [`Cloud::ssh_port`](crate::Cloud::ssh_port), which is 22
-/// on Google Cloud.
-#[derive(Clone, Debug)]
-pub struct Protocol(Speaker);
-
-#[derive(Clone, Debug)]
-enum Speaker {
-    Ssh(Box<Ssh>),
-    Custom(Arc<dyn Connector>, u16),
-}
-
-/// Which SSH host keys the build trusts.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub enum HostKeyCheck {
-    /// Those that the guest publishes through Compute Engine. If it publishes none, or they cannot
-    /// be read, the key of the first login, with a warning.
-    #[default]
-    PreferPublished,
-    /// Those that the guest publishes, and no others.
-    RequirePublished,
-    /// Those that you name, as for an image whose host keys are fixed.
-    Custom(HostKeys),
 }
 
 impl Access {
@@ -204,58 +181,5 @@ impl Validate for Access {
         if self.handshake_attempts == Some(0) {
             problems.invalid("handshake_attempts", "must be at least 1, or be left unset");
         }
-    }
-}
-
-impl Protocol {
-    /// A connector of your own, and the `port` of the VM that it dials.
-    ///
-    /// It is given a [`Target`](crate::Target) with the VM's address, the route and the login.
-    pub fn custom(connector: Arc<dyn Connector>, port: u16) -> Self {
-        Self(Speaker::Custom(connector, port))
-    }
-
-    pub(crate) fn has_terminal(&self) -> bool {
-        matches!(&self.0, Speaker::Ssh(ssh) if ssh.uses_pty())
-    }
-
-    /// The connector and its port, in a cloud whose VMs take SSH on `ssh_port`.
-    pub(crate) fn connector(&self, ssh_port: u16) -> (Arc<dyn Connector>, u16) {
-        match &self.0 {
-            Speaker::Ssh(ssh) => {
-                let ssh = ssh.clone().with_default_port(ssh_port);
-                let port = ssh.port();
-                (Arc::new(ssh), port)
-            }
-            Speaker::Custom(connector, port) => (Arc::clone(connector), *port),
-        }
-    }
-}
-
-impl Default for Protocol {
-    fn default() -> Self {
-        Ssh::default().into()
-    }
-}
-
-impl From<Ssh> for Protocol {
-    fn from(ssh: Ssh) -> Self {
-        Self(Speaker::Ssh(Box::new(ssh)))
-    }
-}
-
-impl Validate for Protocol {
-    fn validate(&self, problems: &mut Diagnostics) {
-        match &self.0 {
-            Speaker::Ssh(ssh) => ssh.validate(problems),
-            Speaker::Custom(_, 0) => problems.invalid("port", "must be from 1 to 65535"),
-            Speaker::Custom(..) => {}
-        }
-    }
-}
-
-impl From<HostKeys> for HostKeyCheck {
-    fn from(host_keys: HostKeys) -> Self {
-        Self::Custom(host_keys)
     }
 }

@@ -11,6 +11,7 @@ mod network;
 mod os_login;
 mod overlay;
 mod protection;
+mod protocol;
 mod reference;
 mod route;
 mod scheduling;
@@ -26,7 +27,7 @@ use gcp_types::{
     Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone,
 };
 
-pub use access::{Access, AccessBuilder, HostKeyCheck, Protocol};
+pub use access::{Access, AccessBuilder};
 pub use disks::{
     BootDisk, BootDiskBuilder, DiskInterface, DiskMode, DiskType, ExistingDisk,
     ExistingDiskBuilder, ExtraDisk, NewDisk, NewDiskBuilder, ScratchDisk, ScratchDiskBuilder,
@@ -42,6 +43,7 @@ pub(crate) use network::tags_of;
 pub use network::{Network, NetworkBuilder, NicType};
 pub use os_login::{OsLogin, OsLoginBuilder, OsLoginUser};
 pub use protection::{ConfidentialVm, ShieldedVm, ShieldedVmBuilder};
+pub use protocol::{HostKeyCheck, Protocol};
 pub(crate) use route::Way;
 pub use route::{IapOptions, IapOptionsBuilder, Route};
 pub(crate) use scheduling::RUN_SECONDS;

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_comm::{Bastion, Dialer, Socks5};
+use gcp_comm::{Bastion, Dialer, HttpProxy, Socks5};
 use gcp_types::{Diagnostics, GoDuration, Input, Validate};
 
 /// The way from this machine to the VM. The default is a direct TCP connection.
 ///
-/// [`IapOptions`], a [`Bastion`] and a [`Socks5`] proxy convert into one.
+/// [`IapOptions`], a [`Bastion`], a [`Socks5`] proxy and an [`HttpProxy`] convert into one.
 #[derive(Clone, Debug, Default)]
 pub struct Route(pub(crate) Way);
 
@@ -15,9 +15,10 @@ pub(crate) enum Way {
     #[default]
     Direct,
     Iap(IapOptions),
-    // These two stand apart from other dialers so that they are checked with the config.
+    // These three stand apart from other dialers so that they are checked with the config.
     Bastion(Bastion),
     Socks5(Socks5),
+    HttpProxy(HttpProxy),
     Dialer(Arc<dyn Dialer>),
 }
 
@@ -76,12 +77,19 @@ impl From<Socks5> for Route {
     }
 }
 
+impl From<HttpProxy> for Route {
+    fn from(proxy: HttpProxy) -> Self {
+        Self(Way::HttpProxy(proxy))
+    }
+}
+
 impl Validate for Route {
     fn validate(&self, problems: &mut Diagnostics) {
         match &self.0 {
             Way::Iap(options) => options.validate(problems),
             Way::Bastion(bastion) => bastion.validate(problems),
             Way::Socks5(proxy) => proxy.validate(problems),
+            Way::HttpProxy(proxy) => proxy.validate(problems),
             Way::Direct | Way::Dialer(_) => {}
         }
     }

@@ -1,6 +1,10 @@
 use std::time::Duration;
 
+use gcp_comm::GuestOs;
 use gcp_types::{Diagnostics, GoDuration, Input, Validate};
+
+const CONNECT: Duration = Duration::from_secs(5 * 60);
+const CONNECT_TO_WINDOWS: Duration = Duration::from_secs(30 * 60);
 
 /// How long each wait of a build may last. Setters take a [`Duration`] or a text such as `1h30m`.
 #[derive(Clone, Debug, bon::Builder)]
@@ -19,9 +23,13 @@ pub struct Timeouts {
     /// that the build has.
     #[builder(into)]
     startup_script: Option<Input<GoDuration>>,
-    /// For the running VM to accept the login. The default is 5 minutes.
-    #[builder(into, default = "5m")]
-    connect: Input<GoDuration>,
+    /// For the running VM to accept the login. The default is 5 minutes, and 30 on Windows.
+    #[builder(into)]
+    connect: Option<Input<GoDuration>>,
+    /// For the guest agent of a Windows VM to set the password, before the wait to connect. The
+    /// default is 30 minutes.
+    #[builder(into, default = "30m")]
+    windows_password: Input<GoDuration>,
     /// For the image to become ready. The default is 2 hours.
     #[builder(into, default = "2h")]
     imaging: Input<GoDuration>,
@@ -53,7 +61,18 @@ impl Timeouts {
     }
 
     pub(crate) fn connect(&self) -> Duration {
-        length(&self.connect)
+        self.connect.as_ref().map_or(CONNECT, length)
+    }
+
+    /// Fills in the defaults that depend on the guest.
+    pub(crate) fn suit(&mut self, os: GuestOs) {
+        if os == GuestOs::Windows {
+            self.connect.get_or_insert(CONNECT_TO_WINDOWS.into());
+        }
+    }
+
+    pub(crate) fn windows_password(&self) -> Duration {
+        length(&self.windows_password)
     }
 
     pub(crate) fn imaging(&self) -> Duration {
@@ -77,15 +96,20 @@ impl Default for Timeouts {
 
 impl Validate for Timeouts {
     fn validate(&self, problems: &mut Diagnostics) {
-        let startup_script = self.startup_script.as_ref();
         let limits = [
             ("whole_build", &self.whole_build),
             ("state", &self.state),
-            ("connect", &self.connect),
+            ("windows_password", &self.windows_password),
             ("imaging", &self.imaging),
             ("clean_up", &self.clean_up),
         ];
-        let optional = startup_script.map(|limit| ("startup_script", limit));
+        let optional = [
+            ("startup_script", &self.startup_script),
+            ("connect", &self.connect),
+        ];
+        let optional = optional
+            .into_iter()
+            .filter_map(|(path, limit)| Some((path, limit.as_ref()?)));
         for (path, limit) in limits.into_iter().chain(optional) {
             problems.check(path, limit);
             if limit.get().is_some_and(|limit| limit.get().is_zero()) {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_comm::{
-    Communicator, Connector, ConnectorExt, Dialer, Iap, IapHosts, LocalPort, Patience, PublicKey,
-    Target, Tcp, Tunnel,
+    Communicator, Connector, ConnectorExt, Dialer, GuestOs, Iap, IapHosts, LocalPort, Patience,
+    PublicKey, Target, Tcp, Tunnel,
 };
 use gcp_types::{Error, ErrorKind, Result};
 
@@ -111,19 +111,30 @@ impl Job {
         let host = self.host_of(vm)?;
         let vm = &vm.resource;
 
-        let (connector, port) = self.connector();
-        let (dialer, local_port) = self.open_route(vm).await?;
+        let mut login = login.clone();
+        if guest.needs_password() {
+            let password = Box::pin(self.reset_password(vm, login.user())).await?;
+            login = login.with_password(password);
+        }
+
+        let os = guest.plan().os;
+        let (connector, port) = self.connector(os);
+        let (dialer, local_port) = self.open_route(vm, os).await?;
         let is_strict = matches!(access.host_keys, HostKeyCheck::RequirePublished);
         let judge = Arc::new(HostKeyJudge::new(&self.compute, vm, is_strict));
         let host_keys = match &access.host_keys {
             HostKeyCheck::Custom(host_keys) => host_keys.clone(),
             _ => judge.as_host_keys(),
         };
+        let server_trust = match &access.host_keys {
+            HostKeyCheck::Certificate(trust) => trust.clone(),
+            _ => judge.as_server_trust(),
+        };
         let target = Target::new(&host, login.clone()).via(dialer);
         let door = Door {
             connector,
             port,
-            target: target.host_keys(host_keys),
+            target: target.host_keys(host_keys).server_trust(server_trust),
             judge,
         };
 
@@ -155,9 +166,9 @@ impl Job {
         }))
     }
 
-    fn connector(&self) -> (Arc<dyn Connector>, u16) {
+    fn connector(&self, os: GuestOs) -> (Arc<dyn Connector>, u16) {
         let protocol = &self.config.access.protocol;
-        protocol.connector(self.compute.cloud().ssh_port())
+        protocol.connector(self.compute.cloud(), os)
     }
 
     fn host_of(&self, vm: &RunningVm) -> Result<String> {
@@ -180,11 +191,13 @@ impl Job {
     pub(super) async fn open_route(
         &self,
         vm: &Resource,
+        os: GuestOs,
     ) -> Result<(Arc<dyn Dialer>, Option<LocalPort>)> {
         let options = match &self.config.access.route.0 {
             Way::Direct => return Ok((Arc::new(Tcp::default()), None)),
             Way::Bastion(bastion) => return Ok((Arc::new(bastion.clone()), None)),
             Way::Socks5(proxy) => return Ok((Arc::new(proxy.clone()), None)),
+            Way::HttpProxy(proxy) => return Ok((Arc::new(proxy.clone()), None)),
             Way::Dialer(dialer) => return Ok((Arc::clone(dialer), None)),
             Way::Iap(options) => options,
         };
@@ -197,7 +210,7 @@ impl Job {
         let Some(local_port) = options.local_port else {
             return Ok((iap, None));
         };
-        let tunnel = Tunnel::new(local_port, vm.name().as_str(), self.connector().1);
+        let tunnel = Tunnel::new(local_port, vm.name().as_str(), self.connector(os).1);
         let opened = LocalPort::open(Arc::clone(&iap), &tunnel).await;
         let opened = opened.map_err(|error| error.context("opening access.route.local_port"))?;
         Ok((iap, Some(opened)))
@@ -214,16 +227,7 @@ impl Job {
             }
             _ => return error,
         };
-        let of_login = match (&guest.account, guest.key_on_disk()) {
-            (Some(account), _) => format!(
-                "{account} needs roles/compute.osAdminLogin, and roles/iam.serviceAccountUser on \
-                 the VM's service account"
-            ),
-            (None, Some(_)) => {
-                "the image needs Google's guest agent to take a key from metadata".into()
-            }
-            (None, None) => "the VM must accept access.login, as the build installs no key".into(),
-        };
+        let of_login = guest.advice();
         error.with_advice(match of_route {
             Some(of_route) => format!("{of_route}; {of_login}"),
             None => of_login,

@@ -40,6 +40,12 @@ pub enum Event {
         /// How long the build waited for it.
         elapsed: GoDuration,
     },
+    /// The build waits for the guest agent of a Windows VM to set a password.
+    #[non_exhaustive]
+    AwaitingPassword {
+        /// The account.
+        user: String,
+    },
     /// The VM runs, and the build waits for it to accept the login.
     #[non_exhaustive]
     Connecting {
@@ -53,7 +59,8 @@ pub enum Event {
     /// The build is logged in.
     #[non_exhaustive]
     Connected {
-        /// The fingerprint of the guest's host key, unless your own check or connector judged it.
+        /// The fingerprint of the guest's host key or WinRM certificate, unless your own check or
+        /// connector judged it.
         host_key: Option<String>,
         /// Whether the guest had published that key through Compute Engine.
         is_verified: bool,
@@ -225,6 +232,7 @@ impl fmt::Display for Event {
             Self::StartupScriptFinished { elapsed } => {
                 write!(f, "The startup script took {elapsed}")
             }
+            Self::AwaitingPassword { user } => write!(f, "Waiting for a password for {user}"),
             Self::Connecting { user, host, port } => {
                 write!(f, "Connecting to {user}@{host}:{port}")
             }

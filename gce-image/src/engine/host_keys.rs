@@ -1,14 +1,15 @@
-//! Decides whether the SSH server is our VM's, by the keys that its guest agent publishes.
+//! Decides whether a server is our VM's, by the host keys or the certificate that it publishes.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_comm::{HostKeys, PublicKey};
+use gcp_comm::{HostKeys, PublicKey, ServerTrust};
 use gcp_types::{Error, ErrorKind, Result};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Event;
+use super::identity::Identity;
 use crate::Resource;
 use crate::google::Compute;
 
@@ -30,14 +31,14 @@ struct State {
     /// Only a published key will do.
     is_strict: bool,
     /// What the guest has published. Once it has, a later silence does not empty this.
-    published: Vec<PublicKey>,
+    published: Vec<Identity>,
     /// Why nothing is published, once a query has shown that.
     silence: Option<String>,
     /// IAM, a policy or the VM's metadata forbids guest attributes, so asking again is no use.
     is_ruled_out: bool,
-    last_shown: Option<PublicKey>,
+    last_shown: Option<Identity>,
     /// The key of the first login. Until then keys may change, as first boot makes new ones.
-    pinned: Option<PublicKey>,
+    pinned: Option<Identity>,
     next_query: Instant,
     gap: Duration,
 }
@@ -55,15 +56,26 @@ impl HostKeyJudge {
         let judge = Arc::clone(self);
         HostKeys::verify_with(move |shown| {
             let judge = Arc::clone(&judge);
-            async move { judge.check(shown).await }
+            async move { judge.check(Identity::HostKey(shown)).await }
         })
     }
 
-    async fn check(&self, shown: PublicKey) -> Result<()> {
+    pub(super) fn as_server_trust(self: &Arc<Self>) -> ServerTrust {
+        let judge = Arc::clone(self);
+        ServerTrust::verify_with(move |shown| {
+            let judge = Arc::clone(&judge);
+            async move { judge.check(Identity::Certificate(shown)).await }
+        })
+    }
+
+    async fn check(&self, shown: Identity) -> Result<()> {
         let mut state = self.state.lock().await;
         if !state.trusts(&shown) && !state.is_ruled_out {
             state.wait_for_turn_to_query().await;
-            state.learn(self.compute.guest_attributes(&self.vm, "hostkeys").await)?;
+            state.learn(
+                &shown,
+                self.compute.guest_attributes(&self.vm, "hostkeys").await,
+            )?;
         }
         state.judge(shown)
     }
@@ -82,13 +94,11 @@ impl HostKeyJudge {
         }
         let silence = state.silence.iter().filter(|_| !is_verified);
         let warning = silence.map(|silence| {
-            let vm = &self.vm;
-            Event::warning(format!(
-                "trusting the host key of {vm} unchecked: {silence}"
-            ))
+            let (vm, noun) = (&self.vm, pinned.map_or("host key", Identity::noun));
+            Event::warning(format!("trusting the {noun} of {vm} unchecked: {silence}"))
         });
         let connected = Event::Connected {
-            host_key: pinned.map(PublicKey::fingerprint),
+            host_key: pinned.map(Identity::fingerprint),
             is_verified,
         };
         Ok(warning.chain([connected]).collect())
@@ -100,6 +110,7 @@ impl HostKeyJudge {
             .published
             .iter()
             .chain(&state.pinned)
+            .filter_map(Identity::host_key)
             .cloned()
             .collect()
     }
@@ -112,10 +123,11 @@ impl HostKeyJudge {
             return state.is_strict.then(|| state.unverifiable(shown));
         }
         Some(
-            Error::new(ErrorKind::HostKey, not_published(shown)).with_advice(
-                "another machine may answer at that address, or the image replaces its host \
-                 keys after the guest agent has published them",
-            ),
+            Error::new(ErrorKind::HostKey, not_published(shown)).with_advice(format!(
+                "another machine may answer at that address, or the image replaces its {} \
+                 after the guest has published it",
+                shown.noun()
+            )),
         )
     }
 }
@@ -134,7 +146,7 @@ impl State {
         }
     }
 
-    fn trusts(&self, key: &PublicKey) -> bool {
+    fn trusts(&self, key: &Identity) -> bool {
         self.published.contains(key) || self.pinned.as_ref() == Some(key)
     }
 
@@ -146,10 +158,13 @@ impl State {
         self.gap = (self.gap * 2).min(LONGEST_GAP);
     }
 
-    fn learn(&mut self, answer: Result<Vec<(String, String)>>) -> Result<()> {
+    fn learn(&mut self, shown: &Identity, answer: Result<Vec<(String, String)>>) -> Result<()> {
         match answer {
             Ok(attributes) => {
-                let keys: Vec<_> = attributes.iter().filter_map(parse_key).collect();
+                let keys: Vec<_> = attributes
+                    .iter()
+                    .filter_map(|item| shown.parse_alike(item))
+                    .collect();
                 if keys.is_empty() {
                     self.silence = Some("the guest has published none".to_owned());
                 } else {
@@ -174,7 +189,7 @@ impl State {
         Ok(())
     }
 
-    fn judge(&mut self, shown: PublicKey) -> Result<()> {
+    fn judge(&mut self, shown: Identity) -> Result<()> {
         let verdict = if self.trusts(&shown) {
             Ok(())
         } else if self.is_strict && self.is_ruled_out && self.published.is_empty() {
@@ -183,7 +198,11 @@ impl State {
             // This kind has the connection tried again: the guest may be replacing its keys.
             Err(Error::new(ErrorKind::Unavailable, not_published(&shown)))
         } else if self.pinned.is_some() {
-            let message = format!("the host key has changed to {}", shown.fingerprint());
+            let message = format!(
+                "the {} has changed to {}",
+                shown.noun(),
+                shown.fingerprint()
+            );
             Err(Error::new(ErrorKind::HostKey, message))
         } else {
             Ok(())
@@ -192,12 +211,9 @@ impl State {
         verdict
     }
 
-    fn unverifiable(&self, shown: &PublicKey) -> Error {
-        let (shown, silence) = (shown.fingerprint(), self.silence.as_deref());
-        let message = format!(
-            "cannot check host key {shown}: {}",
-            silence.unwrap_or_default()
-        );
+    fn unverifiable(&self, shown: &Identity) -> Error {
+        let silence = self.silence.as_deref();
+        let message = format!("cannot check {shown}: {}", silence.unwrap_or_default());
         Error::new(ErrorKind::HostKey, message).with_advice(
             "published host keys need the guest agent, guest attributes and the permission \
              compute.instances.getGuestAttributes; without them, change access.host_keys",
@@ -205,16 +221,8 @@ impl State {
     }
 }
 
-fn parse_key((algorithm, value): &(String, String)) -> Option<PublicKey> {
-    let base64 = value.split_whitespace().next()?;
-    format!("{algorithm} {base64}").parse().ok()
-}
-
-fn not_published(shown: &PublicKey) -> String {
-    format!(
-        "the server shows host key {}, which the guest has not published",
-        shown.fingerprint()
-    )
+fn not_published(shown: &Identity) -> String {
+    format!("the server shows {shown}, which the guest has not published")
 }
 
 #[cfg(test)]
@@ -223,15 +231,13 @@ mod tests {
 
     use super::*;
 
-    async fn new_key() -> PublicKey {
-        PrivateKey::generate(KeyKind::Ed25519)
-            .await
-            .unwrap()
-            .public_key()
+    async fn new_key() -> Identity {
+        let key = PrivateKey::generate(KeyKind::Ed25519).await.unwrap();
+        Identity::HostKey(key.public_key())
     }
 
-    fn publishing(key: &PublicKey) -> Result<Vec<(String, String)>> {
-        let text = key.to_string();
+    fn publishing(key: &Identity) -> Result<Vec<(String, String)>> {
+        let text = key.host_key().unwrap().to_string();
         let (algorithm, base64) = text.split_once(' ').unwrap();
         Ok(vec![
             ("winrm".into(), "not a key".into()),
@@ -239,7 +245,7 @@ mod tests {
         ])
     }
 
-    fn refusal(state: &mut State, key: &PublicKey) -> Option<ErrorKind> {
+    fn refusal(state: &mut State, key: &Identity) -> Option<ErrorKind> {
         state.judge(key.clone()).err().map(|error| error.kind())
     }
 
@@ -247,8 +253,8 @@ mod tests {
     async fn a_key_other_than_the_published_one_is_never_accepted() {
         let (ours, other) = (new_key().await, new_key().await);
         let mut state = State::new(false);
-        state.learn(publishing(&ours)).unwrap();
-        state.learn(Ok(Vec::new())).unwrap();
+        state.learn(&ours, publishing(&ours)).unwrap();
+        state.learn(&ours, Ok(Vec::new())).unwrap();
 
         assert_eq!(refusal(&mut state, &other), Some(ErrorKind::Unavailable));
         assert_eq!(refusal(&mut state, &ours), None);
@@ -258,12 +264,29 @@ mod tests {
     async fn a_silent_guest_is_held_to_the_key_of_the_first_login() {
         let (first, second) = (new_key().await, new_key().await);
         let mut state = State::new(false);
-        state.learn(Ok(Vec::new())).unwrap();
+        state.learn(&first, Ok(Vec::new())).unwrap();
         assert_eq!(refusal(&mut state, &first), None);
 
         state.pinned = Some(first.clone());
         assert_eq!(refusal(&mut state, &second), Some(ErrorKind::HostKey));
         assert_eq!(refusal(&mut state, &first), None);
+    }
+
+    fn certificate(byte: &str) -> Identity {
+        Identity::Certificate(byte.repeat(20).parse().unwrap())
+    }
+
+    #[tokio::test]
+    async fn a_certificate_is_judged_by_the_published_thumbprint_alone() {
+        let (ours, other) = (certificate("ab"), certificate("cd"));
+        let mut state = State::new(false);
+        state.learn(&other, publishing(&new_key().await)).unwrap();
+        assert_eq!(refusal(&mut state, &other), None);
+
+        let attributes = vec![("winrm".into(), format!("{}\r\n", "AB".repeat(20)))];
+        state.learn(&other, Ok(attributes)).unwrap();
+        assert_eq!(refusal(&mut state, &other), Some(ErrorKind::Unavailable));
+        assert_eq!(refusal(&mut state, &ours), None);
     }
 
     #[test]
@@ -274,7 +297,7 @@ mod tests {
             ErrorKind::RateLimit,
         ] {
             let error = State::new(false)
-                .learn(Err(Error::new(kind, "later")))
+                .learn(&certificate("ab"), Err(Error::new(kind, "later")))
                 .unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unavailable);
         }

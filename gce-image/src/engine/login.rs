@@ -1,13 +1,13 @@
 //! Who the build logs in as, and how the guest learns of its key.
 
-use gcp_comm::{Login, PrivateKey, PublicKey};
+use gcp_comm::{GuestOs, Login, PrivateKey, PublicKey};
 use gcp_types::{ErrorKind, Result};
 use jiff::Timestamp;
 
 use super::blueprint::Metadata;
 use super::preflight::Findings;
-use super::{Job, UndoLog};
-use crate::{HostKeyCheck, OsLogin, Resource};
+use super::{Job, UndoLog, access_fit};
+use crate::{OsLogin, Resource};
 
 const SSH_KEYS: &str = "ssh-keys";
 
@@ -15,6 +15,7 @@ const SSH_KEYS: &str = "ssh-keys";
 #[derive(Debug)]
 pub(super) struct LoginPlan {
     proof: Proof,
+    pub(super) os: GuestOs,
     /// Metadata for the VM, unless the caller's has these keys.
     defaults: Vec<(&'static str, &'static str)>,
     /// The caller's choice, which beats the metadata.
@@ -30,6 +31,8 @@ enum Proof {
     CallersOwn(Box<Login>),
     KeyInMetadata(PrivateKey),
     KeyInProfile(PrivateKey),
+    /// Each VM has its own, which is known only once it runs.
+    ResetPassword,
 }
 
 /// A login that a VM made from its plan will accept.
@@ -62,30 +65,65 @@ impl GuestLogin {
         &self.plan
     }
 
-    /// The build's key, if the guest agent writes it to the disk.
+    /// The build's key, if the guest agent writes it to the disk. On Windows it does not.
     pub(super) fn key_on_disk(&self) -> Option<PublicKey> {
         match &self.plan.proof {
-            Proof::KeyInMetadata(key) => Some(key.public_key()),
+            Proof::KeyInMetadata(key) if self.plan.os == GuestOs::Posix => Some(key.public_key()),
             _ => None,
         }
+    }
+
+    /// Whether `login` still lacks the password that the guest agent is to set.
+    pub(super) fn needs_password(&self) -> bool {
+        matches!(self.plan.proof, Proof::ResetPassword)
+    }
+
+    /// What the VM must do to let this login in.
+    pub(super) fn advice(&self) -> String {
+        if let Some(account) = &self.account {
+            return format!(
+                "{account} needs roles/compute.osAdminLogin, and roles/iam.serviceAccountUser on \
+                 the VM's service account"
+            );
+        }
+        let advice = match (&self.plan.proof, self.plan.os) {
+            (Proof::ResetPassword, _) => {
+                "the account must be enabled and an administrator, and no script may change its \
+                 password"
+            }
+            (Proof::KeyInMetadata(_), GuestOs::Windows) => {
+                "Windows needs the package google-compute-engine-ssh to take a key from metadata"
+            }
+            (Proof::KeyInMetadata(_), _) => {
+                "the image needs Google's guest agent to take a key from metadata"
+            }
+            _ => "the VM must accept access.login, as the build installs no key",
+        };
+        advice.to_owned()
     }
 }
 
 impl Job {
     pub(super) async fn plan_login(&self, findings: &Findings) -> Result<LoginPlan> {
         let access = &self.config.access;
+        access_fit::check(access, findings)?;
+        let os = findings.source.guest_os();
         // A local port that is taken must not be found out by a VM that already runs.
-        self.open_route(&self.vm()).await?;
-        let proof = self.choose_proof(&findings.metadata).await?;
+        self.open_route(&self.vm(), os).await?;
+        let proof = self.choose_proof(&findings.metadata, os).await?;
 
         let mut defaults = Vec::new();
-        if access.connects && !matches!(access.host_keys, HostKeyCheck::Custom(_)) {
+        if access.connects && access.host_keys.reads_published() {
             // Lets the guest publish its host keys.
             defaults.push(("enable-guest-attributes", "TRUE"));
         }
         if matches!(proof, Proof::KeyInMetadata(_) | Proof::KeyInProfile(_)) {
             // Keeps the accounts of all who have a key in the project out of the image.
             defaults.push(("block-project-ssh-keys", "TRUE"));
+        }
+        let is_ssh = access.connects && access.protocol.is_ssh(os);
+        if os == GuestOs::Windows && (is_ssh || matches!(proof, Proof::KeyInMetadata(_))) {
+            defaults.push(("enable-windows-ssh", "TRUE"));
         }
         let ours = match &proof {
             Proof::KeyInMetadata(key) => {
@@ -98,6 +136,7 @@ impl Job {
         let lines = ours.into_iter().chain(theirs);
         Ok(LoginPlan {
             proof,
+            os,
             defaults,
             os_login: access.os_login,
             ssh_keys: lines.reduce(|ours, theirs| format!("{ours}\n{theirs}")),
@@ -105,7 +144,7 @@ impl Job {
         })
     }
 
-    async fn choose_proof(&self, metadata: &Metadata) -> Result<Proof> {
+    async fn choose_proof(&self, metadata: &Metadata, os: GuestOs) -> Result<Proof> {
         let access = &self.config.access;
         if !access.connects {
             return Ok(Proof::None);
@@ -113,7 +152,14 @@ impl Job {
         if let Some(login) = &access.login {
             return Ok(Proof::CallersOwn(Box::new(login.clone())));
         }
+        if access.protocol.winrm(os).is_some() {
+            return Ok(Proof::ResetPassword);
+        }
         let key = PrivateKey::generate(access.temporary_key.unwrap_or_default());
+        // Windows ignores OS Login, even where the project has it on.
+        if os == GuestOs::Windows {
+            return Ok(Proof::KeyInMetadata(key.await?));
+        }
         Ok(match tokio::try_join!(key, self.uses_os_login(metadata))? {
             (key, true) => Proof::KeyInProfile(key),
             (key, false) => Proof::KeyInMetadata(key),
@@ -123,11 +169,11 @@ impl Job {
     /// The first that is set decides: the option, the VM's metadata, the project's.
     async fn uses_os_login(&self, metadata: &Metadata) -> Result<bool> {
         let chosen = self.config.access.os_login;
-        if let Some(is_on) = chosen.or_else(|| os_login_switch(metadata)) {
+        if let Some(is_on) = chosen.or_else(|| switch(metadata, OsLogin::KEY)) {
             return Ok(is_on);
         }
         match self.compute.project_metadata(&self.config.project).await {
-            Ok(metadata) => Ok(os_login_switch(&metadata).unwrap_or(false)),
+            Ok(metadata) => Ok(switch(&metadata, OsLogin::KEY).unwrap_or(false)),
             Err(error) if matches!(error.kind(), ErrorKind::Permission | ErrorKind::NotFound) => {
                 self.warn(format!(
                     "taking OS Login to be off, as access.os_login is not set: {}",
@@ -147,6 +193,7 @@ impl Job {
         let access = &self.config.access;
         let (login, account) = match &plan.proof {
             Proof::None => (None, None),
+            Proof::ResetPassword => (Some(Login::new(access.user())), None),
             Proof::CallersOwn(login) => (Some(Login::clone(login)), None),
             Proof::KeyInMetadata(key) => (Some(access.login_with(access.user(), key)), None),
             Proof::KeyInProfile(key) => {
@@ -183,8 +230,8 @@ impl Job {
     }
 }
 
-fn os_login_switch(metadata: &Metadata) -> Option<bool> {
-    OsLogin::read_switch(metadata.get(OsLogin::KEY)?)
+pub(super) fn switch(metadata: &Metadata, key: &str) -> Option<bool> {
+    OsLogin::read_switch(metadata.get(key)?)
 }
 
 /// Older agents need the JSON in just this form. A valid `user` holds nothing to escape.

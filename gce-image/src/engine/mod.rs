@@ -1,5 +1,6 @@
 //! Runs a build: preflight, launch, connect, provision, capture, clean up, post-process.
 
+mod access_fit;
 mod attempts;
 mod blueprint;
 mod capture;
@@ -10,6 +11,7 @@ mod event;
 mod fit;
 mod handle;
 mod host_keys;
+mod identity;
 mod launch;
 mod leave;
 mod login;
@@ -17,6 +19,7 @@ mod mistakes;
 mod names;
 mod os_login;
 mod outcome;
+mod password;
 mod post;
 mod preflight;
 mod serial;
@@ -125,7 +128,11 @@ impl Job {
         let findings = self.preflight().await?;
         let plan = self.plan_login(&findings).await?;
         let login = self.prepare_login(plan, undo).await?;
-        self.keep_attempting(&findings, &login, undo).await
+        let mut job = self.clone();
+        Arc::make_mut(&mut job.config)
+            .timeouts
+            .suit(findings.source.guest_os());
+        job.keep_attempting(&findings, &login, undo).await
     }
 
     fn warn(&self, message: String) {

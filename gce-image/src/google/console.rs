@@ -16,7 +16,7 @@ const ATTRIBUTE_QUERIES: usize = 10;
 /// Google's minute, and a little for the time that a request takes to arrive.
 const ATTRIBUTE_WINDOW: Duration = Duration::from_secs(61);
 
-/// A stretch of serial port 1. Positions count bytes.
+/// A stretch of a serial port. Positions count bytes.
 #[derive(Debug)]
 pub(crate) struct SerialOutput {
     pub(crate) contents: String,
@@ -25,12 +25,21 @@ pub(crate) struct SerialOutput {
 }
 
 impl Compute {
-    /// A negative `start` counts from the end.
+    /// Of port 1, the console. A negative `start` counts from the end.
     pub(crate) async fn serial_output(&self, vm: &Resource, start: i64) -> Result<SerialOutput> {
+        self.port_output(vm, 1, start).await
+    }
+
+    pub(crate) async fn port_output(
+        &self,
+        vm: &Resource,
+        port: i32,
+        start: i64,
+    ) -> Result<SerialOutput> {
         let (project, zone, name) = address(vm);
         let request = self.instances.get_serial_port_output();
         let request = request.set_project(project).set_zone(zone);
-        let request = request.set_instance(name).set_port(1).set_start(start);
+        let request = request.set_instance(name).set_port(port).set_start(start);
         let output = Call::new(&self.cloud, format!("reading the serial port of {vm}"))
             .send(|| request.clone().send())
             .await?;
