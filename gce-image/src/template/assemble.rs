@@ -285,8 +285,7 @@ impl<'a> BuildAssembly<'a> {
     }
 
     fn late<T: ?Sized>(&self, component: &Component, plugin: &Plugin<T>) -> Option<LateBlock<T>> {
-        let use_iap = self.build.source.settings.get("use_iap");
-        let use_iap = use_iap.and_then(|setting| setting.value.to_text());
+        let text = |name: &str| self.build.source.settings.get(name)?.value.to_text();
         Some(LateBlock {
             late: Arc::clone(component.late.as_ref()?),
             kind: component.block.kind.clone(),
@@ -294,7 +293,8 @@ impl<'a> BuildAssembly<'a> {
             assembler: Arc::clone(self.assembler),
             build: self.build.name.clone(),
             names: self.names.clone(),
-            is_tunnelled: use_iap.is_some_and(|flag| flag.starts_with(['t', 'T', '1'])),
+            is_winrm: text("communicator").is_some_and(|name| name == "winrm"),
+            is_tunnelled: text("use_iap").is_some_and(|flag| flag.starts_with(['t', 'T', '1'])),
         })
     }
 }

@@ -22,6 +22,7 @@ pub(super) struct LateBlock<T: ?Sized> {
     pub(super) assembler: Arc<Assembler>,
     pub(super) build: String,
     pub(super) names: BuildNames,
+    pub(super) is_winrm: bool,
     /// Under IAP, `build.Host` and `build.Port` are those of a tunnel on this machine.
     pub(super) is_tunnelled: bool,
 }
@@ -61,7 +62,7 @@ impl<T: ?Sized + Send + Sync + 'static> LateBlock<T> {
             ("ID", vm),
             ("Host", host),
             ("User", user),
-            ("ConnType", "ssh"),
+            ("ConnType", if self.is_winrm { "winrm" } else { "ssh" }),
             ("SourceImageName", source_image),
             ("PackerRunUUID", &self.assembler.host.run_id),
         ];
@@ -117,6 +118,9 @@ impl Provisioner for LateBlock<dyn Provisioner> {
         };
         if let Some(password) = login.password() {
             add_secret("Password", password)?;
+            if self.is_winrm {
+                add_secret("WinRMPassword", password)?;
+            }
         }
         if let Some(key) = login.private_key() {
             add_secret("SSHPrivateKey", &key.to_openssh()?)?;

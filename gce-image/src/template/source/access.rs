@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use gcp_types::DiagnosticCode;
-
 use super::login::Proofs;
 use super::options::Options;
 use super::{no_communicator, route, ssh, winrm};
-use crate::template::host::Fault;
 use crate::template::place::suggestion;
 use crate::template::policy::turns_os_login_on;
 use crate::{Access, ImageConfig, KeyKind, OsLogin, OsLoginUser, Timeouts};
@@ -20,7 +17,7 @@ const HANDSHAKE_ATTEMPTS: u32 = 10;
 pub(super) fn read(options: &mut Options<'_, '_>, has_steps: bool) -> (Access, Option<Duration>) {
     let communicator = options.text_or(COMMUNICATOR, "ssh");
     let (access, timeout) = over_ssh(options);
-    winrm::check(options, communicator == "winrm");
+    let over_winrm = winrm::read(options, &access, communicator == "winrm");
     match communicator.as_str() {
         "ssh" if options.is_pending(COMMUNICATOR) => {}
         "ssh" => options.settings.require(USER),
@@ -34,10 +31,7 @@ pub(super) fn read(options: &mut Options<'_, '_>, has_steps: bool) -> (Access, O
             none.os_login = access.os_login;
             return (none, None);
         }
-        "winrm" => {
-            let fault = Fault::new(DiagnosticCode::Unsupported, "winrm is not supported");
-            options.settings.report(COMMUNICATOR, fault);
-        }
+        "winrm" => return over_winrm,
         other => {
             let hint = suggestion(other, ["ssh", "winrm", "none"]);
             let message = format!("{other:?} is not ssh, winrm or none{hint}");

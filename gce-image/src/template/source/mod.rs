@@ -3,6 +3,7 @@
 mod access;
 mod cloud;
 mod disks;
+mod env_proxy;
 mod image;
 mod login;
 mod machine;
@@ -26,7 +27,7 @@ use crate::{ImageConfig, Step, Timeouts};
 use options::Options;
 
 /// Other settings are judged by these, so the config is not checked while one of them is unknown.
-const DECISIVE: [&str; 7] = [
+const DECISIVE: [&str; 9] = [
     "communicator",
     "machine_type",
     "preemptible",
@@ -34,6 +35,8 @@ const DECISIVE: [&str; 7] = [
     "ssh_private_key_file",
     "use_iap",
     "use_internal_ip",
+    "winrm_host",
+    "winrm_password",
 ];
 
 /// What a config takes from outside its source block.
@@ -77,6 +80,7 @@ fn read_config(options: &mut Options<'_, '_>, parts: Parts) -> Option<ImageConfi
     let (access, connect_timeout) = access::read(options, has_steps);
     let timeouts = Timeouts::builder()
         .maybe_state(options.duration("state_timeout"))
+        .maybe_windows_password(options.duration("windows_password_timeout"))
         .maybe_connect(connect_timeout);
     let machine = machine::read(options);
     let default_name = format!("packer-{}", options.settings.host.started.as_second());

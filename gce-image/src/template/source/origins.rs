@@ -129,6 +129,14 @@ pub(super) fn report(settings: &mut Settings<'_>, problems: &Diagnostics) {
         if name == "metadata" && gives("metadata_files", rest.trim_start_matches('.')) {
             name = "metadata_files";
         }
+        let communicator = settings
+            .value("communicator")
+            .and_then(|value| value.to_text());
+        name = match (name, communicator.as_deref()) {
+            ("ssh_username", Some("winrm")) => "winrm_username",
+            ("ssh_host", Some("winrm")) => "winrm_host",
+            _ => name,
+        };
         let text = settings.value(name).and_then(|value| value.to_text());
         if REQUIRED.contains(&name) && text.is_none() {
             continue;

@@ -1,4 +1,3 @@
-use gcp_types::DiagnosticCode;
 use serde_json::{Value as Json, json};
 
 use super::{Parts, Site, UNKNOWN, assert_only, rows};
@@ -36,6 +35,10 @@ const MISTAKES: &str = r#"
 [{"omit_external_ip": true}, "omit_external_ip", "needs use_internal_ip"]
 [{"subnetwork": "s", "region": "europe-west1"}, "region", "but the VM is in"]
 [{"communicator": "none", "use_iap": true}, "use_iap", "needs a communicator"]
+[{"communicator": "winrm"}, "googlecompute", "winrm_username: googlecompute needs it"]
+[{"communicator": "winrm", "winrm_username": "a/b"}, "winrm_username", "user name"]
+[{"communicator": "winrm", "winrm_username": "a", "winrm_host": "h:1"}, "winrm_host", "without a port"]
+[{"communicator": "winrm", "winrm_username": "a", "use_os_login": true}, "use_os_login", "no effect"]
 [{"ssh_port": 70000}, "ssh_port", "in its range"]
 [{"ssh_private_key_file": "a.sh"}, "ssh_private_key_file", "a.sh"]
 [{"ssh_local_tunnels": ["1:h:2", "1:h:3"]}, "ssh_local_tunnels", "another tunnel"]
@@ -78,22 +81,4 @@ fn each_mistake_is_reported_once_on_its_line() {
 fn all_mistakes_come_in_one_pass_even_beside_an_unknown_setting() {
     let changes = json!({"source_image": UNKNOWN, "zone": "x", "disk_size": "big", "tags": "A"});
     assert_eq!(Site::new(false).problems(&changes).len(), 3);
-}
-
-#[test]
-fn winrm_is_one_unsupported_error() {
-    let problems = Site::new(false).problems(&json!({
-        "communicator": "winrm",
-        "ssh_username": null,
-        "winrm_username": "packer_user",
-        "winrm_insecure": true,
-        "winrm_use_ssl": "true",
-        "windows_password_timeout": "3m",
-    }));
-    assert_only(&problems, "communicator", "winrm");
-    assert!(
-        problems
-            .iter()
-            .all(|problem| problem.code() == DiagnosticCode::Unsupported)
-    );
 }
