@@ -219,7 +219,8 @@ impl Job {
     /// Adds what this build's route and login need of the VM.
     fn advise(&self, error: Error, guest: &GuestLogin, port: u16) -> Error {
         let of_route = match (error.kind(), &self.config.access.route.0) {
-            (ErrorKind::Timeout, Way::Direct) => Some(format!(
+            // A failure that has advice of its own, as a refused password has, got past the firewall.
+            (ErrorKind::Timeout, Way::Direct) if error.advice().is_none() => Some(format!(
                 "check that a firewall rule admits port {port} from this machine"
             )),
             (ErrorKind::Timeout | ErrorKind::Unauthenticated, _) => {

@@ -27,3 +27,4 @@ mod support;
 mod sweep;
 #[cfg(feature = "template")]
 mod template;
+mod windows;

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use crate::support::{Run, body_of, run, trial};
 
-const NEVER: Duration = Duration::from_secs(86_400);
+pub(crate) const NEVER: Duration = Duration::from_secs(86_400);
 
 /// Runs one step with `access`, and makes no image.
 async fn try_access(emulator: &Emulator, access: Access) -> Run {
@@ -35,13 +35,13 @@ async fn try_access_for(emulator: &Emulator, access: Access, timeout: &str) -> R
     run(emulator, config.build().unwrap()).await
 }
 
-fn calls(emulator: &Emulator, method: &str) -> Vec<Request> {
+pub(crate) fn calls(emulator: &Emulator, method: &str) -> Vec<Request> {
     let mut requests = emulator.requests();
     requests.retain(|request| request.method() == method);
     requests
 }
 
-fn items(metadata: &Value) -> BTreeMap<String, String> {
+pub(crate) fn items(metadata: &Value) -> BTreeMap<String, String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let items = metadata["items"].as_array().into_iter().flatten();
     items
@@ -50,12 +50,12 @@ fn items(metadata: &Value) -> BTreeMap<String, String> {
 }
 
 /// The metadata with which the VM was made.
-fn metadata(emulator: &Emulator) -> BTreeMap<String, String> {
+pub(crate) fn metadata(emulator: &Emulator) -> BTreeMap<String, String> {
     items(&body_of(emulator, "compute.instances.insert")["metadata"])
 }
 
 /// The user, the host and the port of the `Connecting` event.
-fn destination(run: &Run) -> (&str, &str, u16) {
+pub(crate) fn destination(run: &Run) -> (&str, &str, u16) {
     let found = run.events.iter().find_map(|event| match event {
         Event::Connecting {
             user, host, port, ..
@@ -66,7 +66,7 @@ fn destination(run: &Run) -> (&str, &str, u16) {
 }
 
 #[track_caller]
-fn assert_says(text: &str, parts: &[&str]) {
+pub(crate) fn assert_says(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in {text:?}");
     }

@@ -10,3 +10,4 @@ mod restricted;
 mod running;
 mod secrets;
 pub(crate) mod support;
+mod winrm;

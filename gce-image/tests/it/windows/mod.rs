@@ -1,0 +1,3 @@
+//! Builds of Windows images.
+
+mod access;
