@@ -71,7 +71,7 @@ const REQUESTS: &str = r#"
 /// Settings, and what the config's `Debug` text then holds.
 const FIELDS: &str = r#"
 [{}, "handshake_attempts: Some(10)"]
-[{}, "connect: Input(Ok(GoDuration(300s)))"]
+[{}, "connect: None"]
 [{}, "user: Some(\"ada\"), temporary_key: None"]
 [{"source_image": "i"}, "selector: Image, name: Input(Ok(ResourceName(\"i\")))"]
 [{"source_image_project_id": "debian-cloud"}, "projects: [Input(Ok(ProjectId(\"debian-cloud\")))]"]
@@ -87,8 +87,8 @@ const FIELDS: &str = r#"
 [{"wrap_startup_script": false}, "is_wrapped: false"]
 [{"communicator": "none", "ssh_username": null}, "connects: false"]
 [{"ssh_timeout": "6m"}, "handshake_attempts: None"]
-[{"ssh_timeout": "6m", "ssh_wait_timeout": "7m"}, "connect: Input(Ok(GoDuration(420s)))"]
-[{"ssh_handshake_attempts": 3}, "connect: Input(Ok(GoDuration(86400s)))"]
+[{"ssh_timeout": "6m", "ssh_wait_timeout": "7m"}, "connect: Some(Input(Ok(GoDuration(420s)))"]
+[{"ssh_handshake_attempts": 3}, "connect: Some(Input(Ok(GoDuration(86400s)))"]
 [{"ssh_handshake_attempts": 3}, "handshake_attempts: Some(3)"]
 [{"ssh_host": "h"}, "host: Some(\"h\")"]
 [{"ssh_host": "h", "use_iap": true}, "host: None"]
