@@ -54,6 +54,8 @@ mod pages {
     mod transfers {}
     #[doc = include_str!("../docs/routes.md")]
     mod routes {}
+    #[doc = include_str!("../docs/windows.md")]
+    mod windows {}
     #[doc = include_str!("../docs/winrm.md")]
     mod winrm {}
 }

@@ -81,8 +81,8 @@ pub use post::{
     PostContext, PostProcessor, PostSequence,
 };
 pub use provision::{
-    Ansible, AnsibleLocal, File, LocalShell, OutputStream, Provisioner, Reboot, Shell, Step,
-    StepContext,
+    Ansible, AnsibleLocal, File, LocalShell, OutputStream, PowerOff, Provisioner, Reboot, Shell,
+    Step, StepContext, WindowsRestart,
 };
 pub use provision::{ExecutionPolicy, PowerShell, WindowsShell};
 pub use resource::{Image, Resource, ResourceKind};

@@ -11,6 +11,7 @@ mod manifest;
 mod quickstart;
 mod sweep;
 mod template;
+mod windows;
 
 /// The example's program, which `cargo test` builds unless it is given `--test`.
 fn example(name: &str) -> tokio::process::Command {

@@ -221,7 +221,16 @@ impl ImageConfig {
         problems.check("startup_script", &startup_script);
         problems.check("timeouts", &timeouts);
         for (index, step) in steps.iter().enumerate() {
-            problems.check(&format!("provision[{index}]"), step);
+            let path = format!("provision[{index}]");
+            problems.check(&path, step);
+            if step.power_off_timeout().is_some() {
+                if index + 1 < steps.len() {
+                    problems.invalid(&path, "a step that powers the guest off must be the last");
+                } else if access.remove_user {
+                    let rule = "access.remove_user needs a guest that is on after the last step";
+                    problems.invalid(&path, rule);
+                }
+            }
         }
         problems.check("on_error", &on_error);
         problems.check("post_process", &post_processors);

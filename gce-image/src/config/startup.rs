@@ -15,6 +15,7 @@ use super::local_file;
 pub struct StartupScript {
     origin: Origin,
     pub(crate) is_wrapped: bool,
+    pub(crate) is_awaited_on_windows: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,7 @@ impl StartupScript {
         Self {
             origin,
             is_wrapped: true,
+            is_awaited_on_windows: false,
         }
     }
 
@@ -54,6 +56,15 @@ impl StartupScript {
     #[must_use]
     pub fn wrapped(mut self, is_wrapped: bool) -> Self {
         self.is_wrapped = is_wrapped;
+        self
+    }
+
+    /// With `true`, a build from a Windows image waits for the `sysprep-specialize-script-*` and
+    /// `windows-startup-script-*` of its metadata, reports their output, and fails if one does.
+    /// By default they run beside the steps.
+    #[must_use]
+    pub fn awaited_on_windows(mut self, is_awaited: bool) -> Self {
+        self.is_awaited_on_windows = is_awaited;
         self
     }
 

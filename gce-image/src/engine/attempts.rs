@@ -2,8 +2,10 @@
 
 use gcp_types::{Error, ErrorKind, Result};
 
+use super::capture::StoppedVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
+use super::startup::FinishedMark;
 use super::{Event, Job, UndoLog};
 use crate::BuildFacts;
 
@@ -53,28 +55,36 @@ impl Job {
         let vm = self.launch(&blueprint, undo).await?;
         let guest_work = async {
             let (connection, mark) = self.reach_guest(&vm, findings, login).await?;
-            let mut connection = self.provision(connection, &vm, findings).await?;
-            let reached = connection.as_ref().map(|connection| {
-                let target = connection.target();
-                (
-                    target.login().user().to_owned(),
-                    target.host().to_owned(),
-                    connection.port(),
-                )
-            });
-            self.remove_mark(connection.as_mut(), mark).await;
-            self.leave_guest(connection, login).await;
-            Ok::<_, Error>(reached)
+            let Some(connection) = connection else {
+                return Ok((None, false));
+            };
+            let target = connection.target();
+            let user = target.login().user().to_owned();
+            let tidying = self.tidying(&user, login, findings);
+            let reached = (user, target.host().to_owned(), connection.port());
+            let chores = mark.iter().map(FinishedMark::removal);
+            let chores = chores.chain(tidying.clone()).collect();
+            let mut context = self.provision(connection, chores, &vm, findings).await?;
+            if !context.is_off {
+                self.remove_mark(&mut context.connection, mark).await;
+                self.leave_guest(&mut context.connection, tidying).await;
+            }
+            context.communicator().close().await;
+            Ok::<_, Error>((Some(reached), context.is_off))
         };
+        let (login, is_off) = self.while_vm_runs(&vm, Box::pin(guest_work)).await?;
         let mut facts = BuildFacts {
-            login: self.while_vm_runs(&vm, Box::pin(guest_work)).await?,
+            login,
             build_id: self.ownership.id().to_string(),
             source_image: findings.source.image.clone(),
             image: None,
             vm: vm.resource.clone(),
         };
         if let Some(image) = &blueprint.image {
-            let stopped = self.stop(vm, &blueprint).await?;
+            let stopped = match is_off {
+                true => StoppedVm(vm.resource),
+                false => self.stop(vm, &blueprint).await?,
+            };
             facts.image = Some(self.capture(stopped, image, undo).await?);
         }
         Ok(facts)

@@ -12,7 +12,7 @@ use crate::{Image, Resource};
 
 /// Proof that the guest has shut down in good order, so that all it wrote is on the disk.
 #[derive(Debug)]
-pub(super) struct StoppedVm(Resource);
+pub(super) struct StoppedVm(pub(super) Resource);
 
 impl Job {
     #[tracing::instrument(skip_all)]

@@ -7,6 +7,7 @@ use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::login::GuestLogin;
+use super::preflight::Findings;
 use super::{Connection, Job};
 
 const SCRIPT: &str = include_str!("leave.sh");
@@ -18,25 +19,44 @@ const SCRIPT_LIMIT: Duration = Duration::from_secs(60);
 /// Enough for a guest that the last step has restarted.
 const RECONNECT_LIMIT: Duration = Duration::from_secs(45);
 
+/// A command that takes something of the build's out of the guest.
+#[derive(Clone, Debug)]
+pub(crate) struct Chore {
+    pub(super) command: Command,
+    /// What it removes.
+    pub(super) traces: String,
+}
+
+impl Chore {
+    pub(crate) async fn run(&self, connection: &Connection) -> Result<()> {
+        run(connection, &self.command).await
+    }
+
+    pub(crate) fn warning(&self, error: &Error) -> String {
+        let (traces, cause) = (&self.traces, error.message());
+        format!("{traces} may remain in the image: {cause}")
+    }
+}
+
 impl Job {
     /// The build's last use of the guest. It never fails the build.
     #[tracing::instrument(skip_all)]
-    pub(super) async fn leave_guest(&self, connection: Option<Connection>, login: &GuestLogin) {
-        let Some(mut connection) = connection else {
-            return;
-        };
-        if let Some((command, traces)) = self.tidying(connection.target().login().user(), login)
-            && let Err(error) = self.tidy(&mut connection, &command).await
+    pub(super) async fn leave_guest(&self, connection: &mut Connection, tidying: Option<Chore>) {
+        if let Some(chore) = tidying
+            && let Err(error) = self.tidy(connection, &chore.command).await
         {
-            let cause = self.mask.text(error.message());
-            self.warn(format!("{traces} may remain in the image: {cause}"));
+            self.warn(self.mask.text(&chore.warning(&error)));
         }
-        connection.communicator().close().await;
     }
 
-    /// The command and what it removes, if there is anything to remove.
-    fn tidying(&self, user: &str, login: &GuestLogin) -> Option<(Command, String)> {
-        if self.config.skip_create_image {
+    /// Windows keeps no key on its disk: its SSH server asks the agent for them.
+    pub(super) fn tidying(
+        &self,
+        user: &str,
+        login: &GuestLogin,
+        findings: &Findings,
+    ) -> Option<Chore> {
+        if self.config.skip_create_image || findings.source.is_windows() {
             return None;
         }
         let key = login.key_on_disk().map(|key| key.to_string());
@@ -47,7 +67,8 @@ impl Job {
             (None, false) => return None,
         };
         let key = key.unwrap_or_default();
-        Some((command(SCRIPT, [&key, user, removal]), traces))
+        let command = command(SCRIPT, [&key, user, removal]);
+        Some(Chore { command, traces })
     }
 
     async fn tidy(&self, connection: &mut Connection, command: &Command) -> Result<()> {

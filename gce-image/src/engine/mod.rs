@@ -21,6 +21,7 @@ mod os_login;
 mod outcome;
 mod password;
 mod post;
+mod power_off;
 mod preflight;
 mod serial;
 mod source;
@@ -41,6 +42,7 @@ pub(crate) use connect::Connection;
 pub use dry_run::{DryRun, PlannedRequest};
 pub use event::Event;
 pub use handle::Build;
+pub(crate) use leave::Chore;
 pub use outcome::{BuildError, Leftover, Outcome};
 pub(crate) use workshop::Workshop;
 

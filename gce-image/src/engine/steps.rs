@@ -11,7 +11,7 @@ use tracing::Instrument;
 use super::launch::RunningVm;
 use super::preflight::Findings;
 use super::serial::with_lines;
-use super::{Connection, Event, Job, catching_panics};
+use super::{Chore, Connection, Event, Job, catching_panics};
 use crate::provision::StepLog;
 use crate::{Step, StepContext};
 
@@ -23,13 +23,11 @@ impl Job {
     #[tracing::instrument(skip_all)]
     pub(super) async fn provision(
         &self,
-        connection: Option<Connection>,
+        connection: Connection,
+        chores: Vec<Chore>,
         vm: &RunningVm,
         findings: &Findings,
-    ) -> Result<Option<Connection>> {
-        let Some(connection) = connection else {
-            return Ok(None);
-        };
+    ) -> Result<StepContext> {
         let mut context = StepContext {
             connection,
             build_id: self.ownership.id().to_string(),
@@ -39,6 +37,9 @@ impl Job {
             log: StepLog::new(0, &self.mask, &self.events),
             reconnect_timeout: self.config.timeouts.connect(),
             recovery: Default::default(),
+            last_command: Default::default(),
+            chores,
+            is_off: false,
         };
 
         let steps = self.config.steps.len();
@@ -72,7 +73,7 @@ impl Job {
             return Err(error);
         }
         self.remove_last_script(&mut context).await;
-        Ok(Some(context.connection))
+        Ok(context)
     }
 
     fn name_of(&self, step: &Step) -> String {
@@ -92,7 +93,12 @@ impl Job {
         let mut retries = 1..=step.max_retries;
         loop {
             context.log = StepLog::new(number, &self.mask, &self.events);
-            let work = step.try_once(context, self.config.timeouts.connect());
+            let work = async {
+                match number == self.config.steps.len() || step.power_off_timeout().is_some() {
+                    true => Box::pin(self.try_last_step(step, context)).await,
+                    false => step.try_once(context, self.config.timeouts.connect()).await,
+                }
+            };
             let Err(error) = catching_panics(work).await else {
                 self.events
                     .send(Event::step_finished(number, started.elapsed()));
@@ -137,6 +143,10 @@ impl Job {
         let Some(path) = context.unremoved_script().map(str::to_owned) else {
             return;
         };
+        if context.is_off {
+            let message = format!("{path} may stay in the image: the guest has powered off");
+            return self.warn(self.mask.text(&message));
+        }
         let removal = async {
             if context.recover_on_this_link().await.is_ok() {
                 return Ok(());

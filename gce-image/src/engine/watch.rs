@@ -46,7 +46,7 @@ impl Job {
     }
 
     /// A guest that shut itself down is no loss: that may be its last step.
-    async fn loss_of(&self, vm: &Resource) -> Result<Option<Error>> {
+    pub(super) async fn loss_of(&self, vm: &Resource) -> Result<Option<Error>> {
         let state = self.compute.vm_state(vm).await?;
         let is_down = state.as_ref().is_none_or(|state| state.is_down());
         // A preemption begins with a shutdown of the guest, while the VM still counts as running.

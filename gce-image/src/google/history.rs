@@ -17,7 +17,29 @@ pub(crate) enum Interruption {
 impl Compute {
     /// The first interruption of the latest VM of this name, which may be gone.
     pub(crate) async fn interruption(&self, vm: &Resource) -> Result<Option<Interruption>> {
-        let operations = self.operations_on(vm).await?;
+        let operations = self.operations_on_latest(vm).await?;
+        Ok(operations
+            .iter()
+            .find_map(|operation| match operation.operation_type.as_deref()? {
+                "compute.instances.preempted" => Some(Interruption::Preempted),
+                "compute.instances.hostError" | "compute.instances.terminateOnHostMaintenance" => {
+                    Some(Interruption::HostEvent)
+                }
+                _ => None,
+            }))
+    }
+
+    /// Whether a caller or its run limit has stopped that VM, as opposed to its own guest.
+    pub(crate) async fn was_told_to_stop(&self, vm: &Resource) -> Result<bool> {
+        let operations = self.operations_on_latest(vm).await?;
+        Ok(operations.iter().any(|operation| {
+            let kind = operation.operation_type.as_deref();
+            matches!(kind, Some("stop" | "compute.instances.deferredStop"))
+        }))
+    }
+
+    async fn operations_on_latest(&self, vm: &Resource) -> Result<Vec<Operation>> {
+        let mut operations = self.operations_on(vm).await?;
         let is_insert =
             |operation: &&Operation| operation.operation_type.as_deref() == Some("insert");
         let inserts = operations.iter().filter(is_insert);
@@ -26,16 +48,8 @@ impl Compute {
             time.and_then(|time| time.parse::<jiff::Timestamp>().ok())
         });
         let id = latest.and_then(|operation| operation.target_id);
-        Ok(operations
-            .iter()
-            .filter(|operation| id.is_none() || operation.target_id == id)
-            .find_map(|operation| match operation.operation_type.as_deref()? {
-                "compute.instances.preempted" => Some(Interruption::Preempted),
-                "compute.instances.hostError" | "compute.instances.terminateOnHostMaintenance" => {
-                    Some(Interruption::HostEvent)
-                }
-                _ => None,
-            }))
+        operations.retain(|operation| id.is_none() || operation.target_id == id);
+        Ok(operations)
     }
 
     async fn operations_on(&self, vm: &Resource) -> Result<Vec<Operation>> {

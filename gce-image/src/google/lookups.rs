@@ -77,6 +77,10 @@ impl VmState {
         ];
         down.contains(&self.status.as_str())
     }
+
+    pub(crate) fn is_off(&self) -> bool {
+        matches!(self.status.as_str(), "TERMINATED" | "STOPPED")
+    }
 }
 
 impl Compute {

@@ -8,8 +8,8 @@ use gcp_types::{CancelHandle, ErrorKind, Result};
 use tokio::io::AsyncWrite;
 
 use super::recovery::Recovery;
-use super::{OutputStream, StepLog};
-use crate::engine::Connection;
+use super::{LastCommand, OutputStream, StepLog};
+use crate::engine::{Chore, Connection};
 use crate::{Image, Resource};
 
 /// What a [`Provisioner`](crate::Provisioner) works with: the guest, and the build around it.
@@ -23,6 +23,11 @@ pub struct StepContext {
     pub(crate) log: StepLog,
     pub(crate) reconnect_timeout: Duration,
     pub(crate) recovery: Recovery,
+    pub(crate) last_command: LastCommand,
+    /// What has to run before a step powers the guest off.
+    pub(crate) chores: Vec<Chore>,
+    /// The guest has turned itself off, in good order.
+    pub(crate) is_off: bool,
 }
 
 impl StepContext {
@@ -53,7 +58,10 @@ impl StepContext {
     ) -> Result<Exit> {
         let mut wait = Wait::new("the guest to take the command", self.reconnect_timeout);
         loop {
-            match self.execute_once(command, stdin, has_started).await {
+            self.last_command.begin(command, stdin);
+            let outcome = self.execute_once(command, stdin, has_started).await;
+            self.last_command.end(&outcome);
+            match outcome {
                 Err(error) if error.kind() == ErrorKind::Unavailable => {
                     wait.pause().await.map_err(|_| error)?;
                     self.reconnect_within(wait.remaining()).await?;

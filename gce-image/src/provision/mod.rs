@@ -8,10 +8,12 @@ mod launcher;
 mod local;
 mod mask;
 mod output;
+mod power_off;
 mod reboot;
 mod recovery;
 mod script;
 mod shell;
+mod shutdown;
 mod step;
 mod template;
 mod windows;
@@ -36,12 +38,14 @@ pub use local::LocalShell;
 pub(crate) use mask::Mask;
 pub use output::OutputStream;
 pub(crate) use output::StepLog;
+pub use power_off::PowerOff;
 pub use reboot::Reboot;
 #[cfg(feature = "template")]
 pub(crate) use recovery::PROBE;
 pub use shell::Shell;
+pub(crate) use shutdown::{Fate, LastCommand};
 pub use step::Step;
-pub use windows::{ExecutionPolicy, PowerShell, WindowsShell};
+pub use windows::{ExecutionPolicy, PowerShell, WindowsRestart, WindowsShell};
 
 /// The work of one [`Step`]. [`Shell`], [`File`] and [`Reboot`] are provisioners, and so can your
 /// own type be:
@@ -89,6 +93,12 @@ pub trait Provisioner: Debug + Send + Sync {
         None
     }
 
+    /// For a last step that has the guest turn itself off, as [`PowerOff`] does: how long the
+    /// build waits for that once the step has ended.
+    fn power_off_timeout(&self) -> Option<Duration> {
+        None
+    }
+
     /// The only kind of guest that the step can work on. On another the build fails, before it
     /// makes anything if the source image tells. `None` stands for any.
     fn guest_os(&self) -> Option<GuestOs> {
@@ -117,6 +127,10 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
 
     fn reconnect_timeout(&self) -> Option<Duration> {
         P::reconnect_timeout(self)
+    }
+
+    fn power_off_timeout(&self) -> Option<Duration> {
+        P::power_off_timeout(self)
     }
 
     fn guest_os(&self) -> Option<GuestOs> {

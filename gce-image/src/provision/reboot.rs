@@ -1,16 +1,15 @@
 use std::time::Duration;
 
-use gcp_comm::{Command, CommunicatorExt, Exit};
+use gcp_comm::{Command, CommunicatorExt};
 use gcp_types::internal::Wait;
 use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait};
 
 use super::launcher::BOOT_ID_FILE;
 use super::recovery::PROBE_LIMIT;
+use super::shutdown::{check_line, request_shutdown};
 use super::{Length, Provisioner, StepContext};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-/// What a shell reports of a command that the shutdown's `TERM` ended.
-const TERMINATED: u32 = 143;
 
 /// A step that restarts a Linux guest, and ends when the guest answers with a new boot id.
 ///
@@ -44,20 +43,6 @@ impl Reboot {
         self.timeout = Length::of(limit);
         self
     }
-
-    async fn request(&self, context: &mut StepContext) -> Result<()> {
-        match context
-            .execute(&Command::raw(self.command.expose()), &[])
-            .await
-        {
-            Ok(Exit::Code(code)) if code != 0 && code != TERMINATED => {
-                let message = format!("the command ended with exit code {code}");
-                Err(Error::new(ErrorKind::CommandFailed, message))
-            }
-            Err(error) if error.kind() != ErrorKind::Disconnected => Err(error),
-            _ => Ok(()),
-        }
-    }
 }
 
 impl Default for Reboot {
@@ -80,7 +65,7 @@ impl Provisioner for Reboot {
         let limit = self.timeout.get().unwrap_or(DEFAULT_TIMEOUT);
         let mut wait = Wait::new("the guest to restart", limit);
         let late = |failure| format!("the guest {failure} within {}", GoDuration::from(limit));
-        if let Ok(requested) = wait.run(self.request(context)).await {
+        if let Ok(requested) = wait.run(request_shutdown(context, &self.command)).await {
             requested?;
             while let Ok(answer) = wait.run(boot_id(context)).await {
                 if answer.as_ref().is_ok_and(|id| *id != old_id) {
@@ -111,10 +96,7 @@ impl Provisioner for Reboot {
     }
 
     fn validate(&self, problems: &mut Diagnostics) {
-        let command = self.command.expose();
-        if command.trim().is_empty() || command.contains('\0') {
-            problems.invalid("command", "it is blank, or holds a NUL character");
-        }
+        check_line("command", self.command.expose(), problems);
         self.timeout.check_limit("timeout", problems);
     }
 }

@@ -47,6 +47,11 @@ impl StepContext {
         self.recovery.has_lost_guest
     }
 
+    /// For a guest that is known to be off.
+    pub(crate) fn give_up_guest(&mut self) {
+        self.recovery.has_lost_guest = true;
+    }
+
     fn needs_recovery(&self) -> bool {
         self.recovery.doubts_link || self.recovery.unfinished.is_some()
     }
@@ -97,7 +102,7 @@ impl StepContext {
         })
     }
 
-    pub(super) async fn reconnect_within(&mut self, limit: Duration) -> Result<()> {
+    pub(crate) async fn reconnect_within(&mut self, limit: Duration) -> Result<()> {
         // Set first, since a timeout drops this future.
         self.recovery.has_lost_guest = true;
         self.connection.reopen_within(limit).await?;

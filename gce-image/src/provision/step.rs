@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, Validate};
 
-use super::{Length, Provisioner, StepContext, check_guest_os};
+use super::{LastCommand, Length, Provisioner, StepContext, check_guest_os};
 
 /// A [`Provisioner`] with the settings that any step can have.
 ///
@@ -72,6 +72,10 @@ impl Step {
         self.provisioner.secrets()
     }
 
+    pub(crate) fn power_off_timeout(&self) -> Option<Duration> {
+        self.provisioner.power_off_timeout()
+    }
+
     pub(crate) async fn try_once(
         &self,
         context: &mut StepContext,
@@ -80,9 +84,17 @@ impl Step {
         check_guest_os(self.provisioner.guest_os(), context.guest_os())?;
         let own_timeout = self.provisioner.reconnect_timeout();
         context.reconnect_timeout = own_timeout.unwrap_or(connect_timeout);
+        context.last_command = LastCommand::default();
         let work = async {
             context.pause(self.pause_before.get()).await;
             context.recover().await?;
+            if self.power_off_timeout().is_some() {
+                for chore in &context.chores {
+                    if let Err(error) = chore.run(&context.connection).await {
+                        context.log.warn(&chore.warning(&error));
+                    }
+                }
+            }
             self.provisioner.provision(context).await
         };
         let Some(limit) = self.timeout.get() else {

@@ -50,6 +50,10 @@ impl Registry {
             ),
             ("shell", Plugin::new(steps::shell::decode, false)),
             ("shell-local", Plugin::new(steps::shell_local::decode, true)),
+            (
+                "windows-restart",
+                Plugin::new(steps::windows_restart::decode, false),
+            ),
         ];
         let post_processor = |kind: &'static str| {
             let decode = move |settings: &mut Settings<'_>, build: &BuildNames| {

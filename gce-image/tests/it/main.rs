@@ -28,3 +28,4 @@ mod sweep;
 #[cfg(feature = "template")]
 mod template;
 mod windows;
+mod windows_power;

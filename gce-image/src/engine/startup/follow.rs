@@ -34,6 +34,8 @@ pub(super) struct Follower<'a> {
     refusals: Vec<String>,
     transcript: Transcript,
     has_lost_output: bool,
+    /// Whether the word of Windows' script runner ends the wait.
+    heeds_runner: bool,
     pub(super) log: Log,
 }
 
@@ -55,8 +57,15 @@ impl<'a> Follower<'a> {
             refusals: Vec::new(),
             transcript: Transcript::new(wrapper.map(|wrapper| wrapper.tag.clone())),
             has_lost_output: false,
+            heeds_runner: false,
             log: Log::default(),
         }
+    }
+
+    /// Unless `heeds_runner`, only `startup-script-status` ends the wait.
+    pub(super) fn follow_windows(&mut self, heeds_runner: bool) {
+        self.transcript = Transcript::of_windows();
+        self.heeds_runner = heeds_runner;
     }
 
     /// The connection, if following took one.
@@ -121,6 +130,9 @@ impl<'a> Follower<'a> {
                 Entry::Output(text) => self.report(&text),
                 Entry::Exit(0) => return Ok(true),
                 Entry::Exit(code) => return Err(failed(&format!("exited with code {code}"))),
+                Entry::RunnerFinished if self.heeds_runner => return Ok(true),
+                Entry::ScriptFailed(how) if self.heeds_runner => return Err(failed(&how)),
+                Entry::RunnerFinished | Entry::ScriptFailed(_) => {}
                 Entry::NotStarted(cause) => {
                     let error = failed(&format!("could not be started by the agent: {cause}"));
                     return Err(self.job.with_serial_tail(error).await);
@@ -160,6 +172,12 @@ impl<'a> Follower<'a> {
     }
 
     async fn next_channel(&mut self) -> Result<Channel> {
+        if self.heeds_runner {
+            let refusal = self.refusals.join("; ");
+            let message = format!("only the serial port shows how Windows' scripts end: {refusal}");
+            let advice = format!("allow it, or let the script set {STATUS_KEY}");
+            return Err(Error::new(ErrorKind::Permission, message).with_advice(advice));
+        }
         let Some(wrapper) = self.wrapper else {
             return Ok(Channel::Silent);
         };

@@ -4,6 +4,7 @@ mod channel;
 mod follow;
 mod log;
 mod transcript;
+mod windows;
 mod wrapper;
 
 use std::time::Duration;
@@ -22,7 +23,7 @@ use super::blueprint::Metadata;
 use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
-use super::{Connection, Event, Job};
+use super::{Chore, Connection, Event, Job};
 use crate::StartupScript;
 use crate::google::upload_text;
 
@@ -39,6 +40,16 @@ const EXPIRY_ROUNDING: Duration = Duration::from_secs(2);
 /// A file in the guest that keeps the script from running again. It must not reach the image.
 #[derive(Debug)]
 pub(super) struct FinishedMark(String);
+
+impl FinishedMark {
+    pub(super) fn removal(&self) -> Chore {
+        let path = &self.0;
+        Chore {
+            command: Command::new("rm").args(["-f", path]).timeout(CHORE_LIMIT),
+            traces: format!("the empty file {path}"),
+        }
+    }
+}
 
 impl Job {
     /// Puts the script that counts into the caller's metadata, and checks the keys about it.
@@ -58,7 +69,7 @@ impl Job {
 
     fn wrapper(&self, findings: &Findings) -> Option<Wrapper> {
         let is_wanted = self.config.startup_script.is_wrapped && status(findings) != Some("done");
-        (is_wanted && script(findings).is_some() && !is_windows(findings))
+        (is_wanted && script(findings).is_some() && !findings.source.is_windows())
             .then(|| Wrapper::new(self.ownership.id()))
     }
 
@@ -128,11 +139,17 @@ impl Job {
         wrapper: Option<&Wrapper>,
     ) -> Result<Option<Connection>> {
         let destination = log_destination(&findings.metadata)?;
-        if is_windows(findings) && script(findings).is_some() {
+        if findings.source.is_windows() && script(findings).is_some() {
             let message = "Windows does not run startup-script; use windows-startup-script-ps1";
             self.warn(message.to_owned());
         }
-        if wrapper.is_none() && status(findings).is_none_or(|status| status == "done") {
+        let follows_runner =
+            findings.source.is_windows() && self.config.startup_script.is_awaited_on_windows;
+        let is_awaited = match status(findings) {
+            Some(status) => status != "done",
+            None => wrapper.is_some() || follows_runner,
+        };
+        if !is_awaited {
             if destination.is_some() {
                 self.warn(format!("{LOG_KEY} gets no log, since no script is awaited"));
             }
@@ -143,6 +160,9 @@ impl Job {
         let started = Instant::now();
         let (limit, setting) = self.script_limit();
         let mut follower = Follower::new(self, vm, login, keys_added, wrapper);
+        if findings.source.is_windows() {
+            follower.follow_windows(follows_runner);
+        }
         let wait = Wait::new("the startup script to finish", limit);
         let outcome = match wait.run(follower.until_the_end()).await {
             Ok(Err(error)) if error.kind() == ErrorKind::CommandFailed => {
@@ -213,18 +233,21 @@ impl Job {
     /// It never fails the build, whose last step may have shut the guest down.
     pub(super) async fn remove_mark(
         &self,
-        connection: Option<&mut Connection>,
+        connection: &mut Connection,
         mark: Option<FinishedMark>,
     ) {
-        let Some((connection, FinishedMark(path))) = connection.zip(mark) else {
+        let Some(mark) = mark else {
             return;
         };
-        let remove = Command::new("rm").args(["-f", &path]).timeout(CHORE_LIMIT);
+        let Chore {
+            command: remove,
+            traces,
+        } = mark.removal();
         let is_removed = connection.communicator().run(&remove).await.is_ok()
             || (connection.reopen_unless_refused(CHORE_LIMIT).await.is_ok()
                 && connection.communicator().run(&remove).await.is_ok());
         if !is_removed {
-            self.warn(format!("the empty file {path} may be left in the image"));
+            self.warn(format!("{traces} may be left in the image"));
         }
     }
 }
@@ -237,11 +260,6 @@ fn script(findings: &Findings) -> Option<&str> {
 /// What the caller has set `startup-script-status` to.
 fn status(findings: &Findings) -> Option<&str> {
     findings.metadata.get(STATUS_KEY).map(|value| value.trim())
-}
-
-fn is_windows(findings: &Findings) -> bool {
-    let mut licenses = findings.source.licenses.iter();
-    licenses.any(|license| license.contains("windows"))
 }
 
 fn log_destination(metadata: &Metadata) -> Result<Option<Destination>> {

@@ -17,12 +17,17 @@ pub(super) enum Entry {
     Exit(u8),
     /// The agent's line about a wrapper that it could not start.
     NotStarted(String),
+    /// Windows' runner has run all its scripts.
+    RunnerFinished,
+    /// Which of them failed, and how.
+    ScriptFailed(String),
 }
 
 #[derive(Debug)]
 pub(super) struct Transcript {
     /// The wrapper's. A bare script has none, and is taken never to end.
     tag: Option<String>,
+    is_windows: bool,
     line: Vec<u8>,
     may_have_begun: bool,
 }
@@ -31,8 +36,16 @@ impl Transcript {
     pub(super) fn new(tag: Option<String>) -> Self {
         Self {
             tag,
+            is_windows: false,
             line: Vec::new(),
             may_have_begun: false,
+        }
+    }
+
+    pub(super) fn of_windows() -> Self {
+        Self {
+            is_windows: true,
+            ..Self::new(None)
         }
     }
 
@@ -57,6 +70,9 @@ impl Transcript {
     }
 
     fn entry(&mut self, line: &str) -> Option<Entry> {
+        if self.is_windows {
+            return super::windows::entry(line);
+        }
         let Some(tag) = &self.tag else {
             let (_, text) = line.split_once(AGENT_OUTPUT)?;
             return Some(Entry::Output(text.to_owned()));

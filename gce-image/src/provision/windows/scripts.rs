@@ -110,13 +110,15 @@ impl Scripts {
                     .await?;
             }
             Code::Files(paths) => {
-                for path in paths {
+                for (number, path) in (1..).zip(paths) {
+                    context.last_command.is_followed = true;
                     let bytes = tokio::fs::read(home::expand(path)?).await;
                     let mut script = bytes.map_err(|cause| unreadable(path, &cause))?;
                     if !self.binary {
                         script = L::prepare(text_of(path, &script)?).into_bytes();
                     }
                     let launch = self.launch(language, Some(path))?;
+                    context.last_command.is_followed = number < paths.len();
                     self.run_one(&launch, &script, &path.display().to_string(), context)
                         .await?;
                 }

@@ -38,8 +38,12 @@ pub(super) fn startup_script(options: &mut Options<'_, '_>) -> StartupScript {
     let files = options.shown.get(FILES);
     let is_replaced = files.is_some_and(|files| files.get(StartupScript::KEY).is_some());
     let script = text.filter(|_| !is_replaced).map(StartupScript::text);
-    let is_wrapped = options.choice("wrap_startup_script").unwrap_or(true);
-    script.unwrap_or_default().wrapped(is_wrapped)
+    let is_wrapped = options.choice("wrap_startup_script");
+    let script = script
+        .unwrap_or_default()
+        .wrapped(is_wrapped.unwrap_or(true));
+    // Packer never waits on Windows, so only a template that asks in so many words does here.
+    script.awaited_on_windows(is_wrapped == Some(true))
 }
 
 /// The files are read now, so that what a policy has seen of them is what the VM gets.

@@ -12,6 +12,7 @@ mod local_tests;
 pub(crate) mod shell;
 pub(crate) mod shell_local;
 pub(crate) mod windows;
+pub(crate) mod windows_restart;
 
 use std::sync::Arc;
 

@@ -191,7 +191,10 @@ fn seed(emulator: &Emulator, options: &Value) {
         let _exists = emulator.add_project(project);
     }
     let features = ["UEFI_COMPATIBLE", "GVNIC"].map(|feature| json!({"type": feature}));
+    let licence = "projects/windows-cloud/global/licenses/windows-server-2022-dc";
+    let licences = Vec::from_iter((options["communicator"] == "winrm").then_some(licence));
     let image = json!({
+        "licenses": licences,
         "name": options["source_image"].as_str().unwrap_or("stand-in"),
         "family": options["source_image_family"].as_str().unwrap_or("stand-in"),
         "guestOsFeatures": features,
@@ -232,9 +235,8 @@ async fn build(case: &Case) -> Result<(), String> {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the shared folder: run scripts/interop"]
-async fn every_linux_case_builds_on_the_recorder() {
-    let mut cases = cases();
-    cases.retain(|case| !case.words("stops_at").contains(&"winrm"));
+async fn every_case_builds_on_the_recorder() {
+    let cases = cases();
     let results = join_all(cases.iter().map(build)).await;
     let failures: String = (cases.iter().zip(results))
         .filter_map(|(case, result)| Some(format!("== {}: {}\n", case.name, result.err()?)))

@@ -253,6 +253,15 @@ impl Emulator {
             .await?)
     }
 
+    /// Cuts the power of a running VM, named as for [`preempt`](Self::preempt), as a failure of its
+    /// host does. It is not started again.
+    pub async fn fail_host(&self, instance: &str) -> gcp_types::Result<()> {
+        let vm = self.running_vm(instance)?;
+        Ok(vm
+            .terminate("compute.instances.hostError", PowerOff::Abrupt)
+            .await?)
+    }
+
     /// Resets a running VM, named as for [`preempt`](Self::preempt): its connections break, and it
     /// boots again. Its status stays `RUNNING`.
     pub async fn reboot(&self, instance: &str) -> gcp_types::Result<()> {

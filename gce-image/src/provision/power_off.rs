@@ -1,0 +1,78 @@
+use std::time::Duration;
+
+use gcp_comm::GuestOs;
+use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
+
+use super::shutdown::{check_line, request_shutdown};
+use super::{Length, Provisioner, StepContext};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+/// A last step after which the guest turns itself off.
+///
+/// The connection may be lost. The build does not stop the VM: it waits until the VM is
+/// `TERMINATED`, and fails if a preemption, its host or another caller was the cause.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PowerOff {
+    /// It may hold a password, so `Debug` must not show it.
+    command: Secret,
+    is_sysprep: bool,
+    timeout: Length,
+}
+
+impl PowerOff {
+    /// Runs a line in the login shell or in cmd.exe, such as `sudo shutdown -P now`.
+    pub fn command(line: impl Into<String>) -> Self {
+        Self {
+            command: Secret::new(line.into()),
+            is_sysprep: false,
+            timeout: Length::default(),
+        }
+    }
+
+    /// Generalises a Windows guest with `GCESysprep`, so that each VM made from the image gets an
+    /// identity of its own.
+    pub fn sysprep() -> Self {
+        Self {
+            is_sysprep: true,
+            ..Self::command("GCESysprep")
+        }
+    }
+
+    /// How long the guest may take to be off once the command has ended or the connection is
+    /// lost. The default is 15 minutes.
+    pub fn timeout(mut self, limit: impl Into<Input<GoDuration>>) -> Self {
+        self.timeout = Length::of(limit);
+        self
+    }
+}
+
+#[async_trait]
+impl Provisioner for PowerOff {
+    fn name(&self) -> String {
+        let name = if self.is_sysprep {
+            "sysprep"
+        } else {
+            "power off"
+        };
+        name.to_owned()
+    }
+
+    async fn provision(&self, context: &mut StepContext) -> Result<()> {
+        request_shutdown(context, &self.command).await
+    }
+
+    fn validate(&self, problems: &mut Diagnostics) {
+        check_line("command", self.command.expose(), problems);
+        self.timeout.check_limit("timeout", problems);
+    }
+
+    fn guest_os(&self) -> Option<GuestOs> {
+        self.is_sysprep.then_some(GuestOs::Windows)
+    }
+
+    fn power_off_timeout(&self) -> Option<Duration> {
+        Some(self.timeout.get().unwrap_or(DEFAULT_TIMEOUT))
+    }
+}
