@@ -8,6 +8,7 @@ mod cases;
 #[cfg(feature = "conformance")]
 mod conformance;
 mod emulator;
+mod http_proxy;
 #[cfg(feature = "iap")]
 mod iap;
 mod interop;

@@ -6,6 +6,8 @@ mod iap_relay;
 mod logins;
 mod penalties;
 mod routes;
+#[cfg(feature = "winrm")]
+mod spnego;
 pub(crate) mod sshd;
 mod terminals;
 mod tunnels;
