@@ -41,7 +41,9 @@ pub(super) struct Account {
 impl Service {
     /// Makes a self-signed certificate for `host_name`.
     pub(in crate::guest) fn new(host_name: &str) -> io::Result<Self> {
-        let key = KeyPair::generate().map_err(io::Error::other)?;
+        // The signature's hash is the one that channel bindings use.
+        let key =
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(io::Error::other)?;
         let mut request =
             CertificateParams::new([host_name.to_owned()]).map_err(io::Error::other)?;
         request.distinguished_name = DistinguishedName::new();
