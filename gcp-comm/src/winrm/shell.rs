@@ -11,6 +11,7 @@ use quick_xml::escape::escape;
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::soap::{Answer, Client, Request, SHELL, TRANSFER, parse_code};
 use super::xml::{Document, Element, malformed};
@@ -24,7 +25,8 @@ const SEALING_MARGIN: usize = 512;
 
 pub(super) struct Shell {
     remote: Remote,
-    chores: TaskTracker,
+    /// Counts as a chore itself, so that `close` cannot slip in between creation and removal.
+    chore: TaskTrackerToken,
     needs_removal: bool,
 }
 
@@ -81,7 +83,7 @@ impl Shell {
                 id,
                 running,
             },
-            chores,
+            chore: chores.token(),
             needs_removal: true,
         })
     }
@@ -159,7 +161,10 @@ impl Shell {
     /// Ends the command and deletes the shell. Tells whether the server confirmed it in time.
     pub(super) async fn remove(mut self) -> bool {
         self.needs_removal = false;
-        let removal = self.chores.spawn(self.remote.clone().remove());
+        let removal = self
+            .chore
+            .task_tracker()
+            .spawn(self.remote.clone().remove());
         matches!(timeout(LONGEST_FAREWELL, removal).await, Ok(Ok(true)))
     }
 }
@@ -167,7 +172,9 @@ impl Shell {
 impl Drop for Shell {
     fn drop(&mut self) {
         if let (true, Ok(runtime)) = (self.needs_removal, Handle::try_current()) {
-            self.chores.spawn_on(self.remote.clone().remove(), &runtime);
+            self.chore
+                .task_tracker()
+                .spawn_on(self.remote.clone().remove(), &runtime);
         }
     }
 }

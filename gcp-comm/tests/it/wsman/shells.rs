@@ -58,7 +58,8 @@ async fn a_failure_is_safe_to_repeat_only_before_the_command_starts() {
         ("Receive", fault(995), Disconnected, "code 995"),
         ("Receive", raw(401, ""), Disconnected, "was lost"),
     ] {
-        let server = Scripted::start(vec![(action, reply)]).await;
+        // Twice, since a 401 on a connection from the pool is answered with a new login.
+        let server = Scripted::start(vec![(action, reply); 2]).await;
         let error = server.guest.run(&Command::new("tool")).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{action}: {error:#}");
         assert!(format!("{error:#}").contains(why), "{error:#}");
