@@ -122,7 +122,8 @@ impl Job {
             defaults.push(("block-project-ssh-keys", "TRUE"));
         }
         let is_ssh = access.connects && access.protocol.is_ssh(os);
-        if os == GuestOs::Windows && (is_ssh || matches!(proof, Proof::KeyInMetadata(_))) {
+        let has_windows_key = os == GuestOs::Windows && matches!(proof, Proof::KeyInMetadata(_));
+        if has_windows_key || (os == GuestOs::Windows && is_ssh) {
             defaults.push(("enable-windows-ssh", "TRUE"));
         }
         let ours = match &proof {
@@ -138,7 +139,8 @@ impl Job {
             proof,
             os,
             defaults,
-            os_login: access.os_login,
+            // An agent that finds OS Login on may pass over the keys in metadata.
+            os_login: access.os_login.or(has_windows_key.then_some(false)),
             ssh_keys: lines.reduce(|ours, theirs| format!("{ours}\n{theirs}")),
             adds_keys_late: !access.wait_to_add_ssh_keys().is_zero(),
         })
@@ -156,7 +158,7 @@ impl Job {
             return Ok(Proof::ResetPassword);
         }
         let key = PrivateKey::generate(access.temporary_key.unwrap_or_default());
-        // Windows ignores OS Login, even where the project has it on.
+        // Windows has no OS Login, even where the project has it on.
         if os == GuestOs::Windows {
             return Ok(Proof::KeyInMetadata(key.await?));
         }

@@ -40,6 +40,14 @@ pub(super) fn read(
         (true, false) => HostKeyCheck::RequirePublished,
         (false, _) => HostKeyCheck::default(),
     };
+    if is_in_use && !https && options.flag("winrm_insecure") {
+        let note = "it has no effect without winrm_use_ssl";
+        options.settings.warn("winrm_insecure", note);
+    }
+    if is_in_use && host.is_some() && over_ssh.route.as_iap().is_some() {
+        let note = "it has no effect, as IAP finds the VM by its name";
+        options.settings.warn(HOST, note);
+    }
     let wants_proxy = !options.flag("winrm_no_proxy") && is_in_use;
     let (route, host) = match over_ssh.route.as_iap() {
         Some(_) => (over_ssh.route.clone(), None),

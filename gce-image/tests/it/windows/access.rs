@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gce_image::{
-    Access, Command, Dialer, DryRun, Duplex, Error, ErrorKind, Event, HostKeyCheck, HostKeys,
-    KeyKind, Login, Machine, Provisioner, Result, Route, ServerTrust, Source, Ssh, StepContext,
-    Tcp, Timeouts, WinRm, async_trait,
+    Access, Command, CommunicatorExt, Dialer, DryRun, Duplex, Error, ErrorKind, Event,
+    HostKeyCheck, HostKeys, KeyKind, Login, Machine, Provisioner, Result, Route, ServerTrust,
+    Source, Ssh, StepContext, Tcp, Timeouts, WinRm, async_trait,
 };
 use gcp_emulator::{BootDelays, Emulator, Fault};
 use serde_json::Value;
@@ -35,9 +35,9 @@ impl Provisioner for Visit {
     }
 
     async fn provision(&self, context: &mut StepContext) -> Result<()> {
-        let exit = context.execute(&Command::raw("rem"), b"").await?;
+        context.communicator().run(&Command::raw("rem")).await?;
         let os = context.communicator().guest_os();
-        context.say(&format!("{os:?} {}", exit.success()));
+        context.say(&format!("{os:?}"));
         Ok(())
     }
 }
@@ -72,7 +72,7 @@ async fn stock_windows_is_reached_with_no_option_and_only_a_public_key_in_metada
     let emulator = recorder().await;
     let run = run(&emulator, windows!().provision(Visit).build().unwrap()).await;
 
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
     assert_eq!(run.warnings(), [""; 0]);
     assert_eq!(destination(&run).2, emulator.winrm_https_port());
     let is_verified = |event: &Event| {
@@ -105,7 +105,7 @@ async fn stock_windows_is_reached_over_http_as_well() {
     let access = Access::builder().protocol(over_http()).build();
     let run = visit(&emulator, access, "1m").await;
 
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
     assert_eq!(destination(&run).2, emulator.winrm_http_port());
 }
 
@@ -125,7 +125,7 @@ async fn the_request_is_renewed_for_a_slow_agent_beside_the_requests_of_others()
         .provision(Visit);
     let run = run(&emulator, config.build().unwrap()).await;
 
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
     let requests = requests(&emulator);
     for lines in &requests {
         assert_eq!((lines.len(), lines[0].to_string()), (2, theirs.into()));
@@ -219,7 +219,7 @@ async fn iap_waits_for_a_slow_windows_and_names_the_port_if_it_never_answers() {
             .unwrap();
     }
     let run = visit(&emulator, through_iap(), "1m").await;
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
     assert!(calls(&emulator, TUNNEL).len() > 12);
 
     emulator.delay_boot(BootDelays::builder().winrm(NEVER).build());
@@ -251,7 +251,7 @@ async fn a_refused_password_is_tried_again() {
         .route(Route::custom(dialer));
     let run = visit(&emulator, access.build(), "1m").await;
 
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
 }
 
 #[tokio::test]
@@ -284,7 +284,7 @@ async fn a_certificate_that_cannot_be_checked_is_pinned_or_refused_as_asked() {
     let fault = Fault::refuse("compute.instances.getGuestAttributes", 403, "forbidden");
     emulator.inject(fault.always()).unwrap();
     let run = visit(&emulator, Access::default(), "1m").await;
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
     assert_says(&run.warnings()[0], &["trusting the certificate of"]);
 
     let pinned = ServerTrust::thumbprint("ab".repeat(20).parse().unwrap());
@@ -307,10 +307,11 @@ async fn ssh_to_windows_takes_a_key_in_metadata_even_where_os_login_is_on() {
         .provision(Visit);
     let run = run(&emulator, config.build().unwrap()).await;
 
-    assert_eq!(run.output(), ["Windows true"]);
+    assert_eq!(run.output(), ["Windows"]);
     assert_eq!(run.warnings(), [""; 0]);
     assert_eq!(destination(&run).2, emulator.ssh_port());
     assert_eq!(metadata(&emulator)["enable-windows-ssh"], "TRUE");
+    assert_eq!(metadata(&emulator)["enable-oslogin"], "FALSE");
     assert!(calls(&emulator, SET_METADATA).is_empty());
 }
 

@@ -39,6 +39,8 @@ const MISTAKES: &str = r#"
 [{"communicator": "winrm", "winrm_username": "a/b"}, "winrm_username", "user name"]
 [{"communicator": "winrm", "winrm_username": "a", "winrm_host": "h:1"}, "winrm_host", "without a port"]
 [{"communicator": "winrm", "winrm_username": "a", "use_os_login": true}, "use_os_login", "no effect"]
+[{"communicator": "winrm", "winrm_username": "a", "winrm_insecure": true}, "winrm_insecure", "no effect"]
+[{"communicator": "winrm", "winrm_username": "a", "winrm_host": "h", "use_iap": true}, "winrm_host", "no effect"]
 [{"ssh_port": 70000}, "ssh_port", "in its range"]
 [{"ssh_private_key_file": "a.sh"}, "ssh_private_key_file", "a.sh"]
 [{"ssh_local_tunnels": ["1:h:2", "1:h:3"]}, "ssh_local_tunnels", "another tunnel"]
