@@ -7,14 +7,14 @@ use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::{Event, Job};
-use crate::provision::Fate;
+use crate::provision::{Fate, Request};
 use crate::{Step, StepContext};
 
 /// How `GCESysprep` ends its output, which shows it even where another script has called it.
 const SYSPREP_FAREWELL: &str = "Shutting down.";
 
 impl Job {
-    /// One try of the last step. It sets `context.is_off` if the guest has turned itself off.
+    /// One try of the last step. It sets `context.is_off` if the VM is off by its end.
     pub(super) async fn try_last_step(&self, step: &Step, context: &mut StepContext) -> Result<()> {
         let (timeouts, promised) = (&self.config.timeouts, step.power_off_timeout());
         let is_windows = context.guest_os() == GuestOs::Windows;
@@ -31,40 +31,36 @@ impl Job {
 
         let command = &context.last_command;
         let is_farewell = |line: &String| line.trim_end().ends_with(SYSPREP_FAREWELL);
-        let is_expected = promised.is_some()
-            || command.asks_for_power_off
-            || context.log.tail().back().is_some_and(is_farewell);
+        let is_sysprep =
+            command.asks == Request::Sysprep || context.log.tail().back().is_some_and(is_farewell);
+        let is_expected = promised.is_some() || is_sysprep || command.asks == Request::PowerOff;
+        // Sysprep may work on for minutes after its command has ended or the network has gone.
+        let long_wait = promised.unwrap_or(timeouts.state().max(timeouts.connect()));
         let was_cut_off = command.fate == Fate::Unseen && !command.is_followed;
         let is_done = command.fate == Fate::Succeeded && !command.is_followed;
         match outcome {
             None if was_cut_off || (is_done && is_expected) => {}
             None => {
-                context.give_up_guest();
+                context.note_power_off();
                 let message = "the guest powered off before the step was done";
                 return Err(Error::new(ErrorKind::Unavailable, message));
             }
+            Some(Ok(())) if promised.is_some() || is_sysprep => {
+                self.await_power_off(long_wait).await?;
+            }
             Some(Ok(())) if is_expected => {
-                let limit = promised.unwrap_or(timeouts.state());
-                match self.await_power_off(limit).await {
-                    Ok(()) => {}
-                    Err(late) if promised.is_some() => return Err(late),
-                    // The script may only have named a command that it did not run.
-                    Err(late) => {
-                        let late = late.message();
-                        self.warn(format!(
-                            "{late}, as its last step seemed to ask; stopping it"
-                        ));
-                        return Ok(());
-                    }
+                // The script may only have named a command that it did not run.
+                if let Err(late) = self.await_power_off(timeouts.state()).await {
+                    let late = late.message();
+                    self.warn(format!(
+                        "{late}, as its last step seemed to ask; stopping it"
+                    ));
+                    return Ok(());
                 }
             }
             Some(Err(error)) if was_cut_off && error.kind() != ErrorKind::Timeout => {
                 let is_off = match is_expected {
-                    // Sysprep works on for minutes after it has taken the network away.
-                    true => {
-                        let limit = promised.unwrap_or(timeouts.state().max(timeouts.connect()));
-                        self.await_power_off(limit).await.is_ok()
-                    }
+                    true => self.await_power_off(long_wait).await.is_ok(),
                     false => self.powers_off_unannounced(context).await,
                 };
                 if !is_off {
@@ -73,9 +69,12 @@ impl Job {
             }
             Some(outcome) => return outcome,
         }
-        context.give_up_guest();
-        self.check_cause_of_power_off().await?;
-        context.is_off = true;
+        context.note_power_off();
+        self.check_cause_of_power_off(was_cut_off).await?;
+        if !is_expected {
+            let message = "the guest powered off during the last step, whose end was not seen";
+            self.warn(message.to_owned());
+        }
         Ok(())
     }
 
@@ -113,7 +112,8 @@ impl Job {
         }
     }
 
-    async fn check_cause_of_power_off(&self) -> Result<()> {
+    /// For a step that `was_cut_off`, the cause is all that tells success from failure.
+    async fn check_cause_of_power_off(&self, was_cut_off: bool) -> Result<()> {
         let vm = self.vm();
         let other_cause = async {
             if let Some(loss) = self.loss_of(&vm).await? {
@@ -125,7 +125,7 @@ impl Job {
         };
         match Box::pin(other_cause).await {
             Ok(None) => Ok(()),
-            Err(error) if error.kind() == ErrorKind::Permission => {
+            Err(error) if error.kind() == ErrorKind::Permission && !was_cut_off => {
                 self.warn(format!("skipped a check: {}", error.message()));
                 Ok(())
             }

@@ -56,7 +56,7 @@ impl Job {
             let Err(error) = work.instrument(span).await else {
                 continue;
             };
-            if step.continues_on_error {
+            if step.continues_on_error && !context.is_off {
                 self.warn(format!("going on after {}", error.message()));
                 continue;
             }
@@ -106,7 +106,7 @@ impl Job {
             };
             context.expect_disconnect();
             let error = self.mask.error(error).context(title);
-            let Some(retry) = retries.next() else {
+            let Some(retry) = retries.next().filter(|_| !context.is_off) else {
                 return Err(error);
             };
             let (limit, failure) = (step.max_retries, error.message());

@@ -26,7 +26,7 @@ pub struct StepContext {
     pub(crate) last_command: LastCommand,
     /// What has to run before a step powers the guest off.
     pub(crate) chores: Vec<Chore>,
-    /// The guest has turned itself off, in good order.
+    /// The VM is off. Unless the last step has failed, it went off in good order.
     pub(crate) is_off: bool,
 }
 

@@ -43,7 +43,7 @@ pub use reboot::Reboot;
 #[cfg(feature = "template")]
 pub(crate) use recovery::PROBE;
 pub use shell::Shell;
-pub(crate) use shutdown::{Fate, LastCommand};
+pub(crate) use shutdown::{Fate, LastCommand, Request};
 pub use step::Step;
 pub use windows::{ExecutionPolicy, PowerShell, WindowsRestart, WindowsShell};
 

@@ -1,12 +1,13 @@
 use std::time::Duration;
 
 use gcp_comm::GuestOs;
+use gcp_types::internal::Wait;
 use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 
 use super::shutdown::{check_line, request_shutdown};
 use super::{Length, Provisioner, StepContext};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// A last step after which the guest turns itself off.
 ///
@@ -40,8 +41,8 @@ impl PowerOff {
         }
     }
 
-    /// How long the guest may take to be off once the command has ended or the connection is
-    /// lost. The default is 15 minutes.
+    /// How long the guest may take over the command, and then again to be off. The default is
+    /// 30 minutes.
     pub fn timeout(mut self, limit: impl Into<Input<GoDuration>>) -> Self {
         self.timeout = Length::of(limit);
         self
@@ -60,7 +61,16 @@ impl Provisioner for PowerOff {
     }
 
     async fn provision(&self, context: &mut StepContext) -> Result<()> {
-        request_shutdown(context, &self.command).await
+        // GCESysprep waits for ever for a sysprep that has failed.
+        let wait = Wait::new(
+            "the command to end",
+            self.timeout.get().unwrap_or(DEFAULT_TIMEOUT),
+        );
+        let ended = wait.run(request_shutdown(context, &self.command)).await;
+        ended.map_err(|late| match self.is_sysprep {
+            true => late.with_advice(r"see C:\Windows\System32\Sysprep\Panther\setuperr.log"),
+            false => late,
+        })?
     }
 
     fn validate(&self, problems: &mut Diagnostics) {

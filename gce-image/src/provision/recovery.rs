@@ -47,8 +47,8 @@ impl StepContext {
         self.recovery.has_lost_guest
     }
 
-    /// For a guest that is known to be off.
-    pub(crate) fn give_up_guest(&mut self) {
+    pub(crate) fn note_power_off(&mut self) {
+        self.is_off = true;
         self.recovery.has_lost_guest = true;
     }
 

@@ -15,8 +15,8 @@ const WINDOWS_GOING_DOWN: [u32; 5] = [1115, 1190, 0x4001_0004, 0xC000_013A, 0xC0
 #[derive(Debug, Default)]
 pub(crate) struct LastCommand {
     pub(crate) fate: Fate,
-    /// Whether it, or an earlier command of the step, asks Windows to power off.
-    pub(crate) asks_for_power_off: bool,
+    /// The most that it, or an earlier command of the step, asks of Windows.
+    pub(crate) asks: Request,
     /// The step has more to do, which a power-off would leave undone.
     pub(crate) is_followed: bool,
 }
@@ -31,12 +31,21 @@ pub(crate) enum Fate {
     Failed,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Request {
+    #[default]
+    Nothing,
+    PowerOff,
+    /// A sysprep that ends with a power-off.
+    Sysprep,
+}
+
 impl LastCommand {
     pub(super) fn begin(&mut self, command: &Command, stdin: &[u8]) {
         let line = command.windows_line().unwrap_or_default();
         self.fate = Fate::Unseen;
-        self.asks_for_power_off |=
-            asks_for_power_off(&line) || asks_for_power_off(&String::from_utf8_lossy(stdin));
+        let asks = request_in(&line).max(request_in(&String::from_utf8_lossy(stdin)));
+        self.asks = self.asks.max(asks);
     }
 
     pub(super) fn end(&mut self, outcome: &Result<Exit>) {
@@ -74,7 +83,7 @@ pub(super) fn check_line(field: &str, line: &str, problems: &mut Diagnostics) {
 }
 
 /// Whether a statement of a PowerShell or batch script starts a program that powers Windows off.
-fn asks_for_power_off(script: &str) -> bool {
+fn request_in(script: &str) -> Request {
     let script = script.to_ascii_lowercase();
     let is_comment = |line: &str| {
         ["#", "::", "rem ", "@rem "]
@@ -85,11 +94,11 @@ fn asks_for_power_off(script: &str) -> bool {
         .lines()
         .map(str::trim)
         .filter(|line| !is_comment(line));
-    let mut statements = lines.flat_map(|line| line.split([';', '&', '|', '{', '}']));
-    statements.any(is_power_off)
+    let statements = lines.flat_map(|line| line.split([';', '&', '|', '{', '}']));
+    statements.map(request_of).max().unwrap_or_default()
 }
 
-fn is_power_off(statement: &str) -> bool {
+fn request_of(statement: &str) -> Request {
     let mut rest = statement.trim_start_matches([' ', '\t', '@']);
     for launcher in [
         "call ",
@@ -112,11 +121,13 @@ fn is_power_off(statement: &str) -> bool {
     };
     match file.split('.').next().unwrap_or_default() {
         // PowerShell takes any start of -no_shutdown or -NoShutdown.
-        "gcesysprep" => !arguments.contains("-n"),
-        "sysprep" => has("shutdown"),
-        "shutdown" => has("s") || has("p"),
-        "stop-computer" => !has("computername") && !has("whatif"),
-        _ => false,
+        "gcesysprep" if !arguments.contains("-n") => Request::Sysprep,
+        "sysprep" if (has("shutdown") || has("generalize")) && !has("quit") && !has("reboot") => {
+            Request::Sysprep
+        }
+        "shutdown" if has("s") || has("p") => Request::PowerOff,
+        "stop-computer" if !has("computername") && !has("whatif") => Request::PowerOff,
+        _ => Request::Nothing,
     }
 }
 
@@ -135,7 +146,7 @@ mod tests {
             r"& $env:SystemRoot\System32\Sysprep\Sysprep.exe /generalize /shutdown",
             "Start-Process -FilePath sysprep.exe -ArgumentList '/oobe /shutdown'",
         ] {
-            assert!(asks_for_power_off(script), "{script}");
+            assert_ne!(request_in(script), Request::Nothing, "{script}");
         }
         for script in [
             "GCESysprep -no_shutdown",
@@ -146,7 +157,7 @@ mod tests {
             "shutdown /r /t 0",
             "sysprep.exe /generalize /quit",
         ] {
-            assert!(!asks_for_power_off(script), "{script}");
+            assert_eq!(request_in(script), Request::Nothing, "{script}");
         }
     }
 }

@@ -146,7 +146,10 @@ async fn a_vm_that_is_ended_for_another_reason_during_the_power_off_gives_no_ima
     let causes = ["was preempted", "of its host", "stopped from outside"];
     let trials = causes.map(async |cause| {
         let emulator = going_down_after(NEVER).await;
-        let mut build = Build::start(&cloud(&emulator), ending_with(PowerOff::sysprep()));
+        let step = Step::new(PowerOff::sysprep())
+            .max_retries(1)
+            .continue_on_error(true);
+        let mut build = Build::start(&cloud(&emulator), ending_with(step));
         while !matches!(build.next_event().await.unwrap(), Event::Stopping { .. }) {}
         let vm = format!("gce-image-{}", build.id());
         let stop = format!("zones/us-central1-a/instances/{vm}/stop");
@@ -166,10 +169,22 @@ async fn a_vm_that_is_ended_for_another_reason_during_the_power_off_gives_no_ima
 #[tokio::test]
 async fn a_promised_power_off_that_never_comes_fails() {
     let emulator = going_down_after(NEVER).await;
-    let run = run(&emulator, ending_with(PowerOff::sysprep().timeout("300ms"))).await;
+    let run = run(&emulator, ending_with(PowerOff::sysprep().timeout("3s"))).await;
 
     assert_eq!(run.error().kind(), ErrorKind::Timeout);
-    assert!(run.error_text().contains("to power itself off after 300ms"));
+    assert!(run.error_text().contains("to power itself off after 3s"));
+    assert_nothing_remains(&emulator, &run);
+}
+
+#[tokio::test]
+async fn a_scripts_sysprep_that_never_powers_off_gives_no_image() {
+    let emulator = recorder().await;
+    let config = windows!()
+        .timeouts(Timeouts::builder().state("5s").connect("5s").build())
+        .provision(PowerShell::inline(["& sysprep.exe /generalize /oobe"]));
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    assert!(run.error_text().contains("to power itself off after 5s"));
     assert_nothing_remains(&emulator, &run);
 }
 

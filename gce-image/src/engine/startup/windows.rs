@@ -16,7 +16,8 @@ pub(super) fn entry(line: &str) -> Option<Entry> {
     };
     let named = line.get(start..)?;
     let (key, said) = named.split_at_checked(named.find([':', ' ', '"'])?)?;
-    if let Some(text) = said.strip_prefix(':') {
+    let in_newer_words = || Some(said.strip_prefix("\"), command(")?.split_once("\"):")?.1);
+    if let Some(text) = said.strip_prefix(':').or_else(in_newer_words) {
         let text = text.strip_prefix(' ').unwrap_or(text);
         return Some(Entry::Output(text.to_owned()));
     }
@@ -53,5 +54,7 @@ mod tests {
         assert_eq!(read(end), Some(Entry::RunnerFinished));
         let echoed = read(&format!("windows-startup-script-ps1: {end}"));
         assert_eq!(echoed, Some(Entry::Output(end.into())));
+        let newer = r#"Metadata key("windows-startup-script-ps1"), command("powershell.exe"): hi"#;
+        assert_eq!(read(newer), Some(Entry::Output("hi".into())));
     }
 }
