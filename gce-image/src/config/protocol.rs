@@ -62,6 +62,16 @@ impl Protocol {
         }
     }
 
+    /// What a connection to an image of `os` will say of its guest, if that can be told.
+    pub(crate) fn guest_os(&self, os: GuestOs) -> Option<GuestOs> {
+        match &self.0 {
+            Speaker::ByImage => Some(os),
+            Speaker::Ssh(ssh) => Some(Ssh::clone(ssh).with_default_guest_os(os).guest_os()),
+            Speaker::WinRm(_) => Some(GuestOs::Windows),
+            Speaker::Custom(..) => None,
+        }
+    }
+
     /// The connector and its port.
     pub(crate) fn connector(&self, cloud: &Cloud, os: GuestOs) -> (Arc<dyn Connector>, u16) {
         if let Some(winrm) = self.winrm(os) {

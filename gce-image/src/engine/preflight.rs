@@ -11,7 +11,7 @@ use super::blueprint::Metadata;
 use super::mistakes::{Mistakes, is_mistake};
 use super::{Event, Job, fit};
 use crate::google::{FoundImage, FoundMachineType, kms};
-use crate::{Network, Resource, ResourceKind};
+use crate::{Network, Resource, ResourceKind, Step};
 
 /// What the preflight has learnt.
 pub(super) struct Findings {
@@ -52,6 +52,7 @@ impl Job {
         let machine_type = mistakes.note_all(zones).into_iter().flatten().next();
         if let Ok(source) = &source {
             mistakes.note_all(fit::check(config, source, machine_type.as_ref()));
+            mistakes.note_all(self.check_steps(source));
         }
         mistakes.note(source.as_ref().map_err(Error::clone));
         mistakes.note_all(new.into_iter().chain(existing).chain(keys));
@@ -90,6 +91,21 @@ impl Job {
             resources.retain(|resource| seen.insert(resource.clone()));
         }
         (new, existing)
+    }
+
+    /// Whether each step is for the kind of guest that `source` gives.
+    fn check_steps(&self, source: &FoundImage) -> Vec<Result<()>> {
+        let config = &self.config;
+        let Some(os) = config.access.protocol.guest_os(source.guest_os()) else {
+            return Vec::new();
+        };
+        let check = |(number, step): (usize, &Step)| {
+            let title = format!("step {number} ({})", self.name_of(step));
+            step.check_guest_os(os)
+                .map_err(|error| error.context(title))
+        };
+        let steps = config.steps.iter().chain(&config.on_error);
+        (1..).zip(steps).map(check).collect()
     }
 
     async fn check_local_files(&self) -> Result<()> {

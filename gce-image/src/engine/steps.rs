@@ -76,7 +76,7 @@ impl Job {
         Ok(context)
     }
 
-    fn name_of(&self, step: &Step) -> String {
+    pub(super) fn name_of(&self, step: &Step) -> String {
         // Masked before it is cut, since half a secret would not be recognised.
         shortened(&self.mask.text(&step.title()))
     }

@@ -76,12 +76,16 @@ impl Step {
         self.provisioner.power_off_timeout()
     }
 
+    pub(crate) fn check_guest_os(&self, os: gcp_comm::GuestOs) -> Result<()> {
+        check_guest_os(self.provisioner.guest_os(), os)
+    }
+
     pub(crate) async fn try_once(
         &self,
         context: &mut StepContext,
         connect_timeout: Duration,
     ) -> Result<()> {
-        check_guest_os(self.provisioner.guest_os(), context.guest_os())?;
+        self.check_guest_os(context.guest_os())?;
         let own_timeout = self.provisioner.reconnect_timeout();
         context.reconnect_timeout = own_timeout.unwrap_or(connect_timeout);
         context.last_command = LastCommand::default();

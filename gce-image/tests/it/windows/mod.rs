@@ -1,3 +1,4 @@
 //! Builds of Windows images.
 
 mod access;
+mod steps;
