@@ -6,6 +6,7 @@ use gcp_emulator::Emulator;
 use crate::support::{Run, config, recorder, remains, run, trial};
 
 const ODD: &str = r#"it's "$(x)" `n & <a> %OS% ‘é’ “日本” \"#;
+const PASSWORD: &str = r#"swordfish'"$&<é"#;
 
 async fn build(emulator: &Emulator, steps: impl IntoIterator<Item = Step>) -> Run {
     let config = config!(Source::family("windows-2022")).skip_create_image(true);
@@ -39,7 +40,7 @@ async fn a_script_takes_one_command_whose_line_holds_no_secret() {
     let emulator = recorder().await;
     let step = PowerShell::inline(["Install-It"])
         .secret_env("TOKEN", "hunter2")
-        .elevated("admin", "swordfish");
+        .elevated("admin", PASSWORD);
     assert!(!format!("{step:?}").contains("swordfish"));
     let run = build(&emulator, [step.into()]).await;
     run.outcome();
@@ -55,6 +56,7 @@ async fn a_script_takes_one_command_whose_line_holds_no_secret() {
     let (job, script) = input.split_once('\n').unwrap();
     assert_eq!(script, "Install-It\n");
     let job: serde_json::Value = serde_json::from_str(job).unwrap();
+    assert_eq!(job["account"], format!("admin\n{PASSWORD}"));
     let saved_for_the_task = job["task_job"].as_str().unwrap();
     assert!(saved_for_the_task.contains("TOKEN=hunter2"));
     assert!(!saved_for_the_task.contains("swordfish"));
@@ -227,15 +229,12 @@ mod interop {
             r#""found: [$(Get-ChildItem C:\Windows\Temp -File | Select-String -SimpleMatch $env:PART -List)]""#,
             "exit 7",
         ];
-        let password = format!("swordfish{ODD}");
-        let add_user = PowerShell::inline(["net user admin $env:PASSWORD /add | Out-Null"]);
         let elevated = PowerShell::inline(script).env("VALUE", ODD);
         let steps = [
-            add_user.secret_env("PASSWORD", password.as_str()).into(),
             may_fail(
                 elevated
                     .env("PART", "swordfish")
-                    .elevated("admin", password),
+                    .elevated("admin", PASSWORD),
             ),
             PowerShell::inline(["'system'"])
                 .elevated("SYSTEM", "")
