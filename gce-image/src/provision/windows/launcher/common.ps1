@@ -9,6 +9,9 @@ function Get-FullPath($path) {
 $stem = Get-FullPath $job.stem
 
 function Start-Script($redirects) {
+    # First, since the variables may change the PATH.
+    $program = @(Get-Command $job.start.program -CommandType Application -ErrorAction SilentlyContinue)
+    if (-not $program) { throw "$($job.start.program) is not on the PATH" }
     foreach ($variable in $job.start.variables) {
         $name, $value = $variable.Split([char[]]'=', 2)
         [Environment]::SetEnvironmentVariable($name, $value)
@@ -18,9 +21,10 @@ function Start-Script($redirects) {
     # cmd.exe takes the line from this variable, and expands only once.
     if ($job.start.line) { $env:GCE_IMAGE_LINE = [Environment]::ExpandEnvironmentVariables($job.start.line) }
     $info = New-Object Diagnostics.ProcessStartInfo
-    $info.FileName = $job.start.program
+    $info.FileName = $program[0].Path
     $info.Arguments = $job.start.arguments
     $info.UseShellExecute = $false
+    $info.RedirectStandardInput = $redirects
     $info.RedirectStandardOutput = $redirects
     $info.RedirectStandardError = $redirects
     try { $process = [Diagnostics.Process]::Start($info) }
@@ -43,11 +47,13 @@ function Remove-Traces {
             [Console]::Error.WriteLine("cannot remove ${path}: $($_.Exception.GetBaseException().Message)")
         }
     }
-    if ($job.task -and (Get-ScheduledTask -TaskName $job.task -ErrorAction SilentlyContinue)) {
-        try { Unregister-ScheduledTask -TaskName $job.task -Confirm:$false } catch {
-            $isClean = $false
-            [Console]::Error.WriteLine("cannot remove the task $($job.task): $_")
+    try {
+        if ($job.task -and (Get-ScheduledTask -TaskName $job.task -ErrorAction SilentlyContinue)) {
+            Unregister-ScheduledTask -TaskName $job.task -Confirm:$false
         }
+    } catch {
+        $isClean = $false
+        [Console]::Error.WriteLine("cannot remove the task $($job.task): $_")
     }
     $isClean
 }

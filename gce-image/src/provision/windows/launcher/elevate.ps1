@@ -19,7 +19,7 @@ function Register-Task {
 }
 
 function Invoke-Task {
-    $neverRan = 267011
+    $running, $neverRan, $queued = 267009, 267011, 267045
     $stderr = [Console]::OpenStandardError()
     Save-File "$($job.stem).job" ([Text.Encoding]::UTF8.GetBytes($job.task_job)) 0 $false
     # While they are open, a script that empties the folder cannot delete them.
@@ -27,27 +27,36 @@ function Invoke-Task {
     try {
         Register-Task
         Start-ScheduledTask -TaskName $job.task
-        $clock = [Diagnostics.Stopwatch]::StartNew()
-        $hasStarted = $false
-        $isOver = $false
-        for ($turn = 1; -not $isOver; $turn++) {
+        $child = 0
+        $signOfLife = [Diagnostics.Stopwatch]::StartNew()
+        for ($turn = 1; ; $turn++) {
             Start-Sleep -Milliseconds 100
-            # Asking the scheduler is slow, so that is done seldom until the script has ended.
-            if (($exit.Length -or $turn % 20 -eq 0) -and "$((Get-ScheduledTask -TaskName $job.task).State)" -ne 'Running') {
-                $result = (Get-ScheduledTaskInfo -TaskName $job.task).LastTaskResult
-                $isPending = $result -in $neverRan, 267009, 267045
-                $isOver = $exit.Length -or -not $isPending -or $clock.Elapsed.TotalSeconds -gt 120
-            }
-            if (-not $hasStarted -and ($exit.Length -or [IO.File]::Exists("$stem.pid"))) {
-                $hasStarted = $true
-                Write-Marker
+            $hasEnded = $exit.Length -gt 0
+            if (-not $child) {
+                try { $child = [int][IO.File]::ReadAllText("$stem.pid") } catch {}
+                if ($child -or $hasEnded) {
+                    Write-Marker
+                    # The run goes on, and a script that powers off leaves no password in the image.
+                    try { Unregister-ScheduledTask -TaskName $job.task -Confirm:$false } catch {}
+                }
             }
             $out.CopyTo($stdout)
             $err.CopyTo($stderr)
+            if ($hasEnded) { return [int](New-Object IO.StreamReader $exit).ReadToEnd() }
+            if ($turn % 20) { continue }
+            if ($child) {
+                if (Get-Process -Id $child -ErrorAction SilentlyContinue) { $signOfLife.Restart() }
+                if ($signOfLife.Elapsed.TotalSeconds -gt 30) { throw 'the task was ended before the script' }
+                continue
+            }
+            $result = (Get-ScheduledTaskInfo -TaskName $job.task).LastTaskResult
+            if ($result -eq $running) { $signOfLife.Restart() }
+            if ($result -in $running, $queued, $neverRan -and $signOfLife.Elapsed.TotalSeconds -lt 120) { continue }
+            if ($exit.Length) { continue }
+            $err.CopyTo($stderr)
+            if ($result -eq $neverRan) { throw 'the task did not start: its user needs the right to log on as a batch job' }
+            throw ('the task did not start the script: its result is 0x{0:X8}' -f $result)
         }
-        if ($exit.Length) { return [int](New-Object IO.StreamReader $exit).ReadToEnd() }
-        if ($result -eq $neverRan) { throw 'the task did not start: its user needs the right to log on as a batch job' }
-        throw ('the task ended before the script did, with result 0x{0:X8}' -f $result)
     } finally {
         $out, $err, $exit | ForEach-Object { $_.Dispose() }
     }

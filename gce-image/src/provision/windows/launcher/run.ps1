@@ -20,9 +20,12 @@ function Write-Marker {
 }
 
 $code = 125
+$hold = $null
 try {
     if ($bytes.Length - $offset -ne $job.size) { throw 'the script arrived in part' }
     Save-File $job.script $bytes $offset $job.is_marked
+    # cmd.exe reopens a batch file for each line, and GCESysprep empties the folder.
+    if ($job.script -match '\.(bat|cmd)$') { $hold = [IO.File]::OpenRead((Get-FullPath $job.script)) }
     if ($job.variables_file) {
         Save-File $job.variables_file ([Text.Encoding]::UTF8.GetBytes($job.variables_text)) 0 $true
     }
@@ -37,6 +40,7 @@ try {
 } catch {
     [Console]::Error.WriteLine("$_")
 } finally {
+    if ($hold) { $hold.Dispose() }
     $null = Remove-Traces
 }
 exit $code

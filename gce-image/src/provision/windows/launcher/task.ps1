@@ -1,6 +1,6 @@
 # Runs the script inside a scheduled task, which has no streams: files stand in for them.
 $out, $err, $exit = 'out', 'err', 'exit' | ForEach-Object {
-    New-Object IO.FileStream "$stem.$_", ([IO.FileMode]::Open), ([IO.FileAccess]::Write), ([IO.FileShare]::ReadWrite), 1
+    New-Object IO.FileStream "$stem.$_", ([IO.FileMode]::Open), ([IO.FileAccess]::Write), ([IO.FileShare]'ReadWrite, Delete'), 1
 }
 
 function Write-Text($file, $text) {
@@ -14,6 +14,7 @@ try {
     [IO.File]::Delete("$stem.job")
     try { [Console]::OutputEncoding = New-Object Text.UTF8Encoding $false } catch {}
     $process = Start-Script $true
+    $process.StandardInput.Close()
     $copies = $process.StandardOutput.BaseStream.CopyToAsync($out), $process.StandardError.BaseStream.CopyToAsync($err)
     $process.WaitForExit()
     # A program that the script leaves running keeps the pipes open.
