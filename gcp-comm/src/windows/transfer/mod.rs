@@ -5,6 +5,8 @@
 mod download;
 mod frame;
 mod script;
+#[cfg(test)]
+mod tests;
 mod upload;
 
 use std::path::Path;
