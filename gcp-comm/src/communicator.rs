@@ -30,6 +30,9 @@ pub trait Communicator: Debug + Send + Sync {
     ///
     /// The file's folder must exist. A relative path starts at the user's home. An upload that
     /// fails or is dropped may leave part of the file.
+    ///
+    /// On Windows, transfers through PowerShell make the folder, have no use for `mode`, and
+    /// replace the file only once it has arrived whole.
     async fn upload(&self, source: &mut Reader<'_>, remote: &str, mode: u32)
     -> Result<Transferred>;
 

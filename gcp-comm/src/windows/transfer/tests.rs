@@ -65,7 +65,14 @@ async fn no_cut_and_no_changed_byte_passes_or_leaves_half_a_file() {
 
 #[tokio::test]
 async fn a_lost_frame_is_noticed_before_the_sink_gets_the_next() {
-    let frames = [File(b""), Content(b"a"), Content(b"b"), Content(b"c"), EndOfFile, End];
+    let frames = [
+        File(b""),
+        Content(b"a"),
+        Content(b"b"),
+        Content(b"c"),
+        EndOfFile,
+        End,
+    ];
     let mut bytes = stream(&frames).await;
     bytes.drain(stream(&frames[..2]).await.len()..stream(&frames[..3]).await.len());
     let mut sink = Vec::new();
@@ -82,7 +89,15 @@ async fn nothing_is_written_outside_the_local_folder() {
     for folder in [&local, &outside] {
         fs::create_dir(folder).unwrap();
     }
-    let mut paths = vec!["..", "../outside/x", "a/../../x", &absolute, "unsent/x", "x\0", "."];
+    let mut paths = vec![
+        "..",
+        "../outside/x",
+        "a/../../x",
+        &absolute,
+        "unsent/x",
+        "x\0",
+        ".",
+    ];
     #[cfg(unix)]
     {
         std::os::unix::fs::symlink(&outside, local.join("link")).unwrap();
@@ -108,9 +123,15 @@ async fn frames_out_of_order_or_too_long_are_refused() {
     for (frames, why) in [
         (&[End][..], "sent nothing"),
         (&[File(b"f"), EndOfFile, End], "in no folder"),
-        (&[Folder(b""), File(b""), EndOfFile, End], "not a plain name"),
+        (
+            &[Folder(b""), File(b""), EndOfFile, End],
+            "not a plain name",
+        ),
         (&[Folder(b""), Content(b"x"), End], "out of order"),
-        (&[Folder(b""), File(b"f"), Content(b"x"), End], "out of order"),
+        (
+            &[Folder(b""), File(b"f"), Content(b"x"), End],
+            "out of order",
+        ),
         (&[Folder(b""), File(b"f"), Content(&long)], "too long"),
     ] {
         let error = fetch(stream(frames).await, here.path()).await.unwrap_err();

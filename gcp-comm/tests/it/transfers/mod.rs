@@ -4,6 +4,8 @@ mod archives;
 mod cases;
 mod emulator;
 mod interop;
+#[cfg(feature = "winrm")]
+mod windows;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
