@@ -155,7 +155,8 @@ impl Command {
     /// A raw line, or words that need no quotes, are the line itself. Anything else is started
     /// by PowerShell, so its program must be a file and not a built-in such as `echo`. A batch
     /// file started that way fails if an argument holds a character that is special to
-    /// `cmd.exe`. Windows takes an empty variable for one that is not set.
+    /// `cmd.exe`. Windows takes an empty variable for one that is not set. A raw line that starts
+    /// with one `"` goes through PowerShell to a second `cmd.exe`, so that it keeps its quotes.
     ///
     /// # Errors
     ///

@@ -18,7 +18,9 @@ enum Mark {
     Object,
 }
 
-const MARKS: [(&[u8], Mark); 6] = [
+const MARKS: [(&[u8], Mark); 7] = [
+    // Under code page 65001, Windows PowerShell may begin with a byte order mark.
+    (b"\xef\xbb\xbf#< CLIXML\r\n", Mark::Header),
     (b"#< CLIXML\r\n", Mark::Header),
     (b"#< CLIXML\n", Mark::Header),
     (b"<Objs Version=", Mark::DocumentStart),
@@ -226,6 +228,13 @@ mod tests {
             let text = String::from_utf8(read(stderr.as_bytes(), piece).await).unwrap();
             assert_eq!(text, "a <b> c\né <&lt; _x0041_ 😀\r\nWARNING: mind\nend");
         }
+    }
+
+    #[tokio::test]
+    async fn a_byte_order_mark_goes_only_with_a_header() {
+        assert_eq!(read("\u{feff}#< CLIXML\r\na".as_bytes(), 1).await, b"a");
+        let plain = "\u{feff}a".as_bytes();
+        assert_eq!(read(plain, 1).await, plain);
     }
 
     #[tokio::test]

@@ -10,9 +10,10 @@ use crate::{Error, ErrorKind, Result};
 
 const LONGEST_LINE: usize = 8191;
 const OPTIONS: &str = "-NoProfile -NonInteractive -InputFormat None -ExecutionPolicy Bypass";
-/// Setting the encoding fails in a process that has no console.
+/// Setting the encoding fails in a process that has no console. Under code page 65001, Windows
+/// PowerShell's own input encoding has a byte order mark, which breaks `Start-Job`.
 const PREAMBLE: &str = "$ProgressPreference='SilentlyContinue';\
-    try{[Console]::OutputEncoding=[Text.UTF8Encoding]::new($false)}catch{};";
+    try{[Console]::InputEncoding=[Console]::OutputEncoding=[Text.UTF8Encoding]::new()}catch{};";
 const SPECIAL_TO_CMD: [char; 10] = ['"', '%', '!', '^', '&', '|', '<', '>', '(', ')'];
 const LINE_BREAKS: [char; 2] = ['\r', '\n'];
 
@@ -48,7 +49,7 @@ pub(crate) fn for_cmd(words: &[Word], variables: &Variables) -> Result<String> {
         _ => {
             let line = join_for_cmd(words)?;
             let first = words.first().and_then(Word::as_literal);
-            if variables.is_empty() && first.is_none_or(is_plain_program) {
+            if variables.is_empty() && first.is_none_or(is_plain_program) && !loses_quotes(&line) {
                 line
             } else {
                 // With /s, cmd.exe drops the outer quotes and leaves all others.
@@ -63,6 +64,13 @@ pub(crate) fn for_cmd(words: &[Word], variables: &Variables) -> Result<String> {
         ))
         .with_advice("send long text on stdin, or upload it as a file")),
     }
+}
+
+/// WinRM runs `cmd.exe /c`, which may drop a leading quote and the last one. A line that starts
+/// with two has a pair to spare.
+fn loses_quotes(line: &str) -> bool {
+    let rest = line.trim_start().strip_prefix('"');
+    rest.is_some_and(|rest| !rest.starts_with('"'))
 }
 
 /// The line, for any shell, that makes the PowerShell called `program` run `script`.
@@ -80,7 +88,12 @@ pub(crate) fn for_powershell(
     if !arguments.is_empty() {
         source += &format!("$args=@({});", arguments.join(","));
     }
-    source = format!("{source}\n{script}");
+    source += &match variables.is_empty() {
+        true => format!("\n{script}"),
+        // In Windows PowerShell, `Write-Error` prints the whole block that called it, and
+        // the line that began the block. The variables, which may be secret, stay out of both.
+        false => format!("\n.{{{script}\nif(!$?){{exit 1}}}} @args"),
+    };
     let bytes: Vec<u8> = source.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let encoded = BASE64_STANDARD.encode(bytes);
     let mut line = format!("{program} {OPTIONS} -EncodedCommand {encoded}");
@@ -213,6 +226,15 @@ mod tests {
     }
 
     #[test]
+    fn a_raw_line_that_starts_with_a_quote_keeps_its_quotes() {
+        let script = script_of(&Command::raw(r#""C:\a b.exe" "c d""#));
+        let arguments = r#"'/d /s /c ""C:\a b.exe" "c d""'"#;
+        assert!(script.contains(arguments), "{script}");
+        let wrapped = r#"""C:\a b.exe" "c d"""#;
+        assert_eq!(Command::raw(wrapped).windows_line().unwrap(), wrapped);
+    }
+
+    #[test]
     fn a_literal_beside_raw_text_is_escaped_for_cmd() {
         let command = Command::new("tool").arg("a & %B%").raw_arg("2>&1");
         let line = command.windows_line().unwrap();
@@ -231,7 +253,7 @@ mod tests {
     #[test]
     fn a_script_follows_its_variables_and_arguments() {
         let command = Command::powershell("$args").arg("it’s").env("A", "$b'");
-        let expected = "$env:A='$b''';$args=@('it’’s');\n$args";
+        let expected = "$env:A='$b''';$args=@('it’’s');\n.{$args\nif(!$?){exit 1}} @args";
         assert_eq!(script_of(&command), expected);
         assert!(command.posix_line().unwrap().starts_with("pwsh -NoProfile"));
     }

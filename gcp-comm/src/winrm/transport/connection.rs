@@ -101,6 +101,10 @@ fn unseal(session: &mut Session, response: &Response<Bytes>) -> Result<Vec<u8>> 
         return multipart::unseal(session, response.body());
     }
     let status = response.status();
+    // A service that is starting or stopping fails without a word, and so without a seal.
+    if status.is_server_error() {
+        return Err(unexpected(status));
+    }
     let message = format!("the server's reply, with HTTP status {status}, is not encrypted");
     Err(Error::new(ErrorKind::Other, message))
 }

@@ -196,6 +196,14 @@ async fn ntlm_over_http_neither_sends_nor_takes_plain_text() {
 }
 
 #[tokio::test]
+async fn a_failure_without_a_seal_counts_as_a_lost_connection() {
+    let failure = "HTTP/1.1 500 \r\nContent-Length: 0\r\n\r\n";
+    let server = Server::new(&[&[challenge().as_str(), OK, failure]]);
+    let error = post(&server.over_http(WinRmAuth::Ntlm)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Disconnected, "{error}");
+}
+
+#[tokio::test]
 async fn a_closed_or_forgotten_connection_is_replaced() {
     let server = Server::new(&[&[OK], &[OK, &refusal(&["Basic"])], &[OK]]);
     let transport = server.over_http(WinRmAuth::Basic);

@@ -85,6 +85,21 @@ mod interop {
 
     #[tokio::test]
     #[ignore = "needs pwsh: run scripts/interop"]
+    async fn variables_stay_out_of_what_an_error_quotes() {
+        let (_emulator, guest) = start(Guest::Sandbox).await;
+        let script = "Write-Error bad;$i=$Error[0].InvocationInfo\n\
+            \"$($i.MyCommand.Definition) $($i.Line) $args\";Get-Item absent # last";
+        let command = Command::powershell(script).args(["-a", "b c"]);
+        let output = guest.output(&command.env("A", "hunter2")).await.unwrap();
+        let printed = String::from_utf8_lossy(output.stdout());
+        assert!(printed.contains("Write-Error bad"), "{printed}");
+        assert!(printed.trim_end().ends_with("-a b c"), "{printed}");
+        assert!(!printed.contains("hunter2"), "{printed}");
+        assert_eq!(output.exit(), &Exit::Code(1));
+    }
+
+    #[tokio::test]
+    #[ignore = "needs pwsh: run scripts/interop"]
     async fn failures_are_readable() {
         let (_emulator, guest) = start(Guest::Sandbox).await;
         for (command, words) in [
