@@ -295,7 +295,8 @@ async fn a_template_awaits_its_script_restarts_and_ends_with_sysprep() {
     assert!(run.outcome().image().is_some() && !was_stopped(&emulator));
     let is_finish = |event: &Event| matches!(event, Event::StartupScriptFinished { .. });
     assert!(run.events.iter().any(is_finish));
-    let activity = emulator.guest_activity(&run.vm_name()).unwrap();
+    let vm = format!("packer-{}", run.id);
+    let activity = emulator.guest_activity(&vm).unwrap();
     for text in ["shutdown /r /t 0", "echo back", r"HKLM:SOFTWARE\Acme"] {
         let mut commands = activity.commands().iter();
         assert!(commands.any(|sent| sent.script().unwrap_or(sent.line()).contains(text)));
