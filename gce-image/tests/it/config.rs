@@ -74,8 +74,8 @@ fn every_problem_is_reported_at_once_with_its_place() {
       image_name: "web_1" is not a valid name: it has '_'; use lower-case letters, digits and hyphens
       image_description: it has 2049 characters; the limit is 2048
       image_labels.v: "1.0" is not a valid label value: it has '.'; use lower-case letters, digits, hyphens and underscores
-      timeouts.connect: "soon" is not a valid duration: expected numbers with units, such as 90s or 1h30m
       timeouts.imaging: a timeout must be longer than zero
+      timeouts.connect: "soon" is not a valid duration: expected numbers with units, such as 90s or 1h30m
       provision[0].env: "A-B" is not a valid variable name: use letters, digits and underscores, with no digit first
       provision[0].env: not a valid value for KEY: it holds a NUL character
       provision[1].inline: there is no line to run

@@ -75,7 +75,6 @@ impl Windows {
         let before = self.activity().winrm_requests();
         let transferred = transfer.await.unwrap();
         let requests = self.activity().winrm_requests() - before;
-        println!("{what}: {requests} requests");
         assert!((1..limit).contains(&requests), "{what}: {requests}");
         transferred
     }
