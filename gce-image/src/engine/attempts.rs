@@ -59,9 +59,12 @@ impl Job {
                 return Ok((None, false));
             };
             let target = connection.target();
-            let user = target.login().user().to_owned();
-            let tidying = self.tidying(&user, login, findings);
-            let reached = (user, target.host().to_owned(), connection.port());
+            let tidying = self.tidying(target.login().user(), login, findings);
+            let reached = (
+                target.login().clone(),
+                target.host().to_owned(),
+                connection.port(),
+            );
             let chores = mark.iter().map(FinishedMark::removal);
             let chores = chores.chain(tidying.clone()).collect();
             let mut context = self.provision(connection, chores, &vm, findings).await?;

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use gcp_comm::Login;
 use gcp_types::{CancelHandle, Cloud};
 use tokio::io::AsyncWrite;
 
@@ -62,8 +63,8 @@ pub struct BuildFacts {
     pub(crate) source_image: Image,
     pub(crate) image: Option<Image>,
     pub(crate) vm: Resource,
-    /// The user, the host and the port.
-    pub(crate) login: Option<(String, String, u16)>,
+    /// The login, the host and the port.
+    pub(crate) login: Option<(Login, String, u16)>,
 }
 
 impl BuildFacts {
@@ -89,7 +90,7 @@ impl BuildFacts {
 
     /// The account that the build logged in to, if it did.
     pub fn user(&self) -> Option<&str> {
-        self.login.as_ref().map(|(user, ..)| user.as_str())
+        self.login.as_ref().map(|(login, ..)| login.user())
     }
 
     /// The address at which it did.

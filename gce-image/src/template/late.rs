@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use gcp_comm::{LocalPort, Tunnel};
+use gcp_comm::{LocalPort, Login, Tunnel};
 use gcp_types::{Diagnostics, Error, ErrorKind, Result, Secret, async_trait};
 
 use super::assemble::Assembler;
@@ -83,6 +83,30 @@ impl<T: ?Sized + Send + Sync + 'static> LateBlock<T> {
         facts.insert("Port".into(), i64::from(port).into());
         facts
     }
+
+    /// Fills in the login's password and key, and has them masked.
+    fn add_proofs(&self, login: &Login, facts: &mut BuildFacts) -> Result<()> {
+        let mut add_secret = |name: &str, secret: &Secret| {
+            facts.insert(name.into(), secret.expose().into());
+            let hidden = self.assembler.host.hide(secret.expose());
+            hidden.map_err(|fault| Error::new(ErrorKind::InvalidInput, fault.message))
+        };
+        if let Some(password) = login.password() {
+            add_secret("Password", password)?;
+            if self.is_winrm {
+                add_secret("WinRMPassword", password)?;
+            }
+        }
+        if let Some(key) = login.private_key() {
+            add_secret("SSHPrivateKey", &key.to_openssh()?)?;
+            facts.insert("SSHPublicKey".into(), key.public_key().to_string().into());
+        }
+        // Under OS Login that key opens every VM that the service itself may enter.
+        if self.assembler.host.is_restricted() {
+            facts.remove("SSHPrivateKey");
+        }
+        Ok(())
+    }
 }
 
 impl<T: ?Sized> fmt::Debug for LateBlock<T> {
@@ -111,25 +135,7 @@ impl Provisioner for LateBlock<dyn Provisioner> {
         let (vm, image) = (context.vm().name(), context.source_image().name());
         let login = target.login();
         let mut facts = self.facts(vm.as_str(), image.as_str(), &host, port, login.user());
-        let mut add_secret = |name: &str, secret: &Secret| {
-            facts.insert(name.into(), secret.expose().into());
-            let hidden = self.assembler.host.hide(secret.expose());
-            hidden.map_err(|fault| Error::new(ErrorKind::InvalidInput, fault.message))
-        };
-        if let Some(password) = login.password() {
-            add_secret("Password", password)?;
-            if self.is_winrm {
-                add_secret("WinRMPassword", password)?;
-            }
-        }
-        if let Some(key) = login.private_key() {
-            add_secret("SSHPrivateKey", &key.to_openssh()?)?;
-            facts.insert("SSHPublicKey".into(), key.public_key().to_string().into());
-        }
-        // Under OS Login that key opens every VM that the service itself may enter.
-        if is_restricted {
-            facts.remove("SSHPrivateKey");
-        }
+        self.add_proofs(login, &mut facts)?;
 
         let read_common = |settings: &mut Settings<'_>| drop(StepSettings::read(settings));
         let mask = context.log.mask();
@@ -151,13 +157,16 @@ impl PostProcessor for LateBlock<dyn PostProcessor> {
 
     async fn process(&self, input: &Artifact, context: &mut PostContext) -> Result<Artifact> {
         let known = context.facts();
-        let facts = self.facts(
+        let mut facts = self.facts(
             known.vm().name().as_str(),
             known.source_image().name().as_str(),
             known.host().unwrap_or_default(),
             known.port().unwrap_or_default(),
             known.user().unwrap_or_default(),
         );
+        if let Some((login, ..)) = &known.login {
+            self.add_proofs(login, &mut facts)?;
+        }
         let config = context.workshop.config().clone();
         let read_common = |settings: &mut Settings<'_>| drop(settings.text("name"));
         let mask = context.log.mask();

@@ -105,3 +105,23 @@ async fn secrets_that_are_learnt_during_the_build_are_masked() {
         "{lines:?}"
     );
 }
+
+#[tokio::test]
+async fn a_post_processor_is_given_the_builds_key_masked() {
+    fn say(settings: &mut gce_image::template::Settings<'_>) -> Option<Say> {
+        Some(Say(settings.required_text("text")?, None))
+    }
+    let block =
+        r#"post-processor "say" { text = "${build.SSHPublicKey}\n${build.SSHPrivateKey}" }"#;
+    let folder = one_build("", "", block);
+    let registry = Registry::new().post_processor("say", say);
+    let template = template!(folder).registry(registry).load().unwrap();
+    let run = build(&recorder().await, &template).await;
+
+    let lines = run.output();
+    assert!(lines[0].starts_with("ecdsa-sha2-nistp256 "), "{lines:?}");
+    assert!(
+        lines.len() > 1 && lines[1..].iter().all(|line| *line == "<secret>"),
+        "{lines:?}"
+    );
+}

@@ -101,14 +101,16 @@ async fn the_password_timeout_ends_the_wait_for_the_agent() {
 
 #[cfg(unix)]
 #[tokio::test]
-async fn steps_are_given_the_password_that_was_reset_and_it_is_masked() {
-    let step = r#"provisioner "shell-local" {
+async fn steps_and_post_processors_are_given_the_password_that_was_reset_and_it_is_masked() {
+    let block = r#""shell-local" {
     inline = ["echo ${build.ConnType} ${length(build.Password)} ${build.Password == build.WinRMPassword}", "cat <<'END'", build.WinRMPassword, "END"]
   }"#;
-    let folder = files("", step);
-    let run = build(&recorder().await, &template!(folder).load().unwrap()).await;
+    for kind in ["provisioner", "post-processor"] {
+        let folder = files("", &format!("{kind} {block}"));
+        let run = build(&recorder().await, &template!(folder).load().unwrap()).await;
 
-    assert_eq!(run.output(), ["winrm 15 true", "<secret>"]);
+        assert_eq!(run.output(), ["winrm 15 true", "<secret>"], "{kind}");
+    }
 }
 
 /// An HTTP proxy's URL, and the requests that it has had. Each is led to `vm`.
