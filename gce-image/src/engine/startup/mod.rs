@@ -24,8 +24,8 @@ use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
 use super::{Chore, Connection, Event, Job};
-use crate::StartupScript;
 use crate::google::upload_text;
+use crate::{HostKeyCheck, StartupScript};
 
 const STATUS_KEY: &str = "startup-script-status";
 const LOG_KEY: &str = "startup-script-log-dest";
@@ -150,6 +150,12 @@ impl Job {
             None => wrapper.is_some() || follows_runner,
         };
         if !is_awaited {
+            if self.may_outrun_set_up(findings) {
+                let message = "the login may get in before Windows' set-up restarts the guest, \
+                               which would cut a step short; await the startup scripts \
+                               (awaited_on_windows, or wrap_startup_script = true in a template)";
+                self.warn(message.to_owned());
+            }
             if destination.is_some() {
                 self.warn(format!("{LOG_KEY} gets no log, since no script is awaited"));
             }
@@ -183,6 +189,18 @@ impl Job {
         self.events
             .send(Event::startup_script_finished(started.elapsed()));
         Ok(follower.into_connection())
+    }
+
+    /// A specialize script can make the caller's account before the restart of the first boot. The
+    /// agent's passwords and the published identity come only after it.
+    fn may_outrun_set_up(&self, findings: &Findings) -> bool {
+        let (access, mut keys) = (&self.config.access, findings.metadata.keys());
+        findings.source.is_windows()
+            && access.connects
+            && access.login.is_some()
+            && access.pause_before_connecting().is_zero()
+            && !matches!(access.host_keys, HostKeyCheck::RequirePublished)
+            && keys.any(|key| key.starts_with("sysprep-specialize-script-"))
     }
 
     /// How long the script may take, and the timeout that says so.

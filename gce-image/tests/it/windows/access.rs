@@ -7,7 +7,7 @@ use std::time::Duration;
 use gce_image::{
     Access, Command, CommunicatorExt, Dialer, DryRun, Duplex, Error, ErrorKind, Event,
     HostKeyCheck, HostKeys, KeyKind, Login, Machine, Provisioner, Result, Route, ServerTrust,
-    Source, Ssh, StepContext, Tcp, Timeouts, WinRm, async_trait,
+    Source, Ssh, StartupScript, StepContext, Tcp, Timeouts, WinRm, async_trait,
 };
 use gcp_emulator::{BootDelays, Emulator, Fault};
 use serde_json::Value;
@@ -265,6 +265,25 @@ async fn a_wrong_password_is_not_reset_and_names_the_schemes_at_the_deadline() {
     assert_says(&text, &["Negotiate", "must accept access.login"]);
     assert!(!text.contains("firewall"), "{text}");
     assert!(calls(&emulator, SET_METADATA).is_empty());
+}
+
+#[tokio::test]
+async fn a_login_that_may_outrun_the_first_boot_is_a_warning_unless_the_scripts_are_awaited() {
+    for is_awaited in [false, true] {
+        let script = [("sysprep-specialize-script-cmd", "net user ada pw /add")];
+        let login = Login::new("ada").with_password("pw");
+        let config = windows!()
+            .machine(Machine::builder().metadata(script).build())
+            .startup_script(StartupScript::default().awaited_on_windows(is_awaited))
+            .access(Access::builder().login(login).build())
+            .provision(Visit);
+        let run = run(&recorder().await, config.build().unwrap()).await;
+
+        assert_eq!(run.output(), ["Windows"]);
+        let warnings = run.warnings().concat();
+        let is_warned = warnings.contains("before Windows' set-up restarts");
+        assert_eq!(is_warned, !is_awaited, "{warnings}");
+    }
 }
 
 #[tokio::test]
