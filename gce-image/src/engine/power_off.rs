@@ -1,5 +1,6 @@
 //! Lets a last step turn the guest off, and makes sure that nothing else did.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use gcp_comm::GuestOs;
@@ -9,9 +10,6 @@ use gcp_types::{Error, ErrorKind, Result};
 use super::{Event, Job};
 use crate::provision::{Fate, Request};
 use crate::{Step, StepContext};
-
-/// How `GCESysprep` ends its output, which shows it even where another script has called it.
-const SYSPREP_FAREWELL: &str = "Shutting down.";
 
 impl Job {
     /// One try of the last step. It sets `context.is_off` if the VM is off by its end.
@@ -30,9 +28,7 @@ impl Job {
         };
 
         let command = &context.last_command;
-        let is_farewell = |line: &String| line.trim_end().ends_with(SYSPREP_FAREWELL);
-        let is_sysprep =
-            command.asks == Request::Sysprep || context.log.tail().back().is_some_and(is_farewell);
+        let is_sysprep = command.asks == Request::Sysprep || shows_sysprep(&context.log.tail());
         let is_expected = promised.is_some() || is_sysprep || command.asks == Request::PowerOff;
         // Sysprep may work on for minutes after its command has ended or the network has gone.
         let long_wait = promised.unwrap_or(timeouts.state().max(timeouts.connect()));
@@ -71,6 +67,12 @@ impl Job {
         }
         context.note_power_off();
         self.check_cause_of_power_off(was_cut_off).await?;
+        if !is_expected && context.earlier_request != Request::Nothing {
+            let message =
+                "the guest powered off before the step was done, as an earlier step asked";
+            let error = Error::new(ErrorKind::Unavailable, message);
+            return Err(error.with_advice("power off in the last step"));
+        }
         if !is_expected {
             let message = "the guest powered off during the last step, whose end was not seen";
             self.warn(message.to_owned());
@@ -131,5 +133,32 @@ impl Job {
             }
             Ok(Some(error)) | Err(error) => Err(error),
         }
+    }
+}
+
+/// Whether a step's last lines are those of a `GCESysprep` that powers off, which another script
+/// may have called. After its farewell it logs the command that it runs, if the link lasts.
+fn shows_sysprep(tail: &VecDeque<String>) -> bool {
+    let is_farewell = |line: &String| line.trim_end().ends_with("Shutting down.");
+    let is_command = |line: &String| line.contains("Running 'shutdown' with arguments '/s ");
+    tail.back().is_some_and(is_farewell) || tail.iter().any(is_command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sysprep_is_known_by_its_last_lines_wherever_the_link_ends() {
+        let shows =
+            |lines: &[&str]| shows_sysprep(&lines.iter().map(|&line| line.into()).collect());
+        let lines = [
+            "2026/01/02 03:04:05 GCESysprep: Shutting down.",
+            "2026/01/02 03:04:05 GCESysprep: Running 'shutdown' with arguments '/s /t 00 /d p:2:4'",
+            "the caller's own last word",
+        ];
+        assert!((1..=lines.len()).all(|seen| shows(&lines[..seen])));
+        assert!(!shows(&["GCESysprep complete, not shutting down."]));
+        assert!(!shows(&["Shutting down.", "The service has stopped."]));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use gcp_comm::GuestOs;
 use gcp_types::internal::Wait;
 use gcp_types::{ErrorKind, Result};
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use super::launch::RunningVm;
 use super::preflight::Findings;
 use super::serial::with_lines;
 use super::{Chore, Connection, Event, Job, catching_panics};
-use crate::provision::StepLog;
+use crate::provision::{Request, StepLog};
 use crate::{Step, StepContext};
 
 const MAX_NAME_CHARACTERS: usize = 100;
@@ -38,6 +39,7 @@ impl Job {
             reconnect_timeout: self.config.timeouts.connect(),
             recovery: Default::default(),
             last_command: Default::default(),
+            earlier_request: Request::Nothing,
             chores,
             is_off: false,
         };
@@ -53,7 +55,19 @@ impl Job {
             });
             let span = tracing::info_span!("step", step = number, name);
             let work = self.run_step(step, number, &title, &mut context);
-            let Err(error) = work.instrument(span).await else {
+            let outcome = work.instrument(span).await;
+            let asks = context.last_command.asks;
+            context.earlier_request = context.earlier_request.max(asks);
+            let Err(error) = outcome else {
+                if asks == Request::Sysprep
+                    && number < steps
+                    && context.guest_os() == GuestOs::Windows
+                {
+                    self.warn(format!(
+                        "{title} seems to run sysprep with a power-off, which is awaited only in \
+                         the last step"
+                    ));
+                }
                 continue;
             };
             if step.continues_on_error && !context.is_off {

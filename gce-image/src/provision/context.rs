@@ -8,7 +8,7 @@ use gcp_types::{CancelHandle, ErrorKind, Result};
 use tokio::io::AsyncWrite;
 
 use super::recovery::Recovery;
-use super::{LastCommand, OutputStream, StepLog};
+use super::{LastCommand, OutputStream, Request, StepLog};
 use crate::engine::{Chore, Connection};
 use crate::{Image, Resource};
 
@@ -24,6 +24,8 @@ pub struct StepContext {
     pub(crate) reconnect_timeout: Duration,
     pub(crate) recovery: Recovery,
     pub(crate) last_command: LastCommand,
+    /// The most that the steps before this one have asked of Windows.
+    pub(crate) earlier_request: Request,
     /// What has to run before a step powers the guest off.
     pub(crate) chores: Vec<Chore>,
     /// The VM is off. Unless the last step has failed, it went off in good order.

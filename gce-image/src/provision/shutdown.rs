@@ -84,7 +84,7 @@ pub(super) fn check_line(field: &str, line: &str, problems: &mut Diagnostics) {
 
 /// Whether a statement of a PowerShell or batch script starts a program that powers Windows off.
 fn request_in(script: &str) -> Request {
-    let script = script.to_ascii_lowercase();
+    let script = without_block_comments(&script.to_ascii_lowercase());
     let is_comment = |line: &str| {
         ["#", "::", "rem ", "@rem "]
             .iter()
@@ -94,34 +94,63 @@ fn request_in(script: &str) -> Request {
         .lines()
         .map(str::trim)
         .filter(|line| !is_comment(line));
-    let statements = lines.flat_map(|line| line.split([';', '&', '|', '{', '}']));
+    let code = Vec::from_iter(lines).join("\n");
+    let code = code.replace(" `\n", " ").replace(" ^\n", " ");
+    let statements = code.split(['\n', ';', '&', '|', '{', '}']);
     statements.map(request_of).max().unwrap_or_default()
 }
 
-fn request_of(statement: &str) -> Request {
-    let mut rest = statement.trim_start_matches([' ', '\t', '@']);
-    for launcher in [
-        "call ",
-        "cmd /c ",
-        "cmd.exe /c ",
-        "start-process ",
-        "-filepath ",
-    ] {
-        rest = rest.strip_prefix(launcher).unwrap_or(rest).trim_start();
+fn without_block_comments(mut script: &str) -> String {
+    let mut code = String::new();
+    while let Some((before, opened)) = script.split_once("<#")
+        && let Some((_, after)) = opened.split_once("#>")
+    {
+        code += before;
+        script = after;
     }
+    code + script
+}
+
+/// The statement from its program on, past any command that only starts it.
+fn without_launchers(statement: &str) -> &str {
+    const LAUNCHERS: [&str; 6] = [".", "call", "cmd", "cmd.exe", "start", "start-process"];
+    let mut rest = statement.trim_start_matches([' ', '\t', '@']);
+    if rest.starts_with('$')
+        && let Some((_, value)) = rest.split_once('=')
+        && value.trim_start().starts_with("start-process ")
+    {
+        rest = value.trim_start();
+    }
+    let mut is_launched = false;
+    while let Some((word, after)) = rest.split_once([' ', '\t']) {
+        // `start` takes an empty title before a quoted path.
+        let is_option = word.starts_with(['/', '-']) || word == r#""""#;
+        if !(LAUNCHERS.contains(&word) || (is_launched && is_option)) {
+            break;
+        }
+        (rest, is_launched) = (after.trim_start(), true);
+    }
+    rest
+}
+
+fn request_of(statement: &str) -> Request {
+    let rest = without_launchers(statement);
     let (path, arguments) = match rest.strip_prefix(['"', '\'']) {
         Some(quoted) => quoted.split_once(['"', '\'']).unwrap_or((quoted, "")),
         None => rest.split_once([' ', '\t']).unwrap_or((rest, "")),
     };
     let file = path.rsplit(['\\', '/']).next().unwrap_or_default();
-    let has = |wanted: &str| {
-        let words = arguments.split([' ', '\t', ',', '"', '\'']);
-        let mut options = words.filter_map(|word| word.strip_prefix(['/', '-']));
-        options.any(|option| option == wanted)
-    };
+    let words = arguments.split([' ', '\t', ',', '"', '\'']);
+    let words = words.take_while(|word| !word.starts_with('#'));
+    let options = Vec::from_iter(words.filter_map(|word| word.strip_prefix(['/', '-'])));
+    let has = |wanted: &str| options.contains(&wanted);
+    // PowerShell takes any start of a parameter's name.
+    let stays_up = options.iter().any(|option| {
+        let start = option.trim_end_matches(":$true");
+        !start.is_empty() && ("no_shutdown".starts_with(start) || "noshutdown".starts_with(start))
+    });
     match file.split('.').next().unwrap_or_default() {
-        // PowerShell takes any start of -no_shutdown or -NoShutdown.
-        "gcesysprep" if !arguments.contains("-n") => Request::Sysprep,
+        "gcesysprep" if !stays_up => Request::Sysprep,
         "sysprep" if (has("shutdown") || has("generalize")) && !has("quit") && !has("reboot") => {
             Request::Sysprep
         }
@@ -145,6 +174,13 @@ mod tests {
             "cd \\ && shutdown.exe /s /t 40",
             r"& $env:SystemRoot\System32\Sysprep\Sysprep.exe /generalize /shutdown",
             "Start-Process -FilePath sysprep.exe -ArgumentList '/oobe /shutdown'",
+            "$p = Start-Process -PassThru -FilePath sysprep.exe -ArgumentList '/generalize'",
+            r#"start "" /b "%WINDIR%\System32\Sysprep\sysprep.exe" /generalize"#,
+            "& sysprep.exe `\r\n  /generalize /oobe",
+            "Start-Process GCESysprep -NoNewWindow",
+            r"GCESysprep -ans_file C:\my-new.xml",
+            "GCESysprep # not -no_shutdown",
+            "<# help #>\n# see `\nGCESysprep",
         ] {
             assert_ne!(request_in(script), Request::Nothing, "{script}");
         }
@@ -156,6 +192,11 @@ mod tests {
             "Write-Host 'GCESysprep comes next'",
             "shutdown /r /t 0",
             "sysprep.exe /generalize /quit",
+            "sysprep.exe /generalize ^\r\n  /quit",
+            "GCESysprep -no_s",
+            "GCESysprep -NoShutdown:$true",
+            "<#\n.NOTES\n  GCESysprep runs later.\n#>\nInstall-It",
+            "$next = 'GCESysprep'",
         ] {
             assert_eq!(request_in(script), Request::Nothing, "{script}");
         }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use gce_image::{
-    Access, Build, ErrorKind, Event, ImageConfig, Machine, PowerOff, PowerShell, Shell, Source,
-    StartupScript, Step, Timeouts, WindowsRestart, WindowsShell,
+    Access, Build, Command, CommunicatorExt, ErrorKind, Event, ImageConfig, Machine, PowerOff,
+    PowerShell, Provisioner, Result, Shell, Source, StartupScript, Step, StepContext, Timeouts,
+    WindowsRestart, WindowsShell, async_trait,
 };
 use gcp_emulator::{BootDelays, Emulator, Fault};
 use serde_json::json;
@@ -210,6 +212,56 @@ async fn a_power_off_that_leaves_scripts_unrun_fails() {
     let run = run(&emulator, ending_with(step)).await;
 
     assert_nothing_remains(&emulator, &run);
+}
+
+/// A step whose command has not ended when the guest powers off.
+#[derive(Debug)]
+struct CutShort;
+
+#[async_trait]
+impl Provisioner for CutShort {
+    fn name(&self) -> String {
+        "cut short".into()
+    }
+
+    async fn provision(&self, context: &mut StepContext) -> Result<()> {
+        let (work, off) = (Command::raw("rem"), Command::raw("shutdown /p"));
+        assert!(context.execute(&work, &[]).now_or_never().is_none());
+        context.communicator().run(&off).await.ok();
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_last_step_that_an_earlier_steps_power_off_cuts_short_gives_no_image() {
+    let emulator = recorder().await;
+    let config = windows!()
+        .provision(PowerShell::inline(["shutdown /s /t 60"]))
+        .provision(CutShort);
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    let error = run.error_text();
+    assert!(error.contains("as an earlier step asked"), "{error}");
+    assert_nothing_remains(&emulator, &run);
+}
+
+#[tokio::test]
+async fn a_last_step_that_powers_off_unannounced_is_a_warning() {
+    let run = run(&recorder().await, ending_with(CutShort)).await;
+
+    assert_eq!(run.outcome().to_string(), IMAGE_PATH);
+    assert!(run.warnings()[0].ends_with("whose end was not seen"));
+}
+
+#[tokio::test]
+async fn a_sysprep_before_the_last_step_is_a_warning() {
+    let config = windows!()
+        .provision(PowerShell::inline(["& sysprep.exe /generalize /oobe"]))
+        .provision(PowerShell::inline(["Write-Host done"]));
+    let run = run(&recorder().await, config.build().unwrap()).await;
+
+    run.outcome();
+    assert!(run.warnings()[0].ends_with("awaited only in the last step"));
 }
 
 #[test]
