@@ -107,6 +107,10 @@ async fn steps_and_post_processors_are_given_the_password_that_was_reset_and_it_
   }"#;
     for kind in ["provisioner", "post-processor"] {
         let folder = files("", &format!("{kind} {block}"));
+        // Post-processors are skipped where no image is made.
+        let path = folder.path().join("main.pkr.hcl");
+        let text = std::fs::read_to_string(&path).unwrap();
+        std::fs::write(path, text.replace("skip_create_image = true", "")).unwrap();
         let run = build(&recorder().await, &template!(folder).load().unwrap()).await;
 
         assert_eq!(run.output(), ["winrm 15 true", "<secret>"], "{kind}");
