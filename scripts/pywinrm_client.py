@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 import spnego
 from spnego.channel_bindings import GssChannelBindings
-from winrm.exceptions import InvalidCredentialsError, WinRMOperationTimeoutError
+from winrm.exceptions import InvalidCredentialsError, WinRMError, WinRMOperationTimeoutError
 from winrm.protocol import Protocol
 
 SEND_BYTES = 100_000
@@ -36,6 +36,7 @@ class Job:
     # A script to run in place of the line.
     powershell: str | None = None
     stdin: str = ""
+    code_page: int = 437
     # With this, the job only logs in, with NTLM over HTTPS.
     login_flaw: Literal["none", "no binding", "wrong binding", "wrong mic"] | None = None
 
@@ -65,7 +66,7 @@ def run(job: Job) -> dict[str, object]:
         encoded = base64.b64encode(job.powershell.encode("utf-16-le")).decode()
         line = f"powershell.exe -NoProfile -InputFormat None -EncodedCommand {encoded}"
     try:
-        shell = winrm.open_shell()
+        shell = winrm.open_shell(codepage=job.code_page)
     except InvalidCredentialsError:
         return {"status": 401}
     command = winrm.run_command(shell, line)
@@ -80,6 +81,8 @@ def run(job: Job) -> dict[str, object]:
             out, err, exit_code, done = winrm.get_command_output_raw(shell, command)
         except WinRMOperationTimeoutError:
             timed_out_polls += 1
+        except WinRMError as fault:
+            return {"fault": str(fault)}
         else:
             stdout, stderr = stdout + out, stderr + err
     winrm.cleanup_command(shell, command)

@@ -8,6 +8,7 @@ mod fault;
 mod http;
 mod login;
 mod ntlm;
+mod options;
 mod sealing;
 mod service;
 mod shells;

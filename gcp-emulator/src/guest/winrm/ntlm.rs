@@ -125,7 +125,7 @@ impl Handshake {
         let local_name = claim.user.split('@').next().unwrap_or_default();
         let account = service.account(local_name).ok_or(Refusal::UnknownUser)?;
         let password_hash: Key = Md4::digest(utf16(&account.password)).into();
-        let identity = utf16(&claim.user.to_uppercase());
+        let identity = utf16(&claim.user.chars().map(capital).collect::<String>());
         let key = hmac_md5(&password_hash, &[&identity, claim.domain]);
         if hmac_md5(&key, &[&self.nonce, claim.blob]) != claim.proof {
             return Err(Refusal::WrongPassword);
@@ -214,6 +214,13 @@ fn channel_binding(certificate: &[u8]) -> Key {
     let hash = digest(&SHA256, certificate);
     let no_addresses: &[u8] = &[0; 16];
     Md5::digest([no_addresses, &LENGTH.to_le_bytes(), PREFIX, hash.as_ref()].concat()).into()
+}
+
+/// Windows maps one UTF-16 unit to one, so `ß` stays as it is.
+fn capital(letter: char) -> char {
+    let mut capitals = letter.to_uppercase();
+    let maps = capitals.len() == 1 && letter.len_utf16() == 1;
+    capitals.next().filter(|_| maps).unwrap_or(letter)
 }
 
 fn message_type(message: &[u8]) -> Option<u32> {

@@ -9,6 +9,7 @@ use quick_xml::escape::escape;
 
 use super::command::{Command, Output, Stream};
 use super::fault::Fault;
+use super::options::{CodePage, InputMode};
 use super::soap::{self, Request, SHELL, TRANSFER};
 use super::xml::Element;
 use crate::guest::lock;
@@ -33,7 +34,13 @@ pub(super) struct Shells {
 struct Shell {
     owner: String,
     takes_input: bool,
-    commands: Mutex<HashMap<String, Arc<Command>>>,
+    code_page: CodePage,
+    commands: Mutex<HashMap<String, Arc<Started>>>,
+}
+
+struct Started {
+    command: Command,
+    input_mode: InputMode,
 }
 
 impl Shells {
@@ -93,6 +100,7 @@ impl Shells {
         let shell = Shell {
             owner: user.to_owned(),
             takes_input: inputs.is_none_or(|inputs| inputs.text.trim() == "stdin"),
+            code_page: request.options.code_page,
             commands: Mutex::default(),
         };
         let (id, owner) = (soap::new_id(), escape(user));
@@ -110,7 +118,8 @@ impl Shells {
     async fn delete(&self, shell: &Shell, request: &Request<'_>) -> Result<String, Fault> {
         lock(&self.open).remove(&request.shell_id()?);
         let commands = std::mem::take(&mut *lock(&shell.commands));
-        futures_util::future::join_all(commands.values().map(|command| command.terminate())).await;
+        let endings = commands.values().map(|started| started.command.terminate());
+        futures_util::future::join_all(endings).await;
         Ok(String::new())
     }
 
@@ -132,7 +141,11 @@ impl Shells {
         let (command, attendant) = Command::new(process);
         self.tasks.spawn(attendant);
         let id = soap::new_id();
-        lock(&shell.commands).insert(id.clone(), Arc::new(command));
+        let started = Started {
+            command,
+            input_mode: request.options.input_mode,
+        };
+        lock(&shell.commands).insert(id.clone(), Arc::new(started));
         Ok(format!(
             "<rsp:CommandResponse><rsp:CommandId>{id}</rsp:CommandId></rsp:CommandResponse>"
         ))
@@ -141,7 +154,7 @@ impl Shells {
 
 impl Shell {
     /// The command that the element's `CommandId` names, and that id.
-    fn command(&self, element: &Element) -> Result<(String, Arc<Command>), Fault> {
+    fn command(&self, element: &Element) -> Result<(String, Arc<Started>), Fault> {
         let id = element
             .attribute("CommandId")
             .unwrap_or_default()
@@ -160,7 +173,7 @@ impl Shell {
             .iter()
             .filter(|child| child.is(SHELL, "Stream"))
         {
-            let (_, command) = self.command(stream)?;
+            let (_, started) = self.command(stream)?;
             if !self.takes_input || stream.attribute("Name") != Some("stdin") {
                 return Err(Fault::invalid(
                     "The shell has no input stream of that name.",
@@ -170,7 +183,10 @@ impl Shell {
             let bytes = BASE64_STANDARD
                 .decode(encoded)
                 .map_err(|error| Fault::schema(format!("The stream is not base64: {error}")))?;
-            command
+            self.code_page.check(&bytes)?;
+            started.input_mode.check(&bytes)?;
+            started
+                .command
                 .send(bytes, stream.has_flag("End"), request.timeout)
                 .await?;
         }
@@ -182,16 +198,20 @@ impl Shell {
             .body
             .require(SHELL, "Receive")?
             .require(SHELL, "DesiredStream")?;
-        let (id, command) = self.command(desired)?;
+        let (id, started) = self.command(desired)?;
         let streams = parse_streams(desired)?;
         let limit = output_limit(request.room());
-        let output = command.receive(&streams, limit, request.timeout).await?;
+        let output = started.command.receive(&streams, limit, request.timeout);
+        let output = output.await?;
+        for (_, bytes) in &output.streams {
+            self.code_page.check(bytes)?;
+        }
         Ok(receive_response(&id, &streams, &output))
     }
 
     async fn signal(&self, request: &Request<'_>) -> Result<String, Fault> {
         let signal = request.body.require(SHELL, "Signal")?;
-        let (id, command) = self.command(signal)?;
+        let (id, started) = self.command(signal)?;
         let code = signal
             .require(SHELL, "Code")?
             .text
@@ -200,9 +220,9 @@ impl Shell {
         match code.strip_prefix(SHELL) {
             Some("/signal/terminate") => {
                 lock(&self.commands).remove(&id);
-                command.terminate().await;
+                started.command.terminate().await;
             }
-            Some("/signal/ctrl_c" | "/signal/ctrl_break") => command.interrupt().await,
+            Some("/signal/ctrl_c" | "/signal/ctrl_break") => started.command.interrupt().await,
             _ => return Err(Fault::invalid(format!("The signal {code} is not known."))),
         }
         Ok("<rsp:SignalResponse/>".to_owned())

@@ -7,6 +7,7 @@ use quick_xml::escape::escape;
 
 use super::MAX_ENVELOPE;
 use super::fault::Fault;
+use super::options::Options;
 use super::xml::Element;
 
 pub(super) const CONTENT_TYPE: &str = "application/soap+xml;charset=UTF-8";
@@ -39,19 +40,13 @@ const UNDERSTOOD: [(&str, &[&str]); 3] = [
         &["DataLocale", "SessionId", "OperationID", "SequenceId"],
     ),
 ];
-const OPTIONS: [&str; 5] = [
-    "WINRS_NOPROFILE",
-    "WINRS_CODEPAGE",
-    "WINRS_CONSOLEMODE_STDIN",
-    "WINRS_SKIP_CMD_SHELL",
-    "WSMAN_CMDSHELL_OPTION_KEEPALIVE",
-];
 
 /// A request for the `cmd` shell whose headers are in order.
 pub(super) struct Request<'a> {
     pub(super) action: &'a str,
     pub(super) timeout: Duration,
     pub(super) body: &'a Element,
+    pub(super) options: Options,
     header: &'a Element,
     max_envelope: usize,
     message_id: &'a str,
@@ -75,8 +70,10 @@ impl<'a> Request<'a> {
             return Err(Fault::sender("a:DestinationUnreachable", reason));
         }
         let text = |name: &str| header.child(WSMAN, name).map(|found| found.text.trim());
+        let action = required(ADDRESSING, "Action")?.text.trim();
         Ok(Self {
-            action: required(ADDRESSING, "Action")?.text.trim(),
+            action,
+            options: Options::read(action, header.child(WSMAN, "OptionSet"))?,
             message_id: required(ADDRESSING, "MessageID")?.text.trim(),
             timeout: text("OperationTimeout").map_or(Ok(MAX_TIMEOUT), parse_timeout)?,
             max_envelope: text("MaxEnvelopeSize").map_or(Ok(MAX_ENVELOPE), parse_size)?,
@@ -152,14 +149,6 @@ fn check_understood(header: &Element) -> Result<(), Fault> {
         });
         if !known && entry.has_flag("mustUnderstand") {
             return Err(Fault::not_understood(&entry.name));
-        }
-    }
-    let options = header.child(WSMAN, "OptionSet");
-    for option in options.iter().flat_map(|set| &set.children) {
-        let name = option.attribute("Name").unwrap_or_default();
-        if !OPTIONS.contains(&name) && option.has_flag("MustComply") {
-            let reason = format!("The option {name} is not supported.");
-            return Err(Fault::sender("w:InvalidOptions", reason));
         }
     }
     Ok(())

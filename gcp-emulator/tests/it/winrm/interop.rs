@@ -95,6 +95,17 @@ async fn pywinrm_streams_sealed_input_and_output_across_a_timed_out_poll() {
 }
 
 #[tokio::test]
+#[ignore = "needs pywinrm and pwsh: run scripts/interop"]
+async fn pywinrm_gets_output_beyond_ascii_only_in_utf_8() {
+    let vm = Vm::start(Guest::Sandbox, &["rem"]).await;
+    let job = with(job(vm.http(), "ntlm"), "line", "echo é");
+    let outcomes = pywinrm([job.clone(), with(job, "code_page", 65001)]).await;
+    let fault = outcomes[0]["fault"].as_str().unwrap();
+    assert!(fault.contains("WINRS_CODEPAGE=65001"), "{fault}");
+    assert_eq!(outcomes[1]["stdout"].as_str().unwrap().trim_end(), "é");
+}
+
+#[tokio::test]
 #[ignore = "needs pywinrm: run scripts/interop"]
 async fn pywinrm_is_refused_with_a_wrong_password_or_an_unencrypted_body() {
     let vm = Vm::start(Guest::Recorder, &[BASIC]).await;

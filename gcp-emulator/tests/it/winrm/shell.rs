@@ -10,9 +10,16 @@ struct Command<'a> {
 
 impl<'a> Command<'a> {
     async fn start(vm: &'a Vm, line: &str) -> Self {
-        let shell = vm.create_shell().await;
+        Self::start_with(vm, line, "437", "FALSE").await
+    }
+
+    async fn start_with(vm: &'a Vm, line: &str, code_page: &str, console: &str) -> Self {
+        let created = vm.post(with_option(&create(), "WINRS_CODEPAGE", code_page));
+        let shell = text_of(&created.await.unwrap(), "rsp:ShellId");
         let body = format!("<sh:CommandLine>{line}</sh:CommandLine>");
-        let reply = vm.post(envelope("Command", Some(&shell), &body)).await;
+        let request = envelope("Command", Some(&shell), &body);
+        let request = with_option(&request, "WINRS_CONSOLEMODE_STDIN", console);
+        let reply = vm.post(request).await;
         let id = text_of(&reply.unwrap(), "rsp:CommandId");
         Self { vm, shell, id }
     }
@@ -46,6 +53,11 @@ impl<'a> Command<'a> {
         let body = format!(r#"<sh:Signal CommandId="{}">{code}</sh:Signal>"#, self.id);
         self.post("Signal", &body).await
     }
+}
+
+fn with_option(envelope: &str, name: &str, value: &str) -> String {
+    let set = format!(r#"<m:OptionSet><m:Option Name="{name}">{value}</m:Option></m:OptionSet>"#);
+    envelope.replace("</e:Header>", &format!("{set}</e:Header>"))
 }
 
 #[track_caller]
@@ -158,4 +170,45 @@ async fn a_command_takes_only_known_streams_and_signals_until_it_is_terminated()
         command.receive("stdout", "PT20S").await,
         "no command with the id",
     );
+}
+
+#[tokio::test]
+async fn an_option_that_is_not_implemented_is_refused() {
+    let vm = Vm::open().await;
+    let body = "<sh:CommandLine><sh:Command>tool</sh:Command></sh:CommandLine>";
+    let start = envelope("Command", Some(&vm.create_shell().await), body);
+    for (request, name, right, wrong) in [
+        (&create(), "WINRS_CODEPAGE", "65001", "850"),
+        (&create(), "WINRS_NOPROFILE", "FALSE", "TRUE"),
+        (&start, "WINRS_SKIP_CMD_SHELL", "false", "TRUE"),
+        (&start, "WINRS_CONSOLEMODE_STDIN", "TRUE", "YES"),
+    ] {
+        vm.post(with_option(request, name, right)).await.unwrap();
+        let refused = vm.post(with_option(request, name, wrong)).await;
+        assert_fault(refused, &format!("{name}={wrong}"));
+    }
+    let misplaced = with_option(&start, "WINRS_CODEPAGE", "65001");
+    assert_fault(vm.post(misplaced).await, "w:InvalidOptions");
+    vm.post(with_option(&start, "ADVICE", "1")).await.unwrap();
+}
+
+#[tokio::test]
+async fn input_that_a_code_page_or_a_console_would_change_is_refused() {
+    let vm = Vm::open().await;
+    let (plain_line, e_acute, ctrl_z) = ("YQ0K", "w6k=", "Gg==");
+    for (code_page, console, input, advice) in [
+        ("437", "TRUE", plain_line, None),
+        ("437", "FALSE", e_acute, Some("WINRS_CODEPAGE=65001")),
+        ("65001", "TRUE", ctrl_z, Some("STDIN=FALSE")),
+        ("65001", "FALSE", e_acute, None),
+        ("65001", "FALSE", ctrl_z, None),
+    ] {
+        let line = "<sh:Command>tool</sh:Command>";
+        let command = Command::start_with(&vm, line, code_page, console).await;
+        let reply = command.send(r#"Name="stdin""#, input).await;
+        match advice {
+            Some(advice) => assert_fault(reply, advice),
+            None => assert!(reply.unwrap().contains("SendResponse")),
+        }
+    }
 }
