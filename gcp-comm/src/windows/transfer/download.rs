@@ -7,7 +7,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::frame::{Frame, Frames, damaged};
 use super::script;
-use crate::transfer::conversation::{Input, Output, Runner, Stop, converse, drain};
+use crate::transfer::conversation::{Ending, Input, Output, Runner, Stop, converse, drain};
 use crate::transfer::destination::Destination;
 use crate::transfer::local::{Draft, FILE_MODE, FOLDER_MODE, blocking, unwritable};
 use crate::transfer::paths::{check_file_path, check_folder_path, with_slashes};
@@ -22,15 +22,15 @@ pub(super) async fn file(
     sink: &mut Writer<'_>,
 ) -> Result<Transferred> {
     check_file_path(GuestOs::Windows, remote)?;
-    fetch(guest, script::send_file(remote), |mut frames| async move {
+    let ending = fetch(guest, script::send_file(remote), |mut frames| async move {
         let failed = |cause| Error::new(ErrorKind::Io, "cannot write the sink").with_source(cause);
         expect(&mut frames, Frame::File(b"")).await?;
         let bytes = receive_content(&mut frames, sink, failed).await?;
         expect(&mut frames, Frame::End).await?;
         drain(frames.into_pipe()).await;
         Ok(Transferred::new(bytes))
-    })
-    .await
+    });
+    script::outcome(ending.await?)
 }
 
 pub(super) async fn folder(
@@ -42,7 +42,7 @@ pub(super) async fn folder(
     check_folder_path(remote)?;
     let mut destination = Destination::new(&with_slashes(GuestOs::Windows, remote), local)?;
     let command = script::send_folder(remote);
-    let destination = fetch(guest, command, |mut frames| async move {
+    let ending = fetch(guest, command, |mut frames| async move {
         loop {
             match frames.receive().await? {
                 Frame::Folder(path) => {
@@ -63,8 +63,8 @@ pub(super) async fn folder(
         }
         drain(frames.into_pipe()).await;
         Ok(destination)
-    })
-    .await?;
+    });
+    let destination = script::folder_outcome(ending.await?)?;
     blocking(|| destination.finish()).await
 }
 
@@ -73,7 +73,7 @@ async fn fetch<T, F: Future<Output = Result<T, Stop>>>(
     guest: &(impl Runner + ?Sized),
     command: Command,
     receive: impl FnOnce(Incoming) -> F,
-) -> Result<T> {
+) -> Result<Ending<T>> {
     let talk = |input: Input, mut output: Output| async move {
         drop(input);
         match is_greeted(&mut output).await {
@@ -81,7 +81,7 @@ async fn fetch<T, F: Future<Output = Result<T, Stop>>>(
             false => Err(Stop::Cut),
         }
     };
-    script::outcome(converse(guest, &command, talk).await?)
+    converse(guest, &command, talk).await
 }
 
 async fn store(

@@ -1,6 +1,7 @@
 //! The PowerShell that runs in the guest, and what it says when it fails.
 
 use crate::transfer::conversation::Ending;
+use crate::transfer::paths::has_drive;
 use crate::transfer::script::GREETING;
 use crate::{Command, Error, ErrorKind, Result};
 
@@ -30,7 +31,11 @@ fn command(body: &str, remote: &str) -> Command {
     let lines = script.lines().map(str::trim);
     let code: Vec<_> = lines.filter(|line| !line.starts_with('#')).collect();
     let code = code.join("\n").replace(" = ", "=");
-    Command::powershell(code).arg(remote).pty(false)
+    // PowerShell would take a bare `C:` for the current folder on that drive.
+    let is_bare_drive = has_drive(remote) && remote.len() == 2;
+    let root = if is_bare_drive { "/" } else { "" };
+    let path = format!("{remote}{root}");
+    Command::powershell(code).arg(path).pty(false)
 }
 
 /// The outcome, if both sides were content.
@@ -51,6 +56,16 @@ pub(super) fn outcome<T>(ending: Ending<T>) -> Result<T> {
     };
     let line = message.lines().next().unwrap_or(exception);
     Err(Error::new(kind, line.replace(char::is_control, "?")))
+}
+
+/// As [`outcome`]. An entry that is missing must not read as if the whole folder were.
+pub(super) fn folder_outcome<T>(ending: Ending<T>) -> Result<T> {
+    let about_top = ["DriveNotFoundException: ", "Exception: no such folder"];
+    let is_about_top = about_top.iter().any(|text| ending.complaint.contains(text));
+    outcome(ending).map_err(|error| match error.kind() {
+        ErrorKind::NotFound if !is_about_top => Error::new(ErrorKind::Io, error.message()),
+        _ => error,
+    })
 }
 
 #[cfg(test)]

@@ -176,3 +176,19 @@ async fn the_guests_failures_have_their_kinds() {
         .await;
     assert_fails(result, ErrorKind::InvalidInput, "is a folder");
 }
+
+#[tokio::test]
+#[ignore = "needs pwsh: run scripts/interop"]
+async fn a_missing_entry_is_not_taken_for_a_missing_folder() {
+    let windows = Windows::start(Guest::Sandbox).await;
+    let (guest, here) = (windows.by_winrm().await, tempfile::tempdir().unwrap());
+    let script = "mkdir /c/Windows/Temp/d && ln -s absent /c/Windows/Temp/d/dangling";
+    let command = Command::new("sh").args(["-c", script]);
+    guest.run(&command).await.unwrap();
+    let result = guest.download_path(r"C:\Windows\Temp\d", here.path()).await;
+    assert_fails(result, ErrorKind::Io, "dangling");
+    for remote in [r"C:\Windows\Temp\none\", r"Q:\"] {
+        let error = guest.download_path(remote, here.path()).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotFound, "{error}");
+    }
+}

@@ -123,6 +123,10 @@ async fn a_backslash_or_a_bare_drive_stands_for_a_folder() {
             "{remote}"
         );
     }
+    guest.upload_path(here.path(), "C:").await.unwrap();
+    assert!(windows.last_command().script().unwrap().contains("('C:/')"));
+    guest.download_path("C:", here.path()).await.unwrap_err();
+    assert!(windows.last_command().script().unwrap().contains("('C:/',"));
     for remote in ["", "C:", r"C:\d\", "C:/d/", "a\0"] {
         let result = guest.upload_file(here.path().join("f"), remote).await;
         assert_fails(result, ErrorKind::InvalidInput, "not the path of a file");
