@@ -113,10 +113,11 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for Readable<W> {
         Poll::Ready(Ok(bytes.len()))
     }
 
-    /// Half a record stays behind, since the rest of it is on its way.
+    /// Half a header or record stays behind, since the rest of it is on its way. A lone `#` is
+    /// more likely to be a progress bar.
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let this = &mut *self;
-        if !this.is_clixml {
+        if !this.is_clixml && this.undecided == b"#" {
             this.decoded.append(&mut this.undecided);
         }
         ready!(this.poll_pass_on(context))?;
@@ -125,7 +126,8 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for Readable<W> {
 
     /// Passes on all that is left. The sink is flushed, and stays open.
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.is_clixml = false;
+        let this = &mut *self;
+        this.decoded.append(&mut this.undecided);
         self.poll_flush(context)
     }
 }
@@ -228,6 +230,23 @@ mod tests {
             let text = String::from_utf8(read(stderr.as_bytes(), piece).await).unwrap();
             assert_eq!(text, "a <b> c\né <&lt; _x0041_ 😀\r\nWARNING: mind\nend");
         }
+    }
+
+    #[tokio::test]
+    async fn a_flush_holds_back_half_a_header_but_no_progress_bar() {
+        let stderr = b"#< CLIXML\r\n<S S=\"Error\">a</S>";
+        for cut in 2..stderr.len() {
+            let mut readable = Readable::new(Vec::new());
+            for piece in [&stderr[..cut], &stderr[cut..]] {
+                readable.write_all(piece).await.unwrap();
+                readable.flush().await.unwrap();
+            }
+            assert_eq!(readable.sink, b"a", "{cut}");
+        }
+        let mut readable = Readable::new(Vec::new());
+        readable.write_all(b"###").await.unwrap();
+        readable.flush().await.unwrap();
+        assert_eq!(readable.sink, b"###");
     }
 
     #[tokio::test]
