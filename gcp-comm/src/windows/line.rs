@@ -106,14 +106,22 @@ pub(crate) fn for_powershell(
 }
 
 fn launch_program(program: &str, arguments: &[&str], variables: &Variables) -> String {
-    // Windows hands a batch file's arguments to cmd.exe, where no quoting is safe for all.
-    let is_risky = |word: &&str| word.contains(SPECIAL_TO_CMD) || word.contains(LINE_BREAKS);
-    let check = match arguments.iter().any(is_risky) {
+    let check = match arguments.iter().copied().any(is_risky_in_batch) {
         true => r"if($f-match'\.(bat|cmd)$'){throw 'A batch file cannot take these arguments.'};",
         false => "",
     };
     let arguments: Vec<_> = arguments.iter().map(|word| quote_argument(word)).collect();
     launch(program, &arguments.join(" "), check, variables)
+}
+
+/// Windows hands a batch file's arguments to cmd.exe, where no quoting is safe for all.
+fn is_risky_in_batch(argument: &str) -> bool {
+    argument.contains(SPECIAL_TO_CMD) || argument.contains(LINE_BREAKS)
+}
+
+fn is_batch_file(program: &str) -> bool {
+    let name = program.trim_end_matches(['.', ' ']).to_ascii_lowercase();
+    matches!(name.rsplit_once('.'), Some((_, "bat" | "cmd")))
 }
 
 /// PowerShell's own call operator loses quotes and empty arguments, and recodes the streams.
@@ -129,6 +137,12 @@ fn launch(program: &str, arguments: &str, check: &str, variables: &Variables) ->
 }
 
 fn join_for_cmd(words: &[Word]) -> Result<String> {
+    let program = words.first().and_then(Word::as_literal);
+    let mut arguments = words.iter().skip(1).filter_map(Word::as_literal);
+    if program.is_some_and(is_batch_file) && arguments.any(is_risky_in_batch) {
+        return Err(invalid("a batch file cannot take these arguments")
+            .with_advice("pass text that is special to cmd.exe in a variable"));
+    }
     let mut parts = Vec::new();
     for word in words {
         parts.push(match word.as_literal() {
@@ -161,7 +175,8 @@ fn program_for_cmd(program: &str) -> Result<String> {
 fn argument_for_cmd(text: &str) -> String {
     let mut escaped = String::new();
     for c in quote_argument(text).chars() {
-        if SPECIAL_TO_CMD.contains(&c) {
+        // Variables are expanded before carets are read, and `%A:b=c^%` is one. `%^A` names none.
+        if SPECIAL_TO_CMD.contains(&c) || escaped.ends_with('%') {
             escaped.push('^');
         }
         escaped.push(c);
@@ -236,9 +251,19 @@ mod tests {
 
     #[test]
     fn a_literal_beside_raw_text_is_escaped_for_cmd() {
-        let command = Command::new("tool").arg("a & %B%").raw_arg("2>&1");
-        let line = command.windows_line().unwrap();
-        assert_eq!(line, r#"tool ^"a ^& ^%B^%^" 2>&1"#);
+        for (text, escaped) in [
+            ("a & %B%", "a ^& ^%^B^%"),
+            ("%PATH:a=b%", "^%^PATH:a=b^%"),
+            ("%%&", "^%^%^&"),
+        ] {
+            let line = Command::new("tool")
+                .arg(text)
+                .raw_arg("2>&1")
+                .windows_line();
+            assert_eq!(line.unwrap(), format!(r#"tool ^"{escaped}^" 2>&1"#));
+        }
+        let batch = Command::new("a.cmd").arg("b c").raw_arg("2>&1");
+        assert_eq!(batch.windows_line().unwrap(), r#"a.cmd ^"b c^" 2>&1"#);
     }
 
     #[test]
@@ -269,6 +294,7 @@ mod tests {
             (Command::raw("a\nb").env("A", "b"), "line break"),
             (Command::new("a").arg("b\n").raw_arg(">c"), "line break"),
             (Command::new("%a%").raw_arg(">c"), "program's name"),
+            (Command::new("a.CMD").arg("\"&b").raw_arg(">c"), "batch"),
             (Command::powershell("a").arg("\0"), "NUL"),
             (Command::raw("a").env("A;B", "c"), "cannot name a variable"),
         ] {

@@ -36,6 +36,23 @@ async fn special_and_non_ascii_text_arrives_unchanged() {
     assert_eq!(activity.commands().last().unwrap().line(), line);
 }
 
+#[tokio::test]
+async fn a_name_with_a_letter_that_has_no_capital_logs_in() {
+    let emulator = Emulator::builder().guest(Guest::Recorder);
+    let emulator = emulator.start().await.unwrap();
+    let address = emulator.add_windows_vm("vm", "größe", PASSWORD).await;
+    let target = Target::new(
+        address.unwrap(),
+        Login::new("Größe").with_password(PASSWORD),
+    );
+    let winrm = WinRm::builder().https(false);
+    let winrm = winrm.port(emulator.winrm_http_port()).build();
+    let guest = connect(winrm, &target).await;
+    guest.run(&Command::raw("ver")).await.unwrap();
+    let activity = emulator.guest_activity("vm").unwrap();
+    assert_eq!(activity.commands().last().unwrap().user(), "größe");
+}
+
 mod interop {
     use std::time::Duration;
 
@@ -76,6 +93,11 @@ mod interop {
         let printed = String::from_utf8_lossy(output.stdout());
         assert_eq!(printed, format!("['$a’][{}]", words.join("][")));
         assert_eq!(output.exit(), &Exit::Code(9));
+
+        let words = ["%TEMP% %TEMP:a=b%", "a & 100%"];
+        let beside_raw = Command::new("printf").arg("[%s]").args(words);
+        let printed = guest.run(&beside_raw.raw_arg("2>&1")).await.unwrap();
+        assert_eq!(printed, format!("[{}]", words.join("][")));
 
         let raw = Command::raw("echo %TEXT%&& exit 5").env("TEXT", "a b");
         let output = guest.output(&raw).await.unwrap();
