@@ -99,7 +99,12 @@ impl Shell {
             ],
             ..self.remote.request("Command", &body)
         };
-        let answer = self.remote.client.call(&request).await?;
+        let answer = self.remote.client.call(&request).await;
+        let answer = answer.map_err(|error| match error.kind() {
+            // The reply was lost or could not be read, so the command may be running.
+            ErrorKind::Disconnected | ErrorKind::Other => error.with_unknown_outcome(),
+            _ => error,
+        })?;
         let reply = answer.map_err(|fault| match fault.is_missing_shell() {
             true => fault.into_error(ErrorKind::Unavailable),
             false => (fault.into_error(ErrorKind::Disconnected)).with_unknown_outcome(),

@@ -124,7 +124,7 @@ fn message_id() -> String {
 
 fn bare_failure(status: u16) -> Error {
     let why = format!("the WinRM server answered with HTTP {status} and no SOAP fault");
-    Error::new(ErrorKind::Disconnected, why).with_http_status(status)
+    Error::new(ErrorKind::Disconnected, why)
 }
 
 /// Windows writes its 32-bit codes with a sign or without one.

@@ -188,6 +188,25 @@ async fn any_falls_back_to_basic_only_where_it_is_offered_and_then_keeps_to_it()
 }
 
 #[tokio::test]
+async fn any_does_not_fall_back_to_basic_once_ntlm_has_worked() {
+    let (challenge, basic_only) = (challenge(), refusal(&["Basic"]));
+    let (certificate, key) = self_signed();
+    let server = Server::new(&[
+        &[challenge.as_str(), OK, &basic_only],
+        &[&basic_only],
+        &[OK],
+    ]);
+    let server = server.showing(&certificate, &key);
+    let options = WinRm::builder().auth(WinRmAuth::Any).build();
+    let target = server.target().server_trust(ServerTrust::unchecked());
+    let transport = Transport::new(&options, &target).unwrap();
+    post(&transport).await.unwrap();
+    let error = post(&transport).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unauthenticated);
+    assert!(!server.heard().concat().contains("Authorization: Basic"));
+}
+
+#[tokio::test]
 async fn ntlm_over_http_neither_sends_nor_takes_plain_text() {
     let server = Server::new(&[&[challenge().as_str(), OK, OK]]);
     let error = post(&server.over_http(WinRmAuth::Ntlm)).await.unwrap_err();

@@ -46,7 +46,7 @@ async fn a_time_limit_terminates_the_command() {
 
 #[tokio::test]
 async fn a_failure_is_safe_to_repeat_only_before_the_command_starts() {
-    use ErrorKind::{Disconnected, Permission, Unavailable};
+    use ErrorKind::{Disconnected, Other, Permission, Unavailable};
     let gone = "the guest's shell is gone: No & no. (code 2150858843)";
     for (action, reply, kind, why) in [
         ("Create", fault(5), Permission, "No & no."),
@@ -54,6 +54,9 @@ async fn a_failure_is_safe_to_repeat_only_before_the_command_starts() {
         ("Create", raw(500, ""), Unavailable, "HTTP 500"),
         ("Command", fault(SHELL_NOT_FOUND), Unavailable, gone),
         ("Command", fault(TIMED_OUT), Disconnected, "refused"),
+        ("Command", raw(503, ""), Unavailable, "503"),
+        ("Command", raw(500, ""), Disconnected, "HTTP 500"),
+        ("Command", raw(200, "<Envelope>"), Other, "malformed"),
         ("Receive", fault(SHELL_NOT_FOUND), Disconnected, gone),
         ("Receive", fault(995), Disconnected, "code 995"),
         ("Receive", raw(401, ""), Disconnected, "was lost"),
@@ -63,6 +66,8 @@ async fn a_failure_is_safe_to_repeat_only_before_the_command_starts() {
         let error = server.guest.run(&Command::new("tool")).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{action}: {error:#}");
         assert!(format!("{error:#}").contains(why), "{error:#}");
+        let may_have_run = matches!(kind, Disconnected | Other);
+        assert_eq!(error.outcome_is_unknown(), may_have_run, "{error:#}");
         let [_, _, deleted] = server.close().await;
         assert_eq!(deleted, usize::from(action != "Create"), "{error:#}");
     }
