@@ -11,7 +11,8 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use gcp_emulator::Emulator;
-use gke_nodepool::manifest::{DeletionPolicy, Manifests, json_schema};
+use gke_nodepool::DeletionPolicy;
+use gke_nodepool::manifest::{Manifests, json_schema};
 use gke_nodepool::{
     Allow, CancelHandle, Diagnostic, DiagnosticCode, Diagnostics, ErrorKind, Impact, Location,
     NodePools, Plan, PoolEvent, PoolId, ProjectId,

@@ -51,6 +51,7 @@ pub mod manifest;
 mod observe;
 mod plan;
 mod pools;
+mod reconcile;
 mod spec;
 mod survey;
 
@@ -76,6 +77,7 @@ pub use observe::{
 };
 pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, Step, plan};
 pub use pools::NodePools;
+pub use reconcile::{DeletionPolicy, DesiredPool, DesiredPoolBuilder};
 pub use spec::{
     AdvancedMachineFeatures, AdvancedMachineFeaturesBuilder, Autoscaling, BandwidthTier, BatchSize,
     BestEffortProvisioning, BlueGreenSettings, BlueGreenSettingsBuilder, CertificateAuthority,

@@ -1,8 +1,10 @@
 //! The entry point.
 
+use std::sync::Arc;
+
 use gcp_types::{Cloud, Error, ErrorKind, Input, Result};
 
-use crate::google::Google;
+use crate::google::{Gate, Google};
 use crate::{ClusterId, NodePoolSpec, ObservedPool, Plan, PoolId, observe, survey};
 
 /// Reads and changes the node pools of any project that a [`Cloud`] can reach.
@@ -18,6 +20,13 @@ impl NodePools {
     pub fn new(cloud: &Cloud) -> Self {
         Self {
             google: Google::new(cloud),
+        }
+    }
+
+    /// A handle whose every write asks `gate` last.
+    pub(crate) fn gated(&self, gate: Arc<dyn Gate>) -> Self {
+        Self {
+            google: self.google.gated(gate),
         }
     }
 

@@ -3,6 +3,7 @@
 mod clusters;
 mod compute;
 mod container;
+mod gate;
 mod operation;
 mod polling;
 mod writes;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use gcp_types::Cloud;
 
 pub(crate) use compute::{Group, Hardware, Place};
+pub(crate) use gate::Gate;
 pub(crate) use operation::{Operation, OperationName};
 use polling::PollBudget;
 pub(crate) use polling::poll_pause;
@@ -25,6 +27,7 @@ pub(crate) struct Google {
     cloud: Cloud,
     polls: Arc<PollBudget>,
     api_version: &'static str,
+    gates: Vec<Arc<dyn Gate>>,
 }
 
 impl Google {
@@ -33,7 +36,15 @@ impl Google {
             cloud: cloud.clone(),
             polls: Arc::default(),
             api_version: "v1",
+            gates: Vec::new(),
         }
+    }
+
+    /// A handle whose writes ask `gate` after the gates that this one has.
+    pub(crate) fn gated(&self, gate: Arc<dyn Gate>) -> Self {
+        let mut google = self.clone();
+        google.gates.push(gate);
+        google
     }
 
     /// A handle whose calls to GKE go to v1beta1.

@@ -1,7 +1,7 @@
 //! The calls that change a pool, and those that follow the change.
 
-use gcp_types::Result;
-use gcp_types::internal::Call;
+use gcp_types::internal::{Call, send_json};
+use gcp_types::{Result, Service};
 use http::Method;
 use serde_json::{Value, json};
 
@@ -35,7 +35,18 @@ impl Google {
         };
         let body = Some(body).filter(|body| !body.is_null());
         let attempt = Call::new(&self.cloud, format!("calling {call}")).not_repeatable();
-        let answer = self.send(attempt, method, &path, body).await?;
+        let path = format!("/{}/{path}", self.api_version);
+        let send = || async {
+            for gate in &self.gates {
+                // Inside an `Ok`, so that it is not taken for Google's answer and tried again.
+                if let Err(refusal) = gate.admit(id, call).await {
+                    return Ok(Err(refusal));
+                }
+            }
+            let answer = send_json(&self.cloud, Service::Container, method.clone(), &path, body);
+            answer.await.map(Ok)
+        };
+        let answer = attempt.send(send).await??;
         Operation::from_json(answer)
             .ok_or_else(|| unexpected("an operation").with_unknown_outcome())
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::convert::{EXTRA_FIELDS, PROJECT_ID};
 use super::kinds::{is_slip_for, unknown_field};
-use crate::json;
+use crate::{DeletionPolicy, json};
 
 pub(super) const STATE_INTO_SPEC: &str = "cnrm.cloud.google.com/state-into-spec";
 const DELETION_POLICY: &str = "cnrm.cloud.google.com/deletion-policy";
@@ -24,18 +24,6 @@ const KNOWN: &[&str] = &[
 ];
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(600);
-
-/// What deleting a manifest does to its pool: the annotation `deletion-policy`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum DeletionPolicy {
-    /// The pool is deleted too.
-    #[default]
-    Delete,
-    /// The pool stays.
-    Abandon,
-}
 
 /// Whether Config Connector copies live values into the spec: the annotation `state-into-spec`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

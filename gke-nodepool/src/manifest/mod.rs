@@ -50,11 +50,11 @@ use std::time::Duration;
 use gcp_types::{Input, Result};
 use serde_json::Value;
 
-pub use annotations::{DeletionPolicy, StateIntoSpec};
+pub use annotations::StateIntoSpec;
 pub use loader::{Loader, Manifests};
 pub use references::{Reference, Resolver};
 
-use crate::{NodePoolSpec, NodePools, PoolId};
+use crate::{DeletionPolicy, NodePoolSpec, NodePools, PoolId};
 use annotations::Annotations;
 
 /// One `ContainerNodePool`: a spec, and the annotations that say how to manage its pool.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use gke_nodepool::DeletionPolicy;
 use gke_nodepool::DiagnosticCode::{InvalidValue, UnknownField};
-use gke_nodepool::manifest::{DeletionPolicy, Manifest, Manifests, StateIntoSpec};
+use gke_nodepool::manifest::{Manifest, Manifests, StateIntoSpec};
 use serde_json::{Value, json};
 
 use super::{WEB, annotated, load, refused, spec, with_metadata};
