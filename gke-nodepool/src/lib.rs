@@ -54,6 +54,7 @@ mod pools;
 mod reconcile;
 mod spec;
 mod survey;
+mod tenant;
 
 pub use gcp_types::{
     AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics,
@@ -93,3 +94,4 @@ pub use spec::{
     ShieldedInstanceConfig, ShieldedInstanceConfigBuilder, Swap, SwapSize, Taint, TaintEffect,
     UpgradeSettings, UpgradeStrategy, WindowsOsVersion, WorkloadMetadata,
 };
+pub use tenant::Tenant;
