@@ -12,7 +12,7 @@ use super::scope::link;
 use super::stamps::overlay;
 use crate::server::{ApiError, Call, Reply};
 
-const PARAMETERS: [&str; 5] = [
+pub(super) const PARAMETERS: [&str; 5] = [
     "filter",
     "maxResults",
     "orderBy",
@@ -113,15 +113,19 @@ fn envelope(
     answer
 }
 
+pub(super) fn page_size(call: &Call) -> Result<usize, ApiError> {
+    Ok(match query_number(call, "maxResults", 0..=LARGEST_PAGE)? {
+        None | Some(0) => LARGEST_PAGE,
+        Some(size) => size,
+    })
+}
+
 fn page(
     call: &Call,
     fields: &[&str],
     items: impl Iterator<Item = Value>,
 ) -> Result<Page, ApiError> {
-    let size = match query_number(call, "maxResults", 0..=LARGEST_PAGE)? {
-        None | Some(0) => LARGEST_PAGE,
-        Some(size) => size,
-    };
+    let size = page_size(call)?;
     let expression = call.query("filter").unwrap_or_default();
     let filter = Filter::parse(expression, &[fields, &COMMON_FIELDS].concat())
         .ok_or_else(|| invalid("filter", expression, "Invalid list filter expression."))?;

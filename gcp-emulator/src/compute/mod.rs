@@ -64,6 +64,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 pub(crate) use self::catalog::{has_accelerator_type, has_machine_type, is_zone, zones_of};
+pub(crate) use self::groups::Group;
 pub use self::policies::Policy;
 use self::store::Store;
 use crate::guest::ActivityLog;
@@ -79,7 +80,9 @@ pub(crate) struct State {
     images_made: u64,
     disks: Store<disks::Disk>,
     instances: Store<instances::Instance>,
-    groups: Store<Value>,
+    groups: Store<Group>,
+    /// Whether the instances that groups gain stay in creation.
+    pub(crate) holds_new_nodes: bool,
     operations: Store<operations::Operation>,
     /// The path of the operation that each project and `requestId` started.
     operations_by_request: HashMap<(String, Uuid), String>,
@@ -120,10 +123,12 @@ impl State {
         let groups = self
             .groups
             .iter()
-            .map(|(path, group)| (ResourceKind::InstanceGroupManager, path, group));
-        (instances.chain(disks).chain(images).chain(groups))
+            .map(|(path, group)| (ResourceKind::InstanceGroupManager, path, group.show()));
+        (instances.chain(disks).chain(images))
+            .map(|(kind, path, json)| (kind, path, json.clone()))
+            .chain(groups)
             .filter(|(_, path, _)| !path.split('/').nth(1).is_some_and(public_images::is_public))
-            .map(|(kind, path, json)| Resource::new(kind, path, json.clone()))
+            .map(|(kind, path, json)| Resource::new(kind, path, json))
             .collect()
     }
 }

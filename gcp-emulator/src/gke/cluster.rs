@@ -24,6 +24,8 @@ pub(super) struct Cluster {
     /// Ended operations, by name.
     pub(super) ended: BTreeMap<String, Value>,
     pub(super) operation_limit: usize,
+    /// The fewest nodes that ran in each zone, once a test has asked.
+    pub(super) fewest_running: Option<BTreeMap<String, u64>>,
 }
 
 impl Cluster {
@@ -67,6 +69,7 @@ impl Cluster {
             running: Vec::new(),
             ended: BTreeMap::new(),
             operation_limit: 100,
+            fewest_running: None,
         };
         cluster.settings["networkConfig"]["subnetwork"] = cluster.subnetwork("default").into();
         cluster

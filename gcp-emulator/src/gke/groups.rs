@@ -52,13 +52,45 @@ impl Groups {
     }
 
     pub(super) fn sizes(&self, compute: &compute::State) -> BTreeMap<String, u64> {
-        let size = |(zone, group): (&String, &Group)| {
+        self.count(compute, compute::Group::size)
+    }
+
+    pub(super) fn running(&self, compute: &compute::State) -> BTreeMap<String, u64> {
+        self.count(compute, compute::Group::running)
+    }
+
+    fn count(
+        &self,
+        compute: &compute::State,
+        of: fn(&compute::Group) -> u64,
+    ) -> BTreeMap<String, u64> {
+        let count = |(zone, group): (&String, &Group)| {
             Some((
                 zone.clone(),
-                compute.group_size(&self.project, zone, &group.name)?,
+                of(compute.group(&self.project, zone, &group.name)?),
             ))
         };
-        self.by_zone.iter().filter_map(size).collect()
+        self.by_zone.iter().filter_map(count).collect()
+    }
+
+    /// Calls `change` with each zone and its group.
+    pub(super) fn change(
+        &self,
+        compute: &mut compute::State,
+        change: impl Fn(&str, &mut compute::Group),
+    ) {
+        for (zone, group) in &self.by_zone {
+            if let Some(group) = compute.group_mut(&self.project, zone, &group.name) {
+                change(zone, group);
+            }
+        }
+    }
+
+    /// Brings up every node that is missing, unless new nodes are held.
+    pub(super) fn start(&self, compute: &mut compute::State) {
+        if !compute.holds_new_nodes {
+            self.change(compute, |_, group| group.set_started(group.size()));
+        }
     }
 
     pub(super) fn node_count(&self, compute: &compute::State) -> u64 {

@@ -7,13 +7,16 @@ mod groups;
 mod json;
 mod limits;
 mod methods;
+mod nodes;
 mod operation;
 mod path;
+mod pod_range;
 mod pool;
 mod schema;
 mod seeding;
 mod update;
 mod version;
+mod write_limit;
 
 use std::collections::BTreeMap;
 
@@ -32,6 +35,7 @@ use crate::{DEMO_PROJECT, DEMO_ZONE};
 pub(crate) struct State {
     clusters: BTreeMap<ClusterPath, Cluster>,
     extra_fields: ExtraFields,
+    write_limit: Option<write_limit::WriteLimit>,
 }
 
 impl State {
@@ -66,6 +70,7 @@ impl World {
     fn end_gke_operation(&mut self, cluster: &ClusterPath, name: &str, ending: &Ending) {
         if let Some(cluster) = self.gke.clusters.get_mut(cluster) {
             cluster.end(name, ending, &mut self.compute);
+            cluster.note_running_nodes(&self.compute);
         }
     }
 }

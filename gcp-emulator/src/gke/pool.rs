@@ -65,12 +65,19 @@ impl Pool {
         if matches!(work, Work::Rollout(_)) && is_blue_green && self.green.is_none() {
             self.green = Some(self.groups.duplicate(compute));
         }
+        match work {
+            Work::Create => self.groups.change(compute, |_, group| group.set_started(0)),
+            Work::Delete => self.set_draining(true, compute),
+            _ => {}
+        }
         self.renew_etag();
     }
 
     /// Gives `work` its effect, except a finished deletion, which is the cluster's to do.
     pub(super) fn end(&mut self, work: Work, ending: &Ending, compute: &mut compute::State) {
         match (work, ending) {
+            (Work::Create, Ending::Done) => self.groups.start(compute),
+            (Work::Delete, _) => self.set_draining(false, compute),
             (Work::Create, Ending::Failed(_)) => {
                 self.resource["status"] = "ERROR".into();
                 self.resource["conditions"] = json!([ending.condition()]);
@@ -115,6 +122,12 @@ impl Pool {
         self.groups.delete(compute);
     }
 
+    fn set_draining(&mut self, is_draining: bool, compute: &mut compute::State) {
+        for groups in self.all_groups() {
+            groups.change(compute, |_, group| group.set_draining(is_draining));
+        }
+    }
+
     fn roll_back(&mut self, compute: &mut compute::State) {
         self.delete_green(compute);
         if let Some(mut before) = self.before_rollout.take() {
@@ -138,7 +151,7 @@ impl Pool {
         }
     }
 
-    fn all_groups(&mut self) -> impl Iterator<Item = &mut Groups> {
+    pub(super) fn all_groups(&mut self) -> impl Iterator<Item = &mut Groups> {
         [&mut self.groups].into_iter().chain(&mut self.green)
     }
 

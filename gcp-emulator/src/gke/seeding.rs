@@ -75,6 +75,7 @@ impl Emulator {
             .entry(name.to_owned())
             .or_insert_with(|| Pool::new(&path, name));
         pool.store(resource, &mut world.compute);
+        cluster.note_running_nodes(&world.compute);
         Ok(())
     }
 
@@ -113,13 +114,15 @@ impl Emulator {
     pub fn set_node_pool_size(&self, pool: &str, zone: &str, nodes: u64) -> Result<()> {
         let (path, name) = ClusterPath::parse_pool(pool)?;
         let world = &mut *self.shared.world();
-        let groups = &mut world.gke.cluster(&path)?.pool(name)?.groups;
+        let cluster = world.gke.cluster(&path)?;
+        let groups = &mut cluster.pool(name)?.groups;
         if !groups.sizes(&world.compute).contains_key(zone) {
             return Err(
                 not_found(format_args!("node pool \"{name}\" is not in zone {zone}")).into(),
             );
         }
         groups.resize(&mut world.compute, zone, nodes);
+        cluster.note_running_nodes(&world.compute);
         Ok(())
     }
 

@@ -53,14 +53,15 @@ const METHODS: [(&str, &str, Option<&str>, &str, Handler); 17] = [
 
 pub(crate) fn register(routes: &mut Routes) {
     for (name, route, request, answer, handler) in METHODS {
-        let starts_operation = answer == "Operation" && !route.starts_with("GET");
+        let is_write = !route.starts_with("GET");
+        let starts_operation = answer == "Operation" && is_write;
         for version in [ApiVersion::V1, ApiVersion::V1Beta1] {
             let start = format!(
                 " /{}/projects/{{project}}/locations/{{location}}",
                 version.name()
             );
             let route = route.replace(' ', &start);
-            let serve = move |call| ready(serve(call, version, request, answer, handler));
+            let serve = move |call| ready(serve(call, version, is_write, request, answer, handler));
             if starts_operation {
                 routes.add_operation(name, &route, serve);
             } else {
@@ -73,6 +74,7 @@ pub(crate) fn register(routes: &mut Routes) {
 fn serve(
     mut call: Call,
     version: ApiVersion,
+    is_write: bool,
     request: Option<&str>,
     answer: &str,
     handler: Handler,
@@ -92,6 +94,9 @@ fn serve(
         check_location(location)?;
     }
     check_project(&world.compute, call.path("project"))?;
+    if is_write && let Some(limit) = &mut world.gke.write_limit {
+        limit.admit(call.path("project"))?;
+    }
 
     let mut reply = handler(&call, &mut world)?;
     let format = call.query("$alt").or(call.query("alt"));

@@ -8,7 +8,7 @@ use crate::gke::errors::{failed_precondition, invalid, require};
 use crate::gke::json::{integer, set, text};
 use crate::gke::operation::{Ending, Operation, SOAKING, Work};
 use crate::gke::pool::{OUTPUT_ONLY, Pool};
-use crate::gke::{defaults, limits, update, version};
+use crate::gke::{defaults, limits, pod_range, update, version};
 use crate::server::{ApiError, Call, Reply};
 use crate::world::World;
 
@@ -40,6 +40,7 @@ pub(super) fn create(call: &Call, world: &mut World) -> Reply {
     resource["version"] =
         version::resolve(text(&resource["version"]), cluster.master_version())?.into();
     resource["status"] = "RUNNING".into();
+    let asked_network = resource["networkConfig"].clone();
     defaults::complete(&mut resource, cluster);
     defaults::add_taints(&mut resource["config"], cluster);
     limits::check_pool(&resource, cluster)?;
@@ -52,6 +53,7 @@ pub(super) fn create(call: &Call, world: &mut World) -> Reply {
         );
         return Err(ApiError::new(409, "alreadyExists", message));
     }
+    pod_range::check_free(&asked_network, cluster)?;
     cluster.admit(&name)?;
     let mut pool = Pool::new(&cluster.path, &name);
     pool.store(resource, &mut world.compute);
@@ -201,6 +203,7 @@ fn launch(call: &Call, world: &mut World, pool_name: &str, kind: &str, work: Wor
     operation.interrupt = Some(interrupt);
     let (name, answer) = (operation.name.clone(), operation.accepted());
     cluster.running.push(operation);
+    cluster.note_running_nodes(&world.compute);
 
     let (shared, course) = (call.shared.clone(), call.course.clone());
     call.shared.spawn(async move {

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod interop;
+mod nodes;
 mod operations;
 mod pools;
 mod strictness;
