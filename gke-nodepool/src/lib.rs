@@ -42,6 +42,8 @@
 
 mod apply;
 mod concurrent;
+#[cfg(feature = "controller")]
+pub mod controller;
 mod format;
 mod google;
 mod id;

@@ -42,7 +42,7 @@ mod pool;
 mod references;
 mod source;
 mod spelling;
-mod yaml;
+pub(crate) mod yaml;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -6,4 +6,4 @@ mod write;
 
 pub(super) use node::Node;
 pub(super) use parse::{Problem, parse};
-pub(super) use write::write;
+pub(crate) use write::write;

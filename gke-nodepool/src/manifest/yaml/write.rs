@@ -5,7 +5,7 @@ use serde_json::Value;
 /// What YAML 1.1, which kubectl follows, takes for a boolean or for null.
 const RESERVED_WORDS: &[&str] = &["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
 
-pub(in crate::manifest) fn write(value: &Value) -> String {
+pub(crate) fn write(value: &Value) -> String {
     lines(value).into_iter().map(|line| line + "\n").collect()
 }
 
