@@ -80,7 +80,10 @@ pub use observe::{
 };
 pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, Step, plan};
 pub use pools::NodePools;
-pub use reconcile::{DeletionPolicy, DesiredPool, DesiredPoolBuilder};
+pub use reconcile::{
+    Condition, DeletionPolicy, DesiredPool, DesiredPoolBuilder, Reason, Reconciled, Status,
+    StatusTaint,
+};
 pub use spec::{
     AdvancedMachineFeatures, AdvancedMachineFeaturesBuilder, Autoscaling, BandwidthTier, BatchSize,
     BestEffortProvisioning, BlueGreenSettings, BlueGreenSettingsBuilder, CertificateAuthority,

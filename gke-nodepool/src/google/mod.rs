@@ -9,8 +9,9 @@ mod polling;
 mod writes;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use gcp_types::Cloud;
+use gcp_types::{Cloud, RetryPolicy};
 
 pub(crate) use compute::{Group, Hardware, Place};
 pub(crate) use gate::Gate;
@@ -45,6 +46,17 @@ impl Google {
         let mut google = self.clone();
         google.gates.push(gate);
         google
+    }
+
+    /// A handle that does not try a refused call again.
+    pub(crate) fn without_retries(&self) -> Self {
+        let policy = RetryPolicy::builder()
+            .deadline(Duration::ZERO)
+            .attempt_timeout(self.cloud.retry().attempt_timeout());
+        Self {
+            cloud: self.cloud.with_retry(policy.build()),
+            ..self.clone()
+        }
     }
 
     /// A handle whose calls to GKE go to v1beta1.

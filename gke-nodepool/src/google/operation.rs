@@ -1,8 +1,11 @@
 //! GKE's operations, in which `DONE` also covers failed and cancelled.
 
+use std::time::Duration;
+
 use gcp_types::internal::{api_error, checked_string, classify};
 use gcp_types::{Error, ErrorKind};
 use google_cloud_gax::error::rpc::Code;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{PoolId, json};
@@ -45,6 +48,22 @@ impl Operation {
         self.resource["operationType"] == "UPGRADE_NODES"
     }
 
+    pub(crate) fn is_creation(&self) -> bool {
+        self.resource["operationType"] == "CREATE_NODE_POOL"
+    }
+
+    /// Whether it ended because someone stopped it.
+    pub(crate) fn was_cancelled(&self) -> bool {
+        self.has_failed() && matches!(self.code(), Code::Cancelled | Code::Aborted)
+    }
+
+    /// How long ago it started, or zero if that is not known.
+    pub(crate) fn age(&self) -> Duration {
+        let start = json::text(&self.resource["startTime"]).parse().ok();
+        let age = start.and_then(|start| Timestamp::now().duration_since(start).try_into().ok());
+        age.unwrap_or_default()
+    }
+
     pub(crate) fn is_aborting(&self) -> bool {
         self.resource["status"] == "ABORTING"
     }
@@ -83,6 +102,12 @@ impl Operation {
         self.is_done() && !(self.resource["error"].is_null() && self.message().is_empty())
     }
 
+    fn code(&self) -> Code {
+        json::count(json::at(&self.resource, "error.code"))
+            .and_then(|code| i32::try_from(code).ok())
+            .map_or(Code::Unknown, Code::from)
+    }
+
     fn message(&self) -> &str {
         let current = json::at(&self.resource, "error.message").as_str();
         current.unwrap_or_else(|| json::text(&self.resource["statusMessage"]))
@@ -102,9 +127,7 @@ impl Operation {
                 message = format!("{message} {detail}");
             }
         }
-        let code = json::count(json::at(&self.resource, "error.code"))
-            .and_then(|code| i32::try_from(code).ok())
-            .map_or(Code::Unknown, Code::from);
+        let code = self.code();
         let reason = conditions
             .iter()
             .map(|condition| json::text(&condition["code"]))

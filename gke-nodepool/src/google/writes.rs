@@ -65,16 +65,23 @@ impl Google {
 
     /// The operation that is at work on the pool, or else the last one that was.
     pub(crate) async fn latest_operation(&self, id: &PoolId) -> Result<Option<Operation>> {
+        Ok(self.operations_on(id).await?.pop())
+    }
+
+    /// The pool's operations that GKE still knows, oldest first, and the running ones last.
+    pub(crate) async fn operations_on(&self, id: &PoolId) -> Result<Vec<Operation>> {
         let location = id.location_path();
         let action = format!("listing the operations in {location}");
         let answer = self
             .read(&action, &format!("{location}/operations"))
             .await?;
         let all = json::items(&answer["operations"]).iter().cloned();
-        Ok(all
+        let mut operations: Vec<_> = all
             .filter_map(Operation::from_json)
             .filter(|operation| operation.is_aimed_at(id))
-            .max_by(|a, b| (!a.is_done(), a.start()).cmp(&(!b.is_done(), b.start()))))
+            .collect();
+        operations.sort_by(|a, b| (!a.is_done(), a.start()).cmp(&(!b.is_done(), b.start())));
+        Ok(operations)
     }
 
     pub(crate) async fn signal(

@@ -30,7 +30,7 @@ pub use parts::{
 };
 pub(crate) use read::{find, find_for, get, list};
 pub(crate) use roster::Roster;
-pub(crate) use sizes::ListedSizes;
+pub(crate) use sizes::{ListedSizes, ZoneReads, with_counts};
 pub use system::{
     ObservedCertificateAuthority, ObservedClientCertificate, ObservedContainerd, ObservedKubelet,
     ObservedLinux, ObservedRegistry, ObservedRegistryHeader, ObservedRegistryHost, ObservedSecret,

@@ -29,6 +29,10 @@ impl Roster {
         Ok(roster)
     }
 
+    pub(crate) fn pools(&self) -> impl Iterator<Item = &ObservedPool> {
+        self.by_name.values()
+    }
+
     /// The pool with the spec's mark, or else the one with its name.
     pub(crate) fn pool_of(&self, spec: &NodePoolSpec) -> Result<Option<&ObservedPool>> {
         let marked = spec

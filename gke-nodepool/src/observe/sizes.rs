@@ -1,16 +1,18 @@
 //! Node counts. GKE's `NodePool` has none: they are the target sizes of its instance groups.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::future::try_join_all;
 use gcp_types::{ErrorKind, Result, Zone};
+use tokio::sync::OnceCell;
 
 use crate::ObservedPool;
 use crate::concurrent::read_each;
 use crate::google::{Google, Group, Place};
 
 /// Reads one pool's own groups, which is cheaper than listing all those of its zones.
-pub(super) async fn with_counts(google: &Google, pool: ObservedPool) -> Result<ObservedPool> {
+pub(crate) async fn with_counts(google: &Google, pool: ObservedPool) -> Result<ObservedPool> {
     let groups = groups_of(&pool)?;
     let reads: Vec<_> = groups
         .iter()
@@ -20,20 +22,43 @@ pub(super) async fn with_counts(google: &Google, pool: ObservedPool) -> Result<O
     add_counts(pool, groups, sizes)
 }
 
+/// The size of each group in a zone, by name.
+type Listing = Result<Arc<HashMap<String, u32>>>;
+
+/// Lists each zone of a project at most once, however many ask. A failure is kept too.
+///
+/// It is for one set of credentials, and for one round of reads: it never looks again.
+#[derive(Debug, Default)]
+pub(crate) struct ZoneReads(Mutex<HashMap<Place, Arc<OnceCell<Listing>>>>);
+
+impl ZoneReads {
+    async fn list(&self, google: &Google, place: Place) -> Listing {
+        let cell = {
+            let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(cells.entry(place.clone()).or_default())
+        };
+        let read = || async { google.group_sizes(&place).await.map(Arc::new) };
+        cell.get_or_init(read).await.clone()
+    }
+}
+
 /// The sizes of all the groups in the zones of many pools.
-pub(crate) struct ListedSizes(HashMap<Place, Result<HashMap<String, u32>>>);
+#[derive(Debug)]
+pub(crate) struct ListedSizes(HashMap<Place, Listing>);
 
 impl ListedSizes {
     pub(crate) async fn read(google: &Google, pools: Vec<&ObservedPool>) -> Self {
+        Self::read_shared(google, pools, &ZoneReads::default()).await
+    }
+
+    pub(crate) async fn read_shared(
+        google: &Google,
+        pools: Vec<&ObservedPool>,
+        zones: &ZoneReads,
+    ) -> Self {
         let groups = pools.into_iter().flat_map(groups_of).flatten();
         let places = groups.map(|group| group.place).collect();
-        Self(
-            read_each(
-                places,
-                |place| async move { google.group_sizes(&place).await },
-            )
-            .await,
-        )
+        Self(read_each(places, |place| zones.list(google, place)).await)
     }
 
     /// Gives its counts to one of the pools that this was read for.

@@ -1,0 +1,110 @@
+//! The calls of a pass for a pool that is wanted.
+
+use gcp_types::{Error, ErrorKind, Result};
+
+use super::decide::{Move, in_motion, next_move, report};
+use super::digest::Digest;
+use super::memory::Sent;
+use super::pass::{Ending, Pass};
+use crate::google::Google;
+use crate::observe::{self, Roster};
+use crate::{ApiCall, ObservedPool, Plan, Step, json};
+
+/// One reading of the cluster.
+struct Look {
+    pool: Option<ObservedPool>,
+    plan: Plan,
+}
+
+pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
+    let desired = pass.desired;
+    if desired.observe_only {
+        let look = look(google, pass).await?;
+        return Ok(report(look.pool.as_ref(), &look.plan));
+    }
+    pass.check_rename(google).await?;
+    let first = look(google, pass).await?;
+    if let Some(pool) = &first.pool
+        && pass.memory.is_current(pool)
+        && let Some(ending) = pass.rest(pool, &first.plan)
+    {
+        return Ok(ending);
+    }
+
+    let history = google.operations_on(first.plan.pool()).await?;
+    if let Some(pool) = &first.pool {
+        pass.memory.follow_groups(pool, &history);
+    }
+    if let Some(running) = history.last().filter(|last| !last.is_done()) {
+        if let Some(pool) = &first.pool {
+            pass.memory.meet(&desired.spec, pool, &first.plan);
+        }
+        return Ok(pass.wait_for(running));
+    }
+    // An operation may have ended since the first look, which would then show it as not done.
+    let Look { pool, plan } = look(google, pass).await?;
+    let etags = [&first.pool, &pool].map(|pool| pool.as_ref().map(ObservedPool::etag));
+    if etags[0] != etags[1] {
+        return Ok(Ending::Waiting("the pool is changing".to_owned()));
+    }
+    let Some(pool) = pool else {
+        pass.memory.recall_absence(&history)?;
+        return create(google, pass, &plan).await;
+    };
+    pass.memory.meet(&desired.spec, &pool, &plan);
+    if let Some(ending) = in_motion(&pool) {
+        return Ok(ending);
+    }
+    pass.memory.recall(&history, &pool, &plan)?;
+    pass.memory.prune(desired, &plan);
+    match next_move(desired, &pass.memory, &pool, &plan) {
+        Move::Send(step) => change(google, pass, &pool, step).await,
+        Move::Replace => Err(Error::new(
+            ErrorKind::Unsupported,
+            "the change needs a new pool",
+        )),
+        Move::Rest(ending) => Ok(ending),
+    }
+}
+
+async fn look(google: &Google, pass: &mut Pass<'_>) -> Result<Look> {
+    let spec = &pass.desired.spec;
+    let roster = Roster::read(google, spec.id().cluster_id()).await?;
+    let pool = match roster.pool_of(spec)? {
+        Some(pool) => Some(observe::with_counts(google, pool.clone()).await?),
+        None => None,
+    };
+    pass.show(pool.as_ref());
+    let plan = crate::plan(spec, pool.as_ref())?;
+    pass.plan = Some(plan.clone());
+    Ok(Look { pool, plan })
+}
+
+async fn create(google: &Google, pass: &mut Pass<'_>, plan: &Plan) -> Result<Ending> {
+    let spec = &pass.desired.spec;
+    let step = plan.steps().first();
+    let step = step.ok_or_else(|| Error::new(ErrorKind::Other, "the plan has no creation"))?;
+    let sent = Sent::new(spec, ApiCall::Create, Some(step));
+    pass.memory.claim(spec, plan.pool());
+    let ending = pass.send(google, plan.pool(), sent, step.request()).await?;
+    // Without an answer the pool that appears may be another's, so it would be adopted.
+    pass.memory.groups = Some(Vec::new());
+    pass.memory.making = Some(Digest::of_spec(spec));
+    Ok(ending)
+}
+
+async fn change(
+    google: &Google,
+    pass: &mut Pass<'_>,
+    pool: &ObservedPool,
+    step: &Step,
+) -> Result<Ending> {
+    let call = step.call();
+    let call = call.ok_or_else(|| Error::new(ErrorKind::Other, "the plan's step has no call"))?;
+    let mut body = step.request().clone();
+    if let (ApiCall::Update, Some(etag)) = (call, pool.etag()) {
+        json::put(&mut body, "etag", etag.into());
+    }
+    let sent = Sent::new(&pass.desired.spec, call, Some(step));
+    pass.send(google, pool.id(), sent, &body).await
+}

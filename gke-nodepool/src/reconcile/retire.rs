@@ -1,0 +1,78 @@
+//! The calls of a pass for a pool that is no longer wanted.
+
+use gcp_types::{Error, ErrorKind, Result};
+use serde_json::Value;
+
+use super::DeletionPolicy;
+use super::memory::{Sent, groups_of};
+use super::pass::{Ending, Pass};
+use crate::google::Google;
+use crate::observe::Roster;
+use crate::{ApiCall, ObservedPool};
+
+pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
+    let (desired, spec) = (pass.desired, &pass.desired.spec);
+    if desired.observe_only || desired.deletion_policy == DeletionPolicy::Abandon {
+        return Ok(Ending::Retired("the pool is abandoned"));
+    }
+    let known = pass.memory.clone();
+    if pass.check_rename(google).await? {
+        // Forgotten, it would let one more pass delete the pool that the spec now names.
+        pass.memory = known;
+        return Ok(gone(pass));
+    }
+    let roster = match Roster::read(google, spec.id().cluster_id()).await {
+        Err(error) if error.kind() == ErrorKind::MissingDependency => return Ok(gone(pass)),
+        roster => roster?,
+    };
+    let members = Vec::from_iter(roster.pool_of(spec)?);
+    let Some(&pool) = members.first() else {
+        return Ok(gone(pass));
+    };
+    pass.show(Some(pool));
+
+    let history = google.operations_on(pool.id()).await?;
+    if let Some(running) = history.last().filter(|last| !last.is_done()) {
+        return Ok(pass.wait_for(running));
+    }
+    pass.memory.follow_groups(pool, &history);
+    if pass.memory.groups.is_some() && !pass.memory.knows(pool) {
+        let message = format!("{} has been made anew since it was last seen", pool.id());
+        let error = Error::new(ErrorKind::Conflict, message);
+        let advice = "it is not deleted; abandon it, or delete it yourself";
+        return Ok(Ending::Held(error.with_advice(advice)));
+    }
+    if pass.memory.groups.is_some() {
+        pass.memory.groups = Some(groups_of(pool));
+    }
+    if let Some(sent) = pass.memory.sent.take()
+        && sent.call == ApiCall::Delete
+        && let Some(own) = sent.find_in(&history, &[]).filter(|own| own.has_failed())
+    {
+        return Err(sent.failure(own, pool.as_json()));
+    }
+    match delete(google, pass, pool).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(changing()),
+        ended => ended,
+    }
+}
+
+/// A deletion takes no etag, so the pool is looked at once more.
+async fn delete(google: &Google, pass: &mut Pass<'_>, pool: &ObservedPool) -> Result<Ending> {
+    let now = ObservedPool::from_json(pool.id().clone(), google.get_pool(pool.id()).await?);
+    if groups_of(&now) != groups_of(pool) {
+        return Ok(changing());
+    }
+    let sent = Sent::new(&pass.desired.spec, ApiCall::Delete, None);
+    pass.send(google, pool.id(), sent, &Value::Null).await
+}
+
+fn changing() -> Ending {
+    Ending::Waiting("the pool is changing".to_owned())
+}
+
+fn gone(pass: &mut Pass<'_>) -> Ending {
+    pass.show(None);
+    pass.memory.sent = None;
+    Ending::Retired("the pool does not exist")
+}
