@@ -177,12 +177,17 @@ impl Session {
         let pools = self.connect(Some(&manifests)).await?;
         let specs = manifests.specs();
         let (mut plans, mut failures) = (Vec::new(), Vec::new());
-        for planned in self.unless_cancelled(pools.plan_all(&specs)).await? {
+        let all = self.unless_cancelled(pools.plan_all(&specs)).await?;
+        for (manifest, planned) in manifests.pools().iter().zip(all) {
             match planned {
                 Ok(plan) => {
                     self.output.text(&plan);
                     self.output.push("plans", without_headers(plan_json(&plan)));
-                    plans.push(plan);
+                    if manifest.is_observe_only() {
+                        eprintln!("{} is only observed, and is left as it is.", plan.pool());
+                    } else {
+                        plans.push(plan);
+                    }
                 }
                 Err(error) => failures.push(support::describe(&error)),
             }

@@ -149,6 +149,18 @@ async fn a_pool_is_read_exported_and_deleted_unless_abandoned() {
     assert_eq!((code, document["error"].is_string()), (1, true));
 }
 
+#[tokio::test]
+async fn a_pool_that_is_only_observed_is_planned_but_not_applied() {
+    let emulator = Emulator::start().await.unwrap();
+    let abandon = "cnrm.cloud.google.com/deletion-policy: abandon";
+    let sample = file(&SAMPLE.replace(abandon, "gke-nodepool/observe-only: 'true'"));
+
+    let (code, document, _) = run(on(&emulator, &["apply"]).arg(sample.path())).await;
+    assert_eq!((code, &document["plans"][0]["pool"]), (0, &json!(WEB)));
+    assert!(emulator.node_pool(WEB).is_none());
+    assert!(emulator.node_pool(BATCH).is_some());
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn ctrl_c_ends_an_apply_with_its_document_and_starts_no_other_pool() {

@@ -1,4 +1,4 @@
-//! Config Connector's annotations.
+//! Config Connector's annotations, and ours.
 
 use std::time::Duration;
 
@@ -6,14 +6,22 @@ use gcp_types::Diagnostics;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::convert::{EXTRA_FIELDS, PROJECT_ID};
+use super::convert::{EXTRA_FIELDS, PROJECT_ID, REPLACEMENT};
 use super::kinds::{is_slip_for, unknown_field};
-use crate::{DeletionPolicy, json};
+use crate::{Allow, DeletionPolicy, json};
 
 pub(super) const STATE_INTO_SPEC: &str = "cnrm.cloud.google.com/state-into-spec";
 const DELETION_POLICY: &str = "cnrm.cloud.google.com/deletion-policy";
 const INTERVAL: &str = "cnrm.cloud.google.com/reconcile-interval-in-seconds";
 const CONFLICT_POLICY: &str = "cnrm.cloud.google.com/management-conflict-prevention-policy";
+const OUR_PREFIX: &str = "gke-nodepool/";
+const ALLOW: &str = "gke-nodepool/allow";
+const DISRUPT_ON_ADOPTION: &str = "gke-nodepool/disrupt-on-adoption";
+const OBSERVE_ONLY: &str = "gke-nodepool/observe-only";
+/// Written by the controller: which pool the object holds.
+pub(crate) const CLAIM: &str = "gke-nodepool/claim";
+/// Written by the controller: what a status has beyond Config Connector's fields.
+pub(crate) const MEMORY: &str = "gke-nodepool/memory";
 const KNOWN: &[&str] = &[
     PROJECT_ID,
     STATE_INTO_SPEC,
@@ -21,9 +29,17 @@ const KNOWN: &[&str] = &[
     INTERVAL,
     CONFLICT_POLICY,
     EXTRA_FIELDS,
+    ALLOW,
+    REPLACEMENT,
+    DISRUPT_ON_ADOPTION,
+    OBSERVE_ONLY,
+    CLAIM,
+    MEMORY,
 ];
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(600);
+/// As far as Config Connector goes.
+const DEFAULT_ALLOW: Allow = Allow::RecreateNodes;
 
 /// Whether Config Connector copies live values into the spec: the annotation `state-into-spec`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,6 +58,9 @@ pub(super) struct Annotations {
     pub(super) deletion_policy: DeletionPolicy,
     pub(super) state_into_spec: StateIntoSpec,
     pub(super) interval: Duration,
+    pub(super) allow: Allow,
+    pub(super) disrupt_on_adoption: bool,
+    pub(super) observe_only: bool,
 }
 
 impl Default for Annotations {
@@ -50,6 +69,9 @@ impl Default for Annotations {
             deletion_policy: DeletionPolicy::default(),
             state_into_spec: StateIntoSpec::default(),
             interval: DEFAULT_INTERVAL,
+            allow: DEFAULT_ALLOW,
+            disrupt_on_adoption: false,
+            observe_only: false,
         }
     }
 }
@@ -63,12 +85,23 @@ impl Annotations {
                     problems.invalid(key, format!("expected {expected}, not {value}"));
                 }
                 // Passing over a misspelt `deletion-policy: abandon` would cost the pool.
-                if !KNOWN.contains(&key) && KNOWN.iter().any(|known| is_slip_for(key, known)) {
+                let is_meant_for_us = key.starts_with(OUR_PREFIX)
+                    || KNOWN.iter().any(|known| is_slip_for(key, known));
+                if is_meant_for_us && !KNOWN.contains(&key) {
                     unknown_field(key, KNOWN, problems);
                 }
             }
         });
         read
+    }
+
+    /// What becomes of the pool when its manifest goes.
+    pub(super) fn fate(&self) -> DeletionPolicy {
+        if self.observe_only {
+            DeletionPolicy::Abandon
+        } else {
+            self.deletion_policy
+        }
     }
 
     /// The error is what was expected.
@@ -87,6 +120,12 @@ impl Annotations {
                 let seconds = seconds.ok_or("a whole number of seconds from 0 to 2147483647")?;
                 self.interval = Duration::from_secs(seconds);
             }
+            (ALLOW, word) => {
+                let words = "keep-nodes, remove-nodes, recreate-nodes or replace-pool";
+                self.allow = word.parse().map_err(|_| words)?;
+            }
+            (DISRUPT_ON_ADOPTION, _) => self.disrupt_on_adoption = flag(value)?,
+            (OBSERVE_ONLY, _) => self.observe_only = flag(value)?,
             _ => {}
         }
         Ok(())
@@ -101,10 +140,26 @@ impl Annotations {
             abandons.then(|| (DELETION_POLICY, "abandon".to_owned())),
             merges.then(|| (STATE_INTO_SPEC, "merge".to_owned())),
             (self.interval != DEFAULT_INTERVAL).then(|| (INTERVAL, seconds.to_string())),
+            (self.allow != DEFAULT_ALLOW).then(|| (ALLOW, self.allow.to_string())),
+            (self.disrupt_on_adoption).then(|| (DISRUPT_ON_ADOPTION, "true".to_owned())),
+            (self.observe_only).then(|| (OBSERVE_ONLY, "true".to_owned())),
         ]
         .into_iter()
         .flatten()
     }
+}
+
+fn flag(value: &Value) -> Result<bool, &'static str> {
+    let parsed = value.as_bool().or_else(|| json::text(value).parse().ok());
+    parsed.ok_or("true or false")
+}
+
+/// Whether a problem at `path` may be a failed attempt to keep the pool from being deleted.
+#[cfg(feature = "controller")]
+pub(super) fn bears_on_deletion(path: &str) -> bool {
+    let key = path.trim_start_matches("metadata.annotations.");
+    let is_unknown = !KNOWN.contains(&key);
+    is_unknown || [DELETION_POLICY, OBSERVE_ONLY].contains(&key)
 }
 
 pub(super) fn get<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
@@ -117,5 +172,5 @@ pub(super) fn path(key: &str) -> String {
 
 pub(super) fn is_known_path(path: &str) -> bool {
     let key = path.strip_prefix("metadata.annotations.");
-    key.is_some_and(|key| key != EXTRA_FIELDS && KNOWN.contains(&key))
+    key.is_some_and(|key| ![EXTRA_FIELDS, CLAIM, MEMORY].contains(&key) && KNOWN.contains(&key))
 }

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use super::annotations::{self, STATE_INTO_SPEC};
 use crate::json;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const CONTROLLER: &str = "cnrm-controller-manager";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(super) const CONTROLLER: &str = "cnrm-controller-manager";
 
 /// These say which pool is meant, whoever wrote them.
 const IDENTITY: &[&str] = &["spec.resourceID", "spec.location", "spec.clusterRef"];

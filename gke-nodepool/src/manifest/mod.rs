@@ -35,6 +35,8 @@ mod annotations;
 mod convert;
 mod copied;
 mod kinds;
+#[cfg(feature = "controller")]
+pub(crate) mod live;
 mod loader;
 mod object;
 mod placeholders;
@@ -54,7 +56,7 @@ pub use annotations::StateIntoSpec;
 pub use loader::{Loader, Manifests};
 pub use references::{Reference, Resolver};
 
-use crate::{DeletionPolicy, NodePoolSpec, NodePools, PoolId};
+use crate::{DeletionPolicy, DesiredPool, NodePoolSpec, NodePools, PoolId};
 use annotations::Annotations;
 
 /// One `ContainerNodePool`: a spec, and the annotations that say how to manage its pool.
@@ -74,9 +76,14 @@ impl Manifest {
     }
 
     /// Whether the pool goes when the manifest does. [`NodePools::delete`] takes only a pool's id,
-    /// so ask this first.
+    /// so ask this first. A pool that is only observed is always abandoned.
     pub fn deletion_policy(&self) -> DeletionPolicy {
-        self.annotations.deletion_policy
+        self.annotations.fate()
+    }
+
+    /// Whether its pool must be left as it is: the annotation `gke-nodepool/observe-only`.
+    pub fn is_observe_only(&self) -> bool {
+        self.annotations.observe_only
     }
 
     /// The annotation `state-into-spec`.
@@ -124,6 +131,21 @@ impl From<NodePoolSpec> for Manifest {
             annotations: Annotations::default(),
             place: None,
         }
+    }
+}
+
+/// Takes the consent, the deletion policy and the interval from the annotations. Unless they say
+/// otherwise, nodes may be recreated, as under Config Connector.
+impl From<Manifest> for DesiredPool {
+    fn from(manifest: Manifest) -> Self {
+        let annotations = manifest.annotations;
+        Self::builder(manifest.spec)
+            .allow(annotations.allow)
+            .disrupt_on_adoption(annotations.disrupt_on_adoption)
+            .observe_only(annotations.observe_only)
+            .deletion_policy(annotations.fate())
+            .interval(annotations.interval)
+            .build()
     }
 }
 

@@ -24,6 +24,9 @@ pub(super) const PROJECT_ID: &str = "cnrm.cloud.google.com/project-id";
 /// The annotation that holds, as JSON in a spec's stored form, what the CRD cannot say.
 pub(crate) const EXTRA_FIELDS: &str = "gke-nodepool/extra-fields";
 
+/// The annotation that holds a spec's [`Replacement`](crate::Replacement).
+pub(super) const REPLACEMENT: &str = "gke-nodepool/replacement";
+
 /// Where a pool is, unless its `spec` says otherwise.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {

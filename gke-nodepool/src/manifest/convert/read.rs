@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::field::{Field, Kind, LinkForm, Need};
 use super::origins::{Origins, Spot, annotation_path, join};
 use super::scalar::{self, mismatch};
-use super::{EXTRA_FIELDS, PROJECT_ID, Place, Reference, advice, link, sizing, table};
+use super::{EXTRA_FIELDS, PROJECT_ID, Place, REPLACEMENT, Reference, advice, link, sizing, table};
 use crate::{NodePoolSpec, json};
 
 type Resolve<'a> = dyn FnMut(&Reference) -> Result<String, String> + 'a;
@@ -67,6 +67,7 @@ impl Reader<'_, '_> {
             "formatVersion",
             serde_json::json!(crate::format::FormatVersion),
         );
+        self.add_replacement(&mut stored, &object["metadata"]["annotations"][REPLACEMENT]);
         self.add_extra_fields(
             &mut stored,
             &object["metadata"]["annotations"][EXTRA_FIELDS],
@@ -157,6 +158,21 @@ impl Reader<'_, '_> {
         }
         let name = self.accept(PATH, scalar::text(name));
         json::put(stored, "name", name.unwrap_or_default().into());
+    }
+
+    fn add_replacement(&mut self, stored: &mut Value, annotation: &Value) {
+        let path = annotation_path(REPLACEMENT);
+        match annotation.as_str() {
+            Some("create-first" | "delete-first") => {
+                self.origins.record("replacement", &path);
+                json::put(stored, "replacement", annotation.clone());
+            }
+            _ if annotation.is_null() => {}
+            _ => {
+                let message = format!("expected create-first or delete-first, not {annotation}");
+                self.fail(&path, DiagnosticCode::InvalidValue, message);
+            }
+        }
     }
 
     fn add_extra_fields(&mut self, stored: &mut Value, annotation: &Value) {

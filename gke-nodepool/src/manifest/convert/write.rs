@@ -3,7 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::field::{Field, Kind, Need};
-use super::{API_VERSION, EXTRA_FIELDS, KIND, PROJECT_ID, link, scalar, sizing, table};
+use super::{
+    API_VERSION, EXTRA_FIELDS, KIND, PROJECT_ID, REPLACEMENT, link, scalar, sizing, table,
+};
 use crate::{NodePoolSpec, json};
 
 /// The `ContainerNodePool` for a spec.
@@ -16,6 +18,12 @@ pub(crate) fn to_object(spec: &NodePoolSpec) -> Value {
     };
     let fields = writer.take_members(table::SPEC, &mut rest);
     let mut annotations = json!({PROJECT_ID: id.project()});
+    if let Some(order) = rest
+        .as_object_mut()
+        .and_then(|rest| rest.remove("replacement"))
+    {
+        annotations[REPLACEMENT] = order;
+    }
     if !is_empty(&rest) {
         annotations[EXTRA_FIELDS] = rest.to_string().into();
     }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use gke_nodepool::DeletionPolicy;
 use gke_nodepool::DiagnosticCode::{InvalidValue, UnknownField};
 use gke_nodepool::manifest::{Manifest, Manifests, StateIntoSpec};
+use gke_nodepool::{Allow, DeletionPolicy, DesiredPool};
 use serde_json::{Value, json};
 
 use super::{WEB, annotated, load, refused, spec, with_metadata};
@@ -59,6 +59,45 @@ fn a_bad_or_misspelt_annotation_is_an_error() {
         UnknownField,
         "/deletion-policy?",
     );
+}
+
+/// `WEB` with an annotation of ours on line 6.
+fn with_ours(annotation: &str) -> String {
+    with_metadata(&format!("  annotations:\n    gke-nodepool/{annotation}"))
+}
+
+#[test]
+fn our_annotations_give_a_reconciler_its_consent() {
+    let desired = |annotation| DesiredPool::from(manifest(&with_ours(annotation)));
+    let allowing = |allow| DesiredPool::builder(spec(WEB)).allow(allow);
+    let usual = || allowing(Allow::RecreateNodes);
+
+    assert_eq!(DesiredPool::from(manifest(WEB)), usual().build());
+    assert_eq!(desired("memory: '{}'"), usual().build());
+    assert_eq!(
+        desired("allow: replace-pool"),
+        allowing(Allow::ReplacePool).build()
+    );
+    assert_eq!(
+        desired("disrupt-on-adoption: 'true'"),
+        usual().disrupt_on_adoption(true).build()
+    );
+    let observer = usual()
+        .observe_only(true)
+        .deletion_policy(DeletionPolicy::Abandon);
+    assert_eq!(desired("observe-only: true"), observer.build());
+}
+
+#[test]
+fn a_bad_or_unknown_annotation_of_ours_is_an_error() {
+    for (annotation, code, words) in [
+        ("allow: all", InvalidValue, "replace-pool"),
+        ("observe-only: 'yes'", InvalidValue, "true or false"),
+        ("replacement: delete", InvalidValue, "delete-first"),
+        ("alow: keep-nodes", UnknownField, "gke-nodepool/allow"),
+    ] {
+        refused(with_ours(annotation), 6, code, words);
+    }
 }
 
 #[test]
