@@ -38,6 +38,8 @@ mod pages {
     mod post_processors {}
     #[doc = include_str!("../docs/preflight.md")]
     mod preflight {}
+    #[doc = include_str!("../docs/reconciling.md")]
+    mod reconciling {}
     #[doc = include_str!("../docs/ssh.md")]
     mod ssh {}
     #[doc = include_str!("../docs/startup-scripts.md")]

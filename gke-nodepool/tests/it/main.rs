@@ -19,6 +19,7 @@ mod planning;
 mod plans;
 mod printing;
 mod reading;
+mod reconciling;
 mod spec_fields;
 mod spec_rules;
 mod specs;
