@@ -18,6 +18,20 @@ pub(crate) fn put(target: &mut Value, path: &str, value: Value) {
     *place = value;
 }
 
+/// Keeps only some keys of the object at a dotted path, if there is one.
+pub(crate) fn retain(target: &mut Value, path: &str, is_kept: impl Fn(&str) -> bool) {
+    let place = path.split_terminator('.').try_fold(target, Value::get_mut);
+    if let Some(Value::Object(members)) = place {
+        members.retain(|key, _| is_kept(key));
+    }
+}
+
+/// Removes the value at a dotted path, if there is one.
+pub(crate) fn remove(target: &mut Value, path: &str) {
+    let (parent, last) = path.rsplit_once('.').unwrap_or(("", path));
+    retain(target, parent, |key| key != last);
+}
+
 /// A copy of an object without some of its keys.
 pub(crate) fn without(object: &Value, is_dropped: impl Fn(&str) -> bool) -> Value {
     entries(object)

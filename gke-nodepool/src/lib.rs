@@ -54,6 +54,7 @@ mod observe;
 mod plan;
 mod pools;
 mod reconcile;
+mod replace;
 mod spec;
 mod survey;
 mod tenant;
@@ -95,8 +96,8 @@ pub use spec::{
     NodeConfig, NodeConfigBuilder, NodeDrainConfig, NodeDrainConfigBuilder, NodeNetwork,
     NodePoolSpec, NodePoolSpecBuilder, PlacementPolicy, PlacementPolicyBuilder, PlacementType,
     PodNetwork, PodRange, PrivateRegistryAccess, ProvisioningModel, Registry, RegistryHost,
-    RegistryHostBuilder, ReservationAffinity, ReservationType, SandboxType, SecretVersionName,
-    ShieldedInstanceConfig, ShieldedInstanceConfigBuilder, Swap, SwapSize, Taint, TaintEffect,
-    UpgradeSettings, UpgradeStrategy, WindowsOsVersion, WorkloadMetadata,
+    RegistryHostBuilder, Replacement, ReservationAffinity, ReservationType, SandboxType,
+    SecretVersionName, ShieldedInstanceConfig, ShieldedInstanceConfigBuilder, Swap, SwapSize,
+    Taint, TaintEffect, UpgradeSettings, UpgradeStrategy, WindowsOsVersion, WorkloadMetadata,
 };
 pub use tenant::Tenant;

@@ -72,6 +72,12 @@ pub enum PoolEvent {
         /// The phase that it is now in.
         phase: BlueGreenPhase,
     },
+    /// A replacement has begun its next write, or waits for something else than before.
+    #[non_exhaustive]
+    Replacing {
+        /// What is going on, such as `deleting web`.
+        doing: String,
+    },
     /// A step has succeeded.
     #[non_exhaustive]
     StepFinished {
@@ -98,6 +104,7 @@ impl fmt::Display for PoolEvent {
             Self::OperationStarted { operation } => write!(f, "GKE is running {operation}"),
             Self::NodesDone { done, total } => write!(f, "{done} of {total} nodes done"),
             Self::PhaseReached { phase } => write!(f, "blue-green phase {phase}"),
+            Self::Replacing { doing } => f.write_str(doing),
             Self::StepFinished { number, total } => write!(f, "step {number} of {total} is done"),
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::pending::Pending;
-use super::steps::permitted_steps;
+use super::steps::require_consent;
 use super::{BlueGreenPhase, StepReport};
 use crate::format::FormatVersion;
 use crate::google::OperationName;
@@ -140,7 +140,7 @@ impl TryFrom<Stored> for InProgress {
         if steps_done == total && !pending.is_nothing() {
             return Err("pending names a write, but every step of the plan is done".to_owned());
         }
-        permitted_steps(&plan, allow).map_err(|refusal| refusal.message().to_owned())?;
+        require_consent(&plan, allow).map_err(|refusal| refusal.message().to_owned())?;
         Ok(Self {
             format_version,
             plan,

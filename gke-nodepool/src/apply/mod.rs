@@ -6,6 +6,7 @@ mod event;
 mod handle;
 mod outcome;
 mod pending;
+mod replace;
 mod resize;
 mod session;
 mod steps;
@@ -37,11 +38,13 @@ impl NodePools {
     /// It waits while the cluster is busy. Finished steps stay after a failure, and a new plan
     /// holds the rest. See [`Action::return_after`] for a rollout that outlasts the caller.
     ///
+    /// Under [`Allow::ReplacePool`], a plan that needs a new pool creates a successor and deletes
+    /// the old pool, in the spec's [order](crate::Replacement). The result may have another name.
+    ///
     /// # Errors
     ///
     /// Before any write: [`ConsentRequired`](crate::ErrorKind::ConsentRequired) if the plan does more
-    /// than `allow` permits, [`Unsupported`](crate::ErrorKind::Unsupported) if it needs a new pool,
-    /// and [`Conflict`](crate::ErrorKind::Conflict) if the pool has changed since the plan was made.
+    /// than `allow` permits, and [`Conflict`](crate::ErrorKind::Conflict) if the pool has changed since the plan was made.
     /// After that, the failure of the step that it names.
     pub fn apply(&self, plan: Plan, allow: Allow) -> Action<Applied, ApplyError> {
         self.attach(InProgress::new(plan, allow))

@@ -186,7 +186,7 @@ impl Session {
     }
 
     /// Waits for the operation that is in the way, whatever its outcome, or else for a while.
-    async fn wait_out(&self, refusal: &Error, backoff: &mut Wait) -> Result<()> {
+    pub(super) async fn wait_out(&self, refusal: &Error, backoff: &mut Wait) -> Result<()> {
         let blocker = Operation::named_in(refusal);
         self.emit(PoolEvent::Waiting {
             operation: blocker.as_ref().map(ToString::to_string),
@@ -284,7 +284,7 @@ fn news<T: Clone + PartialEq>(seen: Option<T>, reported: &mut Option<T>) -> Opti
 }
 
 /// The cap on a cluster's operations is a 429, but lasts as long as those operations do.
-fn is_busy(error: &Error) -> bool {
+pub(super) fn is_busy(error: &Error) -> bool {
     error.kind() == ErrorKind::Busy
         || (error.kind() == ErrorKind::RateLimit
             && error.message().contains("concurrent operations"))

@@ -9,9 +9,9 @@ use tracing::Instrument;
 
 use super::action::Controls;
 use super::session::{Look, Session};
-use super::{Applied, ApplyError, InProgress, PoolEvent, StepReport};
+use super::{Applied, ApplyError, InProgress, PoolEvent, StepReport, replace};
 use crate::google::Google;
-use crate::{Allow, ApiCall, ObservedPool, Plan, PoolStatus, Step, json, observe};
+use crate::{Allow, ApiCall, Impact, ObservedPool, Plan, PoolStatus, Step, json, observe};
 
 /// Carries a plan on from where `from` says that it is.
 pub(super) async fn run(
@@ -53,8 +53,12 @@ struct Run {
 
 impl Run {
     async fn remaining_steps(&mut self) -> Result<ObservedPool> {
+        require_consent(&self.plan, self.allow)?;
         let (session, plan) = (&mut self.session, &self.plan);
-        let steps = permitted_steps(plan, self.allow)?;
+        let steps = plan.steps().iter().map(|step| Some((step, step.call()?)));
+        let Some(steps) = steps.collect::<Option<Vec<_>>>() else {
+            return Box::pin(self.replacement()).await;
+        };
         let mut pool = session.observe().await?;
         let is_untouched = self.done == 0 && session.pending.is_nothing();
         if is_untouched {
@@ -92,6 +96,26 @@ impl Run {
         pool.ok_or_else(changed_since)
     }
 
+    async fn replacement(&mut self) -> Result<ObservedPool> {
+        let (session, plan) = (&mut self.session, &self.plan);
+        let [step] = plan.steps() else {
+            return Err(changed_since());
+        };
+        replace::require_planned(session, plan).await?;
+        let (number, total) = (1, 1);
+        self.is_in_step = true;
+        session.emit(PoolEvent::StepStarted {
+            number,
+            total,
+            summary: step.to_string(),
+        });
+        let span = tracing::info_span!("node pool replacement", pool = %plan.pool());
+        let pool = replace::run(session, plan).instrument(span).await?;
+        (self.done, self.is_in_step) = (number, false);
+        session.emit(PoolEvent::StepFinished { number, total });
+        Ok(pool)
+    }
+
     /// Nothing of ours is running at GKE, and going on would not help.
     fn failed(self, error: Error) -> ApplyError {
         let steps = StepReport::new(&self.plan, self.done);
@@ -121,19 +145,20 @@ impl Run {
     }
 }
 
-pub(super) fn permitted_steps(plan: &Plan, allow: Allow) -> Result<Vec<(&Step, ApiCall)>> {
+pub(super) fn require_consent(plan: &Plan, allow: Allow) -> Result<()> {
+    // A stored plan may understate the impact of a step that has no call.
+    let impact = |step: &Step| step.call().map_or(Impact::ReplacePool, |_| step.impact());
     let refused = plan
         .steps()
         .iter()
-        .filter(|step| !allow.permits(step.impact()));
+        .filter(|step| !allow.permits(impact(step)));
     let refused: Vec<String> = refused.map(Step::to_string).collect();
     if !refused.is_empty() {
         let message = format!("{allow} does not allow this: {}", refused.join("; "));
         let advice = format!("nothing was changed; to accept it, allow {}", plan.impact());
         return Err(Error::new(ErrorKind::ConsentRequired, message).with_advice(advice));
     }
-    let with_call = |step| Ok((step, Step::call(step).ok_or_else(|| needs_new_pool(step))?));
-    plan.steps().iter().map(with_call).collect()
+    Ok(())
 }
 
 fn require_unchanged(plan: &Plan, pool: Option<&ObservedPool>) -> Result<()> {
@@ -144,7 +169,11 @@ fn require_unchanged(plan: &Plan, pool: Option<&ObservedPool>) -> Result<()> {
 }
 
 /// The body to send for `step`, or `None` if the pool already has what the step is for.
-fn request_for(plan: &Plan, step: &Step, pool: Option<&ObservedPool>) -> Result<Option<Value>> {
+pub(super) fn request_for(
+    plan: &Plan,
+    step: &Step,
+    pool: Option<&ObservedPool>,
+) -> Result<Option<Value>> {
     match (step.call() == Some(ApiCall::Create), pool) {
         (true, Some(pool)) if is_anothers(plan, pool) => return Err(changed_since()),
         (true, Some(_)) => return Ok(None),
@@ -191,19 +220,10 @@ fn is_anothers(plan: &Plan, pool: &ObservedPool) -> bool {
         && crate::plan(plan.spec(), Some(pool)).is_ok_and(needs_more)
 }
 
-fn changed_since() -> Error {
+pub(super) fn changed_since() -> Error {
     Error::new(
         ErrorKind::Conflict,
         "the pool has changed since the plan was made",
     )
     .with_advice("plan again, and review the new plan")
-}
-
-fn needs_new_pool(step: &Step) -> Error {
-    let fields = step.fields().collect::<Vec<_>>().join(", ");
-    Error::new(
-        ErrorKind::Unsupported,
-        format!("GKE cannot change {fields} in an existing pool"),
-    )
-    .with_advice("nothing was changed; create a pool with another name, then delete this one")
 }

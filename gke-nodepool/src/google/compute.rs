@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use gcp_types::internal::{Call, client};
 use gcp_types::{Error, ErrorKind, ProjectId, ResourceLink, ResourceName, Result, Service, Zone};
 use google_cloud_compute_v1::client::{AcceleratorTypes, InstanceGroupManagers, MachineTypes};
-use google_cloud_compute_v1::model::InstanceGroupManager;
+use google_cloud_compute_v1::model::managed_instance::{CurrentAction, InstanceStatus};
+use google_cloud_compute_v1::model::{InstanceGroupManager, ManagedInstance};
 
 use super::Google;
 
@@ -80,15 +81,40 @@ impl Google {
             for group in &page.items {
                 sizes.insert(group.name.clone().unwrap_or_default(), target_size(group));
             }
-            let Some(token) = page.next_page_token.filter(|token| !token.is_empty()) else {
-                return Ok(sizes);
-            };
-            if !tokens.insert(token.clone()) {
-                return Err(
-                    Error::new(ErrorKind::Other, "the pages go in a circle").context(action)
-                );
+            match next_page(page.next_page_token, &mut tokens, &action)? {
+                Some(token) => request = request.set_page_token(token),
+                None => return Ok(sizes),
             }
-            request = request.set_page_token(token);
+        }
+    }
+
+    /// How many of a group's instances are running, with nothing being done to them.
+    pub(crate) async fn running_in(&self, group: &Group) -> Result<u32> {
+        let Place { project, zone } = &group.place;
+        let request = self.groups().await?.list_managed_instances();
+        let mut request = request
+            .set_project(project.as_str())
+            .set_zone(zone.as_str())
+            .set_instance_group_manager(&group.name);
+        let action = format!("listing the instances of group {} in {zone}", group.name);
+        let (mut running, mut tokens) = (0, HashSet::new());
+        loop {
+            let answer = Call::new(&self.cloud, &action)
+                .send(|| request.clone().send())
+                .await;
+            let Some(page) = if_found(answer)? else {
+                return Ok(0);
+            };
+            running += page
+                .managed_instances
+                .iter()
+                .map(is_up)
+                .map(u32::from)
+                .sum::<u32>();
+            match next_page(page.next_page_token, &mut tokens, &action)? {
+                Some(token) => request = request.set_page_token(token),
+                None => return Ok(running),
+            }
         }
     }
 
@@ -128,6 +154,24 @@ impl Google {
         )
         .await
     }
+}
+
+fn next_page(
+    token: Option<String>,
+    seen: &mut HashSet<String>,
+    action: &str,
+) -> Result<Option<String>> {
+    match token.filter(|token| !token.is_empty()) {
+        Some(token) if !seen.insert(token.clone()) => {
+            Err(Error::new(ErrorKind::Other, "the pages go in a circle").context(action))
+        }
+        token => Ok(token),
+    }
+}
+
+fn is_up(instance: &ManagedInstance) -> bool {
+    instance.instance_status == Some(InstanceStatus::Running)
+        && instance.current_action == Some(CurrentAction::None)
 }
 
 fn target_size(group: &InstanceGroupManager) -> u32 {

@@ -70,18 +70,21 @@ impl Google {
 
     /// The pool's operations that GKE still knows, oldest first, and the running ones last.
     pub(crate) async fn operations_on(&self, id: &PoolId) -> Result<Vec<Operation>> {
+        let mut operations = self.operations_near(id).await?;
+        operations.retain(|operation| operation.is_aimed_at(id));
+        operations.sort_by(|a, b| (!a.is_done(), a.start()).cmp(&(!b.is_done(), b.start())));
+        Ok(operations)
+    }
+
+    /// All the operations in the pool's project and location.
+    pub(crate) async fn operations_near(&self, id: &PoolId) -> Result<Vec<Operation>> {
         let location = id.location_path();
         let action = format!("listing the operations in {location}");
         let answer = self
             .read(&action, &format!("{location}/operations"))
             .await?;
         let all = json::items(&answer["operations"]).iter().cloned();
-        let mut operations: Vec<_> = all
-            .filter_map(Operation::from_json)
-            .filter(|operation| operation.is_aimed_at(id))
-            .collect();
-        operations.sort_by(|a, b| (!a.is_done(), a.start()).cmp(&(!b.is_done(), b.start())));
-        Ok(operations)
+        Ok(all.filter_map(Operation::from_json).collect())
     }
 
     pub(crate) async fn signal(

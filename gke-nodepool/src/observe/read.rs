@@ -30,7 +30,7 @@ pub(crate) async fn find_for(google: &Google, spec: &NodePoolSpec) -> Result<Opt
     }
     // The list also tells a missing cluster from a missing pool.
     let roster = Roster::read(google, spec.id().cluster_id()).await?;
-    match roster.pool_of(spec)? {
+    match crate::replace::serving(spec, &roster)? {
         Some(pool) => with_counts(google, pool.clone()).await.map(Some),
         None => Ok(None),
     }

@@ -16,21 +16,37 @@ pub(crate) struct Roster {
 
 impl Roster {
     pub(crate) async fn read(google: &Google, cluster: &ClusterId) -> Result<Self> {
+        let listed = google.list_pools(cluster).await?.into_iter();
+        Ok(Self::of(
+            listed.map(|(id, pool)| ObservedPool::from_json(id, pool)),
+        ))
+    }
+
+    pub(crate) fn of(pools: impl IntoIterator<Item = ObservedPool>) -> Self {
         let mut roster = Self::default();
-        for (id, pool) in google.list_pools(cluster).await? {
-            let name = id.name().clone();
-            let pool = ObservedPool::from_json(id, pool);
+        for pool in pools {
+            let name = pool.id().name().clone();
             if let Some(prefix) = pool.name_prefix() {
                 let marked = roster.by_mark.entry(prefix.to_owned()).or_default();
                 marked.push(name.clone());
             }
             roster.by_name.insert(name, pool);
         }
-        Ok(roster)
+        roster
     }
 
     pub(crate) fn pools(&self) -> impl Iterator<Item = &ObservedPool> {
         self.by_name.values()
+    }
+
+    pub(crate) fn named(&self, name: &PoolName) -> Option<&ObservedPool> {
+        self.by_name.get(name)
+    }
+
+    /// The pools with the mark of a name prefix.
+    pub(crate) fn marked(&self, prefix: &str) -> Vec<&ObservedPool> {
+        let names = self.by_mark.get(prefix).into_iter().flatten();
+        names.filter_map(|name| self.named(name)).collect()
     }
 
     /// The pool with the spec's mark, or else the one with its name.

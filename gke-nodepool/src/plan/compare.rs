@@ -6,7 +6,7 @@ use gcp_types::Error;
 use serde_json::Value;
 
 use super::machine;
-use super::matching::{declared_part, overlay, satisfies};
+use super::matching::{declared_part, key_of, overlay, satisfies};
 use crate::spec::{MARK_PREFIX, SANDBOX_KEY, SCOPE_PREFIX, is_version_alias, version_numbers};
 use crate::{ObservedPool, json};
 
@@ -38,7 +38,17 @@ pub(super) enum Verdict {
     Unknown(Error),
 }
 
-impl Field<'_> {
+impl<'a> Field<'a> {
+    pub(super) fn at(path: &'a str, desired: &'a Value, pool: &'a ObservedPool) -> Self {
+        Self {
+            key: key_of(path),
+            want: json::at(desired, path),
+            live: json::at(pool.as_json(), path),
+            desired,
+            pool,
+        }
+    }
+
     /// Another field's value once the plan has run.
     pub(super) fn eventual(&self, path: &str) -> &Value {
         match json::at(self.desired, path) {

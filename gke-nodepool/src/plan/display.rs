@@ -17,7 +17,7 @@ impl fmt::Display for Plan {
         for (number, step) in (1..).zip(&self.steps) {
             match step.call {
                 Some(call) => write!(f, "\n  {number}. {call}")?,
-                None => write!(f, "\n  {number}. cannot be changed in place")?,
+                None => write!(f, "\n  {number}. replace the pool")?,
             }
             for (index, change) in step.changes.iter().enumerate() {
                 match (step.call, index) {

@@ -10,8 +10,10 @@ mod effect;
 mod impact;
 mod machine;
 mod matching;
+mod merge;
 mod peak;
 mod planner;
+mod replacement;
 mod rules;
 mod size;
 mod spelling;
@@ -21,8 +23,12 @@ pub(crate) mod taints;
 use serde::{Deserialize, Serialize};
 
 pub use impact::{Allow, Impact};
+pub(crate) use merge::merged;
 pub use peak::Peak;
 pub use planner::plan;
+pub(crate) use planner::{differences, plan_amid};
+pub(crate) use replacement::{REPLACEMENT, check_pod_range};
+pub(crate) use size::NODE_COUNT;
 pub use step::{ApiCall, Change, Step};
 
 use crate::format::FormatVersion;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::display::counted;
 use super::size::{Sizes, count};
 use super::{ApiCall, Impact, Step, machine, rules};
-use crate::{ObservedPool, json};
+use crate::{NodePoolSpec, ObservedPool, Replacement, json};
 
 /// The most nodes that GKE upgrades at once in a Standard cluster.
 const WIDEST_SURGE: u64 = 100;
@@ -101,7 +101,11 @@ pub(super) fn measure_creation(steps: &mut [Step], pool: &Value) -> Option<Peak>
 }
 
 /// Follows the pool through the steps, notes each one's nodes and peak, and gives the plan's peak.
-pub(super) fn measure(steps: &mut [Step], pool: &ObservedPool) -> Option<Peak> {
+pub(super) fn measure(
+    steps: &mut [Step],
+    spec: &NodePoolSpec,
+    pool: &ObservedPool,
+) -> Option<Peak> {
     let Some(sizes) = Sizes::of(pool) else {
         for step in steps.iter_mut() {
             step.peak = (!may_add_nodes(step)).then(Peak::default);
@@ -123,9 +127,10 @@ pub(super) fn measure(steps: &mut [Step], pool: &ObservedPool) -> Option<Peak> {
             Impact::RemoveNodes => {
                 (next.sizes != state.sizes).then(|| state.sizes.lost_in(&next.sizes))
             }
-            Impact::RecreateNodes | Impact::ReplacePool => Some(next.sizes.total()),
+            Impact::RecreateNodes => Some(next.sizes.total()),
+            Impact::ReplacePool => Some(state.sizes.total()),
         };
-        let high = state.highest_on_the_way(step, &next);
+        let high = state.highest_on_the_way(step, spec, &next);
         step.peak = Some(high.beyond(state.usage()));
         highest = highest.max(high);
         state = next;
@@ -156,7 +161,9 @@ impl State {
             match change.field.as_str() {
                 super::size::NODE_COUNT => next.sizes.resize(count(&new)),
                 "locations" => next.sizes.move_zones(&change.old, &new),
-                "upgradeSettings" => next.upgrades = step.request["upgradeSettings"].clone(),
+                "upgradeSettings" if step.call.is_some() => {
+                    next.upgrades = step.request["upgradeSettings"].clone()
+                }
                 "config.machineType" => json::put(&mut next.config, "machineType", new),
                 "config.accelerators" => json::put(&mut next.config, "accelerators", new),
                 _ => {}
@@ -165,11 +172,11 @@ impl State {
         next
     }
 
-    fn highest_on_the_way(&self, step: &Step, next: &Self) -> Usage {
+    fn highest_on_the_way(&self, step: &Step, spec: &NodePoolSpec, next: &Self) -> Usage {
         let (old_gpus, new_gpus) = (machine::gpus(&self.config), machine::gpus(&next.config));
         let overlap = match step.impact {
             Impact::RecreateNodes => self.overlap_in_rollout(step),
-            Impact::ReplacePool => self.sizes.total(),
+            Impact::ReplacePool => return self.highest_in_replacement(spec, next),
             // New nodes may be there before those that go have drained.
             Impact::KeepNodes | Impact::RemoveNodes => {
                 let added = next.sizes.lost_in(&self.sizes);
@@ -179,6 +186,21 @@ impl State {
         let first = self.usage().plus(Usage::of(overlap, new_gpus));
         let last = next.usage().plus(Usage::of(overlap, old_gpus));
         first.max(last)
+    }
+
+    fn highest_in_replacement(&self, spec: &NodePoolSpec, next: &Self) -> Usage {
+        let nodes = self.sizes.of_successor(&next.sizes);
+        let successor = Usage::of(nodes, machine::gpus(&next.config));
+        let beside_it = match (spec.replacement(), spec.name_prefix()) {
+            (Replacement::DeleteFirst, _) => Usage::default(),
+            (_, Some(_)) => self.usage(),
+            // In the second hop, that is the interim pool.
+            (_, None) => self.usage().max(successor),
+        };
+        successor
+            .plus(beside_it)
+            .max(self.usage())
+            .max(next.usage())
     }
 
     /// How many nodes exist at once with their replacements.

@@ -4,11 +4,11 @@ use gcp_types::{Error, ErrorKind, Result};
 use serde_json::Value;
 
 use super::compare::{Field, Verdict};
-use super::matching::{key_of, specified};
+use super::matching::specified;
 use super::rules::{NETWORK, RULES, Rule, Stage, fields_without_rule};
-use super::{Change, Impact, Notice, Plan, Step, creation, peak, size};
+use super::{Change, Impact, Notice, Plan, Step, creation, peak, replacement, size};
 use crate::format::FormatVersion;
-use crate::{NodePoolSpec, ObservedPool, PoolStatus, json};
+use crate::{NodePoolSpec, ObservedPool, PoolStatus, json, replace};
 
 /// Works out how to make `pool` match `spec`, or how to create it if there is none.
 ///
@@ -16,21 +16,37 @@ use crate::{NodePoolSpec, ObservedPool, PoolStatus, json};
 ///
 /// # Errors
 ///
-/// [`ErrorKind::InvalidInput`] if `pool` is not the spec's, and [`ErrorKind::Permission`] if the
+/// [`ErrorKind::InvalidInput`] if `pool` is not the spec's or if it and its successor would both
+/// have to create one pod range, and [`ErrorKind::Permission`] if the
 /// spec's node count applies and `pool` has no [`node_counts`](ObservedPool::node_counts).
 pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
+    let is_under_way = pool.is_some_and(|pool| replace::is_unfinished(spec, pool));
+    plan_amid(spec, pool, is_under_way)
+}
+
+/// The steps that would be needed if there were no such thing as a successor.
+pub(crate) fn differences(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<Vec<Step>> {
+    Ok(updates(spec, &specified("", spec.as_json()), pool)?.0)
+}
+
+/// Like [`plan`], for a caller who knows whether the cluster has a half-done replacement.
+pub(crate) fn plan_amid(
+    spec: &NodePoolSpec,
+    pool: Option<&ObservedPool>,
+    is_under_way: bool,
+) -> Result<Plan> {
     let wanted = specified("", spec.as_json());
     let (mut steps, notices) = match pool {
         None => (
             creation::steps(&wanted, specified("", &spec.as_new_pool())),
             Vec::new(),
         ),
-        Some(pool) => updates(spec, &wanted, pool)
+        Some(pool) => changes(spec, &wanted, pool, is_under_way)
             .map_err(|error| error.context(format!("planning {}", spec.id())))?,
     };
     let peak = match pool {
         None => peak::measure_creation(&mut steps, &wanted),
-        Some(pool) => peak::measure(&mut steps, pool),
+        Some(pool) => peak::measure(&mut steps, spec, pool),
     };
     Ok(Plan {
         format_version: FormatVersion,
@@ -41,6 +57,20 @@ pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
         peak,
         notices,
     })
+}
+
+fn changes(
+    spec: &NodePoolSpec,
+    declared: &Value,
+    pool: &ObservedPool,
+    is_under_way: bool,
+) -> Result<(Vec<Step>, Vec<Notice>)> {
+    let (mut steps, mut notices) = match is_under_way {
+        true => updates(spec, declared, &replace::as_it_was(pool)?)?,
+        false => updates(spec, declared, pool)?,
+    };
+    replacement::fold(spec, pool, is_under_way, &mut steps, &mut notices)?;
+    Ok((steps, notices))
 }
 
 fn updates(
@@ -65,13 +95,7 @@ fn updates(
     let mut drafts = Drafts::default();
     let mut notices = Vec::from_iter(health(pool));
     for rule in rules {
-        let field = Field {
-            key: key_of(rule.path),
-            want: json::at(&desired, rule.path),
-            live: json::at(pool.as_json(), rule.path),
-            desired: &desired,
-            pool,
-        };
+        let field = Field::at(rule.path, &desired, pool);
         if field.want.is_null() {
             continue;
         }

@@ -12,7 +12,7 @@ use super::matching::{overlay, satisfies};
 use crate::{ObservedPool, json};
 
 /// The spec's node count. The API's `NodePool` has no such field.
-pub(super) const NODE_COUNT: &str = "nodeCount";
+pub(crate) const NODE_COUNT: &str = "nodeCount";
 
 /// The keys of the minimum and the maximum: per zone, and in total.
 const LIMITS: [[&str; 2]; 2] = [
@@ -155,6 +155,14 @@ impl Sizes {
 
     pub(super) fn total(&self) -> u64 {
         self.by_zone.values().sum()
+    }
+
+    /// The size of a successor in the zones of `later`: even, and no smaller in a zone or in all.
+    pub(super) fn of_successor(&self, later: &Self) -> u64 {
+        let zones = later.by_zone.len().max(1) as u64;
+        self.largest()
+            .max(self.total().div_ceil(zones))
+            .saturating_mul(zones)
     }
 
     pub(super) fn lost_in(&self, later: &Self) -> u64 {

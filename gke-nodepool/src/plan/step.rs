@@ -91,7 +91,7 @@ impl Step {
         }
     }
 
-    /// The call to make. There is none for changes that need a new pool.
+    /// The call to make. There is none for a replacement, which takes several.
     pub fn call(&self) -> Option<ApiCall> {
         self.call
     }

@@ -8,7 +8,7 @@ use super::{Impact, machine};
 use crate::json;
 use crate::spec::SANDBOX_KEY;
 
-pub(super) const PATH: &str = "config.taints";
+pub(crate) const PATH: &str = "config.taints";
 
 const GPU: &str = "nvidia.com/gpu";
 const TPU: &str = "google.com/tpu";

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use gcp_types::{DiagnosticCode, Diagnostics, InvalidValue};
 
+use crate::replace::NOTE_LABEL;
+
 /// The label and taint that GKE gives to gVisor nodes, and refuses in a request.
 pub(crate) const SANDBOX_KEY: &str = "sandbox.gke.io/runtime";
 
@@ -29,6 +31,7 @@ pub(super) fn check_labels(labels: &BTreeMap<String, String>, problems: &mut Dia
 pub(super) fn check_key(path: &str, key: &str, problems: &mut Diagnostics) {
     let rule = match key.split_once('/') {
         _ if key == SANDBOX_KEY => Err("GKE sets it on sandboxed nodes itself; leave it out"),
+        _ if key == NOTE_LABEL => Err("this library sets it during a replacement; leave it out"),
         Some((prefix, _)) if !is_subdomain(prefix) => {
             Err("the part before the slash must be a lower-case domain name")
         }

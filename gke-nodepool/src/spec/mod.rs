@@ -17,6 +17,7 @@ mod name;
 mod network;
 mod node_config;
 mod raw;
+mod replacement;
 mod scopes;
 mod size;
 mod software;
@@ -62,6 +63,8 @@ pub use network::{
     BandwidthTier, NetworkConfig, NetworkConfigBuilder, NodeNetwork, PodNetwork, PodRange,
 };
 pub use node_config::{NodeConfig, NodeConfigBuilder};
+pub(crate) use raw::OUTPUTS;
+pub use replacement::Replacement;
 pub(crate) use scopes::SCOPE_PREFIX;
 pub use software::{LoggingVariant, SandboxType, WindowsOsVersion, WorkloadMetadata};
 pub use taint::{Taint, TaintEffect};
@@ -86,6 +89,7 @@ const NOT_IN_THE_API: &[&str] = &[
     "namePrefix",
     "nodeCount",
     "raw",
+    "replacement",
 ];
 
 /// A valid description of a node pool.
@@ -167,6 +171,8 @@ struct Fields {
     best_effort_provisioning: Option<BestEffortProvisioning>,
     /// What each node is.
     config: Option<NodeConfig>,
+    /// Whether the old or the new nodes come first if a change needs a new pool. It is no consent.
+    replacement: Option<Replacement>,
     /// Further fields of the API's `NodePool`, as a JSON object with the API's camelCase names.
     ///
     /// They are sent and planned like the typed fields, and may not repeat one that is set.
@@ -187,6 +193,11 @@ impl NodePoolSpec {
     /// The number of nodes per zone to keep up, if the spec has one.
     pub fn node_count(&self) -> Option<u32> {
         self.0.fields.node_count
+    }
+
+    /// How a change that needs a new pool is made.
+    pub fn replacement(&self) -> Replacement {
+        self.0.fields.replacement.unwrap_or_default()
     }
 
     /// The spec as the API's `NodePool`, with the raw overlay and without what is unset.

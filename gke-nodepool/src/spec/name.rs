@@ -107,16 +107,22 @@ impl NodePoolSpec {
     /// The API's `NodePool` to create, with its mark.
     pub(crate) fn as_new_pool(&self) -> Value {
         let mut pool = self.as_json().clone();
-        if let Some(prefix) = self.name_prefix() {
-            json::put(&mut pool, &prefix_mark_path(), prefix.into());
-        }
+        self.add_prefix_mark(&mut pool);
         pool
     }
 
-    /// Whether `pool` has the spec's name, or is in its cluster and has its mark.
+    pub(crate) fn add_prefix_mark(&self, pool: &mut Value) {
+        if let Some(prefix) = self.name_prefix() {
+            json::put(pool, &prefix_mark_path(), prefix.into());
+        }
+    }
+
+    /// Whether `pool` has the spec's name, is in its cluster and has its mark, or stands in for it.
     pub(crate) fn describes(&self, pool: &ObservedPool) -> bool {
         let has_mark = self.name_prefix().is_some() && self.name_prefix() == pool.name_prefix();
-        pool.id() == self.id() || (has_mark && pool.id().cluster_id() == self.id().cluster_id())
+        pool.id() == self.id()
+            || (has_mark && pool.id().cluster_id() == self.id().cluster_id())
+            || crate::replace::stands_in_for(pool, self)
     }
 
     /// Whether it has a field that v1 of GKE's API lacks.

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::json;
 
 /// What only GKE writes.
-const OUTPUTS: &[&str] = &[
+pub(crate) const OUTPUTS: &[&str] = &[
     "conditions",
     "etag",
     "instanceGroupUrls",

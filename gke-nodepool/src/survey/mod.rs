@@ -6,8 +6,8 @@ use gcp_types::Result;
 
 use crate::concurrent::read_each;
 use crate::google::Google;
-use crate::observe::{self, ListedSizes, Roster};
-use crate::{ClusterId, NodePoolSpec, ObservedPool, Plan};
+use crate::observe::{ListedSizes, Roster};
+use crate::{ClusterId, NodePoolSpec, ObservedPool, Plan, replace};
 
 /// A plan, and the pool that it was made from.
 struct Draft {
@@ -16,25 +16,31 @@ struct Draft {
 }
 
 impl Draft {
-    fn new(spec: &NodePoolSpec, pool: Option<ObservedPool>) -> Result<Self> {
-        let plan = crate::plan(spec, pool.as_ref())?;
+    fn new(spec: &NodePoolSpec, pool: Option<ObservedPool>, is_under_way: bool) -> Result<Self> {
+        let plan = crate::plan::plan_amid(spec, pool.as_ref(), is_under_way)?;
         Ok(Self { plan, pool })
     }
 }
 
 pub(crate) async fn plan(google: &Google, spec: &NodePoolSpec) -> Result<Plan> {
-    let mut draft = Draft::new(spec, observe::find_for(google, spec).await?)?;
+    // Only the list shows a successor beside the pool.
+    let roster = Listing::of(spec).read(google).await?;
+    let (pool, plan) = replace::survey(google, spec, &roster).await?;
+    let mut draft = Draft { plan, pool };
     hardware::add_notices(google, vec![&mut draft]).await;
     Ok(draft.plan)
 }
 
 pub(crate) async fn plan_all(google: &Google, specs: &[NodePoolSpec]) -> Vec<Result<Plan>> {
     let pools = find_all(google, specs).await;
-    let sizes = ListedSizes::read(google, pools.iter().flatten().flatten().collect()).await;
+    let found = pools.iter().flatten().flat_map(|(pool, _)| pool);
+    let sizes = ListedSizes::read(google, found.collect()).await;
     let mut drafts = Vec::with_capacity(specs.len());
     for (spec, pool) in specs.iter().zip(pools) {
-        let pool = pool.and_then(|pool| pool.map(|pool| sizes.add_to(pool)).transpose());
-        drafts.push(pool.and_then(|pool| Draft::new(spec, pool)));
+        drafts.push(pool.and_then(|(pool, is_under_way)| {
+            let pool = pool.map(|pool| sizes.add_to(pool)).transpose()?;
+            Draft::new(spec, pool, is_under_way)
+        }));
     }
     hardware::add_notices(google, drafts.iter_mut().flatten().collect()).await;
     drafts.into_iter().map(|draft| Ok(draft?.plan)).collect()
@@ -63,13 +69,17 @@ impl Listing {
     }
 }
 
-/// Each spec's pool, without its node counts.
-async fn find_all(google: &Google, specs: &[NodePoolSpec]) -> Vec<Result<Option<ObservedPool>>> {
+/// Each spec's pool, without its node counts, and whether it is being replaced.
+async fn find_all(
+    google: &Google,
+    specs: &[NodePoolSpec],
+) -> Vec<Result<(Option<ObservedPool>, bool)>> {
     let listings = specs.iter().map(Listing::of).collect();
     let rosters = read_each(listings, |listing| listing.read(google)).await;
     let find = |spec| {
         let roster = rosters[&Listing::of(spec)].as_ref().map_err(Clone::clone)?;
-        Ok(roster.pool_of(spec)?.cloned())
+        let pool = replace::serving(spec, roster)?.cloned();
+        Ok((pool, replace::is_under_way(spec, roster)))
     };
     specs.iter().map(find).collect()
 }

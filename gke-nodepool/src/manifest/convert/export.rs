@@ -8,6 +8,7 @@ use super::table;
 use super::write::{is_empty, remove};
 use crate::format::FormatVersion;
 use crate::plan::taints;
+use crate::replace::NOTE_LABEL;
 use crate::spec::{MARK_PREFIX, SANDBOX_KEY, SCOPE_PREFIX};
 use crate::{NodePoolSpec, ObservedPool, json};
 
@@ -93,7 +94,9 @@ fn drop_additions(stored: &mut Value) {
         |taint: &Value| taint["key"] == SANDBOX_KEY || taints::may_come_with(config, taint);
     let all = json::items(&config["taints"]).iter();
     config["taints"] = all.filter(|taint| !is_gkes(taint)).cloned().collect();
-    config["labels"] = json::without(&config["labels"], |key| key == SANDBOX_KEY);
+    config["labels"] = json::without(&config["labels"], |key| {
+        [SANDBOX_KEY, NOTE_LABEL].contains(&key)
+    });
     config["resourceLabels"] =
         json::without(&config["resourceLabels"], |key| key.starts_with("goog-"));
     config["metadata"] = json::without(&config["metadata"], |key| key.starts_with(MARK_PREFIX));

@@ -1,0 +1,70 @@
+//! Replaces a pool with a successor, one write at a time, with the cloud as the only state.
+//!
+//! A `mark` proves that a pool is a successor, and a `note` holds what is still to be put back.
+//! `lineage` finds a spec's pools by them, `decide` picks the next write without I/O, and `advance`
+//! does the reading and the sending, for `apply` and for the reconciler alike.
+
+mod advance;
+mod decide;
+mod lineage;
+mod mark;
+mod note;
+mod successor;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use gcp_types::Result;
+
+pub(crate) use advance::{Progress, advance};
+use lineage::Lineage;
+pub(crate) use mark::{interim_name, stands_in_for};
+pub(crate) use note::{NOTE_LABEL, as_it_was};
+
+use crate::google::Google;
+use crate::observe::{self, Roster};
+use crate::{NodePoolSpec, ObservedPool, Plan};
+
+/// Whether a replacement has begun and not ended.
+pub(crate) fn is_under_way(spec: &NodePoolSpec, roster: &Roster) -> bool {
+    Lineage::of(spec, roster).is_ok_and(|lineage| match lineage {
+        Lineage::Absent => false,
+        Lineage::Alone(pool) => is_unfinished(spec, pool),
+        Lineage::Pair { .. } | Lineage::Estranged { .. } => true,
+    })
+}
+
+/// Whether the pool itself shows that it is part of a replacement.
+pub(crate) fn is_unfinished(spec: &NodePoolSpec, pool: &ObservedPool) -> bool {
+    note::has_note(pool) || stands_in_for(pool, spec)
+}
+
+/// The spec's pool and what a replacement has made beside it, the successor first.
+pub(crate) fn members<'a>(
+    spec: &NodePoolSpec,
+    roster: &'a Roster,
+) -> Result<Vec<&'a ObservedPool>> {
+    Ok(Lineage::of(spec, roster)?.members())
+}
+
+/// The spec's pool. Of two, it is the one that is being replaced.
+pub(crate) fn serving<'a>(
+    spec: &NodePoolSpec,
+    roster: &'a Roster,
+) -> Result<Option<&'a ObservedPool>> {
+    Ok(members(spec, roster)?.pop())
+}
+
+/// The [`serving`] pool with its sizes, and the plan for it.
+pub(crate) async fn survey(
+    google: &Google,
+    spec: &NodePoolSpec,
+    roster: &Roster,
+) -> Result<(Option<ObservedPool>, Plan)> {
+    let pool = match serving(spec, roster)? {
+        Some(pool) => Some(observe::with_counts(google, pool.clone()).await?),
+        None => None,
+    };
+    let plan = crate::plan::plan_amid(spec, pool.as_ref(), is_under_way(spec, roster))?;
+    Ok((pool, plan))
+}

@@ -1,0 +1,331 @@
+//! The decisions, against a cluster in which every write takes effect at once.
+
+use gcp_types::{ErrorKind, Result, Zone};
+use serde_json::{Value, json};
+
+use super::decide::{self, Next, Up};
+use super::lineage::Lineage;
+use super::mark::MARK_PATH;
+use super::note::{NOTE_LABEL, Note};
+use super::write::Write;
+use crate::observe::Roster;
+use crate::{ApiCall, NodePoolSpec, ObservedPool, json};
+
+fn spec(mut fields: Value) -> NodePoolSpec {
+    fields["formatVersion"] = 1.into();
+    fields["project"] = "demo-project".into();
+    fields["location"] = "us-central1".into();
+    fields["cluster"] = "demo".into();
+    if fields["namePrefix"].is_null() {
+        fields["name"] = "web".into();
+    }
+    serde_json::from_value(fields).unwrap()
+}
+
+fn spot() -> NodePoolSpec {
+    spec(json!({"config": {"spot": true}}))
+}
+
+#[derive(Default)]
+struct Cluster {
+    pools: Vec<ObservedPool>,
+    made: u32,
+    holds_new_nodes: bool,
+}
+
+impl Cluster {
+    /// Has the autoscaled pool `web`, of 2 and 3 nodes.
+    fn with(config: Value) -> Self {
+        let mut cluster = Self::default();
+        let pool = json!({
+            "name": "web",
+            "locations": ["us-central1-a", "us-central1-b"],
+            "autoscaling": {"enabled": true, "maxNodeCount": 9},
+            "config": config,
+        });
+        cluster.add(pool, [2, 3]);
+        cluster
+    }
+
+    fn new() -> Self {
+        Self::with(json!({"labels": {"team": "shop"}}))
+    }
+
+    fn add(&mut self, mut pool: Value, sizes: impl IntoIterator<Item = u32>) {
+        self.made += 1;
+        pool["status"] = "RUNNING".into();
+        pool["instanceGroupUrls"] = json!([format!("groups/{}", self.made)]);
+        let name = json::text(&pool["name"]).parse().unwrap();
+        let pool = ObservedPool::from_json(spot().id().cluster_id().pool(name), pool);
+        let counts = pool.locations().into_iter().zip(sizes);
+        self.pools.push(pool.with_node_counts(counts));
+    }
+
+    fn set(&mut self, index: usize, path: &str, value: Value) {
+        let pool = &self.pools[index];
+        let mut edited = pool.as_json().clone();
+        json::put(&mut edited, path, value);
+        let counts = pool.node_counts().unwrap().clone();
+        self.pools[index] =
+            ObservedPool::from_json(pool.id().clone(), edited).with_node_counts(counts);
+    }
+
+    fn resize(&mut self, index: usize, nodes: u32) {
+        let pool = self.pools[index].clone();
+        let zones = pool.locations().into_iter();
+        self.pools[index] = pool.with_node_counts(zones.map(|zone: Zone| (zone, nodes)));
+    }
+
+    fn next(&self, spec: &NodePoolSpec) -> Result<Next> {
+        let roster = Roster::of(self.pools.clone());
+        let up = |pool: &ObservedPool| pool.node_counts().unwrap().clone();
+        match Lineage::of(spec, &roster)? {
+            Lineage::Alone(pool) => decide::alone(spec, pool),
+            Lineage::Pair { old, new } if decide::is_unwanted(spec, old, new)? => {
+                decide::discard((old, &up(old)), (new, &up(new)))
+            }
+            Lineage::Pair { old, new } if self.holds_new_nodes => {
+                decide::hand_over(spec, old, new, &Up::new())
+            }
+            Lineage::Pair { old, new } => decide::hand_over(spec, old, new, &up(new)),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    fn take(
+        &mut self,
+        Write {
+            pool, call, body, ..
+        }: &Write,
+    ) {
+        let nodes = |count: &Value| u32::try_from(count.as_u64().unwrap()).unwrap();
+        let Some(index) = self.pools.iter().position(|it| it.id() == pool) else {
+            let size = nodes(&body["nodePool"]["initialNodeCount"]);
+            return self.add(body["nodePool"].clone(), std::iter::repeat(size));
+        };
+        match (call, json::entries(body).next()) {
+            (ApiCall::Delete, _) => drop(self.pools.remove(index)),
+            (ApiCall::SetSize, Some((_, count))) => self.resize(index, nodes(count)),
+            (_, Some(("labels", it))) => self.set(index, "config.labels", it["labels"].clone()),
+            (_, Some((key, value))) => self.set(index, key, value.clone()),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// Makes up to `most` writes, and gives the first word of each.
+    fn run(&mut self, spec: &NodePoolSpec, most: usize) -> String {
+        let mut words = Vec::new();
+        while words.len() < most
+            && let Next::Send(write) = self.next(spec).unwrap()
+        {
+            self.take(&write);
+            words.extend(write.doing.split(' ').next().map(str::to_owned));
+        }
+        words.join(" ")
+    }
+
+    /// Checks that one pool is left, with the old one's settings and no fewer nodes.
+    fn finish(&mut self, spec: &NodePoolSpec) -> String {
+        let story = self.run(spec, 50);
+        assert!(matches!(self.next(spec), Ok(Next::Done)), "{story}");
+        let [pool] = self.pools.as_slice() else {
+            panic!("{story}");
+        };
+        assert!(crate::plan(spec, Some(pool)).unwrap().is_empty(), "{story}");
+        let pool_json = pool.as_json();
+        assert_eq!(
+            pool_json["autoscaling"],
+            json!({"enabled": true, "maxNodeCount": 9})
+        );
+        assert_eq!(pool_json["config"]["labels"], json!({"team": "shop"}));
+        assert_ne!(*json::at(pool_json, super::note::BUDGETS), true, "{story}");
+        assert!(pool.node_count() >= Some(5), "{story}");
+        story
+    }
+
+    fn successor(&self, spec: &NodePoolSpec) -> Value {
+        match self.next(spec).unwrap() {
+            Next::Send(write) => write.body["nodePool"].clone(),
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_name_takes_two_hops_and_a_prefix_one() {
+    let hop = "creating noting stopping making deleting";
+    let both = format!("{hop} creating making deleting restoring marking");
+    assert_eq!(Cluster::new().finish(&spot()), both);
+
+    let marks = json!({"gke-nodepool-name-prefix": "web-"});
+    let mut cluster = Cluster::with(json!({"labels": {"team": "shop"}, "metadata": marks}));
+    let prefixed = spec(json!({"namePrefix": "web-", "config": {"spot": true}}));
+    assert_eq!(
+        cluster.finish(&prefixed),
+        format!("{hop} restoring marking")
+    );
+}
+
+#[test]
+fn deleting_first_makes_nodes_once_and_as_many_as_there_last_were() {
+    let spec = spec(json!({"replacement": "delete-first", "config": {"spot": true}}));
+    let mut cluster = Cluster::new();
+    cluster.run(&spec, 1);
+    cluster.resize(0, 6);
+    assert!(
+        cluster
+            .finish(&spec)
+            .ends_with("deleting growing restoring marking")
+    );
+    assert_eq!(cluster.pools[0].node_count(), Some(12));
+}
+
+#[test]
+fn the_spec_can_change_after_any_write() {
+    let changes = [
+        json!({"config": {"spot": false}}),
+        json!({"config": {"spot": true, "minCpuPlatform": "AMD Milan"}}),
+        json!({"config": {"spot": true}, "replacement": "delete-first"}),
+    ];
+    for changed in changes.map(spec) {
+        for writes in 0..=10 {
+            let mut cluster = Cluster::new();
+            cluster.run(&spot(), writes);
+            cluster.finish(&changed);
+        }
+    }
+}
+
+#[test]
+fn the_old_pool_is_untouched_until_enough_instances_run() {
+    let mut cluster = Cluster::new();
+    cluster.holds_new_nodes = true;
+    assert_eq!(cluster.run(&spot(), 50), "creating");
+    cluster.resize(0, 7);
+    assert_eq!(cluster.run(&spot(), 50), "growing");
+    let next = cluster.next(&spot()).unwrap();
+    assert!(
+        matches!(&next, Next::Wait(why) if why.contains("0 of 7")),
+        "{next:?}"
+    );
+}
+
+#[test]
+fn a_successor_that_fails_late_gives_the_old_pool_its_settings_back() {
+    let mut cluster = Cluster::new();
+    cluster.run(&spot(), 4);
+    cluster.set(1, "status", "RUNNING_WITH_ERROR".into());
+    assert_eq!(cluster.run(&spot(), 3), "restoring restoring marking");
+    assert!(cluster.pools[0].autoscaling().enabled());
+    let error = cluster.next(&spot()).unwrap_err();
+    assert!(error.to_string().contains("RUNNING_WITH_ERROR"), "{error}");
+}
+
+#[test]
+fn a_successor_that_lacks_the_change_is_not_made_again_and_again() {
+    let mut cluster = Cluster::new();
+    cluster.run(&spot(), 1);
+    cluster.set(1, "config.spot", false.into());
+    assert_eq!(
+        cluster.next(&spot()).unwrap_err().kind(),
+        ErrorKind::Conflict
+    );
+}
+
+#[test]
+fn only_its_own_mark_makes_a_pool_a_successor() {
+    let mut cluster = Cluster::new();
+    cluster.run(&spot(), 1);
+    let members = |cluster: &Cluster| {
+        let roster = Roster::of(cluster.pools.clone());
+        super::members(&spot(), &roster).unwrap().len()
+    };
+    assert_eq!(members(&cluster), 2);
+    let mark = json::text(json::at(cluster.pools[1].as_json(), MARK_PATH)).to_owned();
+    let copied = mark.replace(cluster.pools[1].name(), "other");
+    for forged in [Value::Null, "{}".into(), copied.into()] {
+        cluster.set(1, MARK_PATH, forged);
+        assert_eq!(members(&cluster), 1);
+    }
+}
+
+#[test]
+fn what_gke_wrote_stays_behind_and_the_rest_carries_over() {
+    let taint = |key: &str| json!({"key": key, "value": "yes", "effect": "NO_SCHEDULE"});
+    let mut cluster = Cluster::with(json!({
+        "accelerators": [{"acceleratorType": "nvidia-l4", "acceleratorCount": "1"}],
+        "diskSizeGb": 100,
+        "bootDisk": {"sizeGb": "100", "provisionedIops": "3000"},
+        "effectiveCgroupMode": "EFFECTIVE_CGROUP_MODE_V2",
+        "metadata": {"owner": "ada"},
+        "resourceLabels": {"goog-gke-accelerator-type": "nvidia-l4", "team": "shop"},
+        "taints": [taint("nvidia.com/gpu"), taint("only")],
+        "fieldOfTomorrow": 1,
+    }));
+    cluster.set(0, "version", "1.33.4-gke.2".into());
+    cluster.set(
+        0,
+        "management",
+        json!({"autoUpgrade": true, "upgradeOptions": {}}),
+    );
+    let mut pool = cluster.successor(&spec(json!({
+        "version": "1.32",
+        "locations": ["us-central1-c"],
+        "config": {"diskSizeGb": 50, "metadata": {"role": "web"}},
+    })));
+    for ours in ["name", "config.labels", MARK_PATH] {
+        json::remove(&mut pool, ours);
+    }
+    let expected = json!({
+        "version": "1.33.4-gke.2",
+        "locations": ["us-central1-c"],
+        "initialNodeCount": 5,
+        "management": {"autoUpgrade": true},
+        "config": {
+            "accelerators": [{"acceleratorType": "nvidia-l4", "acceleratorCount": "1"}],
+            "diskSizeGb": 50,
+            "bootDisk": {"provisionedIops": "3000"},
+            "metadata": {"owner": "ada", "role": "web"},
+            "resourceLabels": {"team": "shop"},
+            "taints": [taint("only")],
+            "fieldOfTomorrow": 1,
+        },
+    });
+    assert_eq!(pool, expected);
+}
+
+#[test]
+fn a_pod_range_that_two_pools_would_create_is_refused() {
+    let mut cluster = Cluster::with(json!({"metadata": {"gke-nodepool-name-prefix": "web-"}}));
+    let own = json!({"podRange": "old", "podIpv4CidrBlock": "10.96.0.0/14"});
+    cluster.set(0, "networkConfig", own);
+    for (prefix, name, block, is_refused) in [
+        (Some("web-"), Some("old"), "/14", true),
+        (Some("web-"), Some("new"), "10.97.0.0/16", true),
+        (Some("web-"), Some("new"), "10.100.0.0/14", false),
+        (None, Some("new"), "/14", true),
+        (None, None, "10.100.0.0/14", true),
+        (None, None, "/14", false),
+    ] {
+        let network = json!({"createPodRange": true, "podRange": name, "podIpv4CidrBlock": block});
+        let fields =
+            json!({"namePrefix": prefix, "networkConfig": network, "config": {"spot": true}});
+        let plan = crate::plan(&spec(fields), cluster.pools.first());
+        assert_eq!(plan.is_err(), is_refused, "{prefix:?} {name:?} {block}");
+    }
+}
+
+#[test]
+fn a_note_reads_back_and_a_later_format_is_refused() {
+    let mut cluster = Cluster::new();
+    let limits = json!({"enabled": true, "totalMinNodeCount": 2, "totalMaxNodeCount": 15000, "locationPolicy": "ANY"});
+    cluster.set(0, "autoscaling", limits);
+    let note = Note::of(&cluster.pools[0]).unwrap().owing(1000);
+    assert_eq!(note.to_string(), "v1.1000.false.ANY.false.0.0.2.15000");
+    let mut read = |text: &str| {
+        cluster.set(0, "config.labels", json!({NOTE_LABEL: text}));
+        Note::on(&cluster.pools[0])
+    };
+    assert_eq!(read(&note.to_string()).unwrap(), Some(note));
+    assert!(read("v2.3.false").is_err() && read("v1.3.false.ANY").is_err());
+}
