@@ -14,7 +14,7 @@ use gcp_emulator::Emulator;
 use gke_nodepool::DeletionPolicy;
 use gke_nodepool::manifest::{Manifests, json_schema};
 use gke_nodepool::{
-    Allow, CancelHandle, Diagnostic, DiagnosticCode, Diagnostics, ErrorKind, Impact, Location,
+    Allow, CancelHandle, Diagnostic, DiagnosticCode, Diagnostics, ErrorKind, Location,
     NodePools, Plan, PoolEvent, PoolId, ProjectId,
 };
 use serde_json::{Value, json};
@@ -243,15 +243,18 @@ impl Session {
             let result = if manifest.deletion_policy() == DeletionPolicy::Abandon {
                 "abandoned"
             } else {
-                // A pool with a name prefix may be found under another name.
-                match self.unless_cancelled(pools.find(manifest.spec())).await? {
-                    Ok(Some(found)) => {
-                        pool = found.id().clone();
-                        self.delete_pool(&pools, &pool).await?;
-                        "deleted"
+                let mut result = "absent";
+                // A name prefix or a half-done replacement leaves pools under other names.
+                loop {
+                    match self.unless_cancelled(pools.find(manifest.spec())).await? {
+                        Ok(Some(found)) => pool = found.id().clone(),
+                        Err(error) if error.kind() != ErrorKind::MissingDependency => Err(error)?,
+                        _ => break result,
                     }
-                    Err(error) if error.kind() != ErrorKind::MissingDependency => Err(error)?,
-                    _ => "absent",
+                    if !self.delete_pool(&pools, &pool).await? {
+                        break result;
+                    }
+                    result = "deleted";
                 }
             };
             self.output.text(format!("{pool}: {result}"));
@@ -325,13 +328,7 @@ fn refusal(plan: &Plan, allow: Allow) -> Option<String> {
         .flat_map(|step| step.fields())
         .collect::<Vec<_>>()
         .join(", ");
-    if impact == Impact::ReplacePool {
-        Some(format!(
-            "{pool}: {fields} needs a new pool (replace-pool); give it a new name"
-        ))
-    } else {
-        (!allow.permits(impact)).then(|| format!("{pool}: {fields} needs --allow {impact}"))
-    }
+    (!allow.permits(impact)).then(|| format!("{pool}: {fields} needs --allow {impact}"))
 }
 
 fn report(progress: &Progress, event: &PoolEvent) {

@@ -32,6 +32,8 @@ mod pages {
     mod node_pool_rollouts {}
     #[doc = include_str!("../docs/node-pool-specs.md")]
     mod node_pool_specs {}
+    #[doc = include_str!("../docs/replacing-pools.md")]
+    mod replacing_pools {}
     #[doc = include_str!("../docs/os-login.md")]
     mod os_login {}
     #[doc = include_str!("../docs/post-processors.md")]

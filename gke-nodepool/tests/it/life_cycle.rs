@@ -141,9 +141,9 @@ async fn a_plan_above_the_consent_writes_nothing() {
     let plan = gke
         .plan(json!({"config": {"tags": ["a"], "spot": true}}))
         .await;
-    let error = gke.pools.apply(plan, Allow::ReplacePool).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Unsupported);
-    assert!(error.to_string().contains("config.spot"), "{error}");
+    let error = gke.pools.apply(plan, Allow::RecreateNodes).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::ConsentRequired);
+    assert!(error.to_string().contains("spot, tags (needs a new pool)"), "{error}");
     assert!(gke.writes().is_empty());
 }
 

@@ -10,9 +10,28 @@ fn a_new_pool() {
 }
 
 #[test]
+fn a_replacement() {
+    assert_snapshot!(plan_for(
+        json!({"config": {"spot": true, "machineType": "e2-standard-4"}}),
+        json!({}),
+    ));
+}
+
+#[test]
 fn every_field_changed() {
-    let pool = live(json!({"config": {"labels": {"old": "x"}}}));
-    assert_snapshot!(gke_nodepool::plan(&every_field(), Some(&pool)).unwrap());
+    // The fields that would need a new pool, and so make one step of all, are as the spec has them.
+    let spec = every_field();
+    let (wanted, config) = (spec.as_json(), &spec.as_json()["config"]);
+    let pool = live(json!({
+        "maxPodsConstraint": wanted["maxPodsConstraint"],
+        "config": {
+            "labels": {"old": "x"},
+            "serviceAccount": config["serviceAccount"],
+            "oauthScopes": config["oauthScopes"],
+            "spot": true,
+        },
+    }));
+    assert_snapshot!(gke_nodepool::plan(&spec, Some(&pool)).unwrap());
 }
 
 #[test]
