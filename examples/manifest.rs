@@ -14,8 +14,8 @@ use gcp_emulator::Emulator;
 use gke_nodepool::DeletionPolicy;
 use gke_nodepool::manifest::{Manifests, json_schema};
 use gke_nodepool::{
-    Allow, CancelHandle, Diagnostic, DiagnosticCode, Diagnostics, ErrorKind, Location,
-    NodePools, Plan, PoolEvent, PoolId, ProjectId,
+    Allow, CancelHandle, Diagnostic, DiagnosticCode, Diagnostics, ErrorKind, Location, NodePools,
+    Plan, PoolEvent, PoolId, ProjectId,
 };
 use serde_json::{Value, json};
 use support::{CloudOptions, Output, Progress, Result};

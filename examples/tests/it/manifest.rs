@@ -122,6 +122,21 @@ async fn apply_writes_to_no_pool_unless_all_have_consent() {
 }
 
 #[tokio::test]
+async fn a_pool_is_replaced_only_with_that_consent() {
+    let emulator = Emulator::start().await.unwrap();
+    let first = file(SAMPLE);
+    assert_eq!(run(on(&emulator, &["apply"]).arg(first.path())).await.0, 0);
+
+    let changed = file(&SAMPLE.replace("spot: true", "spot: false"));
+    for (allow, code, is_spot) in [("recreate-nodes", 1, true), ("replace-pool", 0, false)] {
+        let ended = run(on(&emulator, &["apply", "--allow", allow]).arg(changed.path())).await;
+        assert_eq!(ended.0, code, "{}", ended.2);
+        let pool = emulator.node_pool(BATCH).unwrap();
+        assert_eq!(pool["config"]["spot"] == true, is_spot);
+    }
+}
+
+#[tokio::test]
 async fn a_pool_is_read_exported_and_deleted_unless_abandoned() {
     let emulator = Emulator::start().await.unwrap();
     let sample = file(SAMPLE);

@@ -45,7 +45,7 @@ pub(super) async fn run(session: &mut Session, plan: &Plan) -> Result<ObservedPo
     let (pool, rest) = replace::survey(&session.google, plan.spec(), &roster).await?;
     let mut pool = pool.ok_or_else(changed_since)?;
     session.id = pool.id().clone();
-    // A successor starts at the old pool's size, so the spec's own count is among what is left.
+    // A successor is no smaller than the old pool, so a lower count in the spec is still to come.
     for step in rest.steps() {
         let is_announced = |field| field == NODE_COUNT || announces(plan, field);
         let is_covered = step.impact() == Impact::KeepNodes || step.fields().all(is_announced);
@@ -104,7 +104,8 @@ async fn hand_over(session: &mut Session, spec: &NodePoolSpec) -> Result<()> {
         if !is_ours {
             continue;
         }
-        if ended.has_failed() {
+        // After a failed successor, the next round puts the old pool right and says what to do.
+        if ended.has_failed() && !(ended.is_creation() && has_successor(session, spec).await) {
             return Err(ended.failure(&Value::Null).context(last));
         }
         (backoff, setbacks, repeats) = (session.backoff(), 0, repeats + 1);
@@ -113,6 +114,11 @@ async fn hand_over(session: &mut Session, spec: &NodePoolSpec) -> Result<()> {
             return Err(Error::new(ErrorKind::Conflict, message).context(last));
         }
     }
+}
+
+async fn has_successor(session: &Session, spec: &NodePoolSpec) -> bool {
+    let roster = Roster::read(&session.google, spec.id().cluster_id()).await;
+    roster.is_ok_and(|roster| replace::members(spec, &roster).is_ok_and(|pools| pools.len() > 1))
 }
 
 /// Whether a fresh look may get past it. A stale etag is refused as `ABORTED`.

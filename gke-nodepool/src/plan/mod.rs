@@ -27,7 +27,7 @@ pub(crate) use merge::merged;
 pub use peak::Peak;
 pub use planner::plan;
 pub(crate) use planner::{differences, plan_amid};
-pub(crate) use replacement::{REPLACEMENT, check_pod_range};
+pub(crate) use replacement::{REPLACEMENT, check_pod_range, declared_size};
 pub(crate) use size::NODE_COUNT;
 pub use step::{ApiCall, Change, Step};
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::display::counted;
+use super::replacement::declared_size;
 use super::size::{Sizes, count};
 use super::{ApiCall, Impact, Step, machine, rules};
 use crate::{NodePoolSpec, ObservedPool, Replacement, json};
@@ -130,7 +131,10 @@ pub(super) fn measure(
             Impact::RecreateNodes => Some(next.sizes.total()),
             Impact::ReplacePool => Some(state.sizes.total()),
         };
-        let high = state.highest_on_the_way(step, spec, &next);
+        let high = match step.impact {
+            Impact::ReplacePool => state.highest_in_replacement(spec, pool, &next),
+            _ => state.highest_on_the_way(step, &next),
+        };
         step.peak = Some(high.beyond(state.usage()));
         highest = highest.max(high);
         state = next;
@@ -172,11 +176,10 @@ impl State {
         next
     }
 
-    fn highest_on_the_way(&self, step: &Step, spec: &NodePoolSpec, next: &Self) -> Usage {
+    fn highest_on_the_way(&self, step: &Step, next: &Self) -> Usage {
         let (old_gpus, new_gpus) = (machine::gpus(&self.config), machine::gpus(&next.config));
         let overlap = match step.impact {
-            Impact::RecreateNodes => self.overlap_in_rollout(step),
-            Impact::ReplacePool => return self.highest_in_replacement(spec, next),
+            Impact::RecreateNodes | Impact::ReplacePool => self.overlap_in_rollout(step),
             // New nodes may be there before those that go have drained.
             Impact::KeepNodes | Impact::RemoveNodes => {
                 let added = next.sizes.lost_in(&self.sizes);
@@ -188,8 +191,15 @@ impl State {
         first.max(last)
     }
 
-    fn highest_in_replacement(&self, spec: &NodePoolSpec, next: &Self) -> Usage {
-        let nodes = self.sizes.of_successor(&next.sizes);
+    fn highest_in_replacement(
+        &self,
+        spec: &NodePoolSpec,
+        pool: &ObservedPool,
+        next: &Self,
+    ) -> Usage {
+        let nodes = self
+            .sizes
+            .of_successor(&next.sizes, |zones| declared_size(spec, pool, zones));
         let successor = Usage::of(nodes, machine::gpus(&next.config));
         let beside_it = match (spec.replacement(), spec.name_prefix()) {
             (Replacement::DeleteFirst, _) => Usage::default(),

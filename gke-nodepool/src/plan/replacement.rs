@@ -69,6 +69,21 @@ fn warnings(spec: &NodePoolSpec, pool: &ObservedPool) -> impl Iterator<Item = St
     .into_iter()
 }
 
+/// The fewest nodes per zone that the spec itself asks for. `pool` is without passing changes.
+pub(crate) fn declared_size(spec: &NodePoolSpec, pool: &ObservedPool, zones: u32) -> u32 {
+    let declared = &spec.as_json()["autoscaling"];
+    let limit = |key| json::count(&declared[key]).and_then(|it| it.try_into().ok());
+    match declared["enabled"]
+        .as_bool()
+        .unwrap_or(pool.autoscaling().enabled())
+    {
+        true => limit("minNodeCount")
+            .or(limit("totalMinNodeCount").map(|it: u32| it.div_ceil(zones.max(1)))),
+        false => spec.node_count(),
+    }
+    .unwrap_or(0)
+}
+
 /// Refuses a pod range that two pools, which exist at the same time, would each have to create.
 pub(crate) fn check_pod_range(spec: &NodePoolSpec, old: &ObservedPool) -> Result<()> {
     let network = &spec.as_json()["networkConfig"];

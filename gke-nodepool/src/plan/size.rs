@@ -158,9 +158,10 @@ impl Sizes {
     }
 
     /// The size of a successor in the zones of `later`: even, and no smaller in a zone or in all.
-    pub(super) fn of_successor(&self, later: &Self) -> u64 {
+    pub(super) fn of_successor(&self, later: &Self, least: impl Fn(u32) -> u32) -> u64 {
         let zones = later.by_zone.len().max(1) as u64;
         self.largest()
+            .max(least(zones.try_into().unwrap_or(u32::MAX)).into())
             .max(self.total().div_ceil(zones))
             .saturating_mul(zones)
     }

@@ -73,13 +73,31 @@ pub(super) fn discard(
     if new_up.values().all(|up| *up == 0) {
         return Ok(Next::Send(Write::delete(new)));
     }
+    if has_failed(old)
+        || old
+            .node_counts()
+            .is_some_and(|it| it.len() < old.locations().len())
+    {
+        let (old, new) = (old.name(), new.name());
+        let message =
+            format!("{new} no longer fits the spec, but {old} is too broken to take its pods");
+        return Err(Error::new(ErrorKind::Conflict, message)
+            .with_advice(format!("repair {old}, or delete it")));
+    }
     let sizes = old.node_counts().into_iter().flatten();
     let sizes = sizes.map(|(zone, size)| (zone.clone(), *size));
     if let Some(wait) = unsettled(old)?.or_else(|| shortfall(old, old_up, sizes)) {
         return Ok(wait);
     }
-    let write = Write::budgets(new, true).unwrap_or_else(|| Write::delete(new));
-    Ok(Next::Send(write))
+    let write = resume_autoscaling(old)?.or_else(|| Write::budgets(new, true));
+    Ok(Next::Send(write.unwrap_or_else(|| Write::delete(new))))
+}
+
+/// Lets a pool that has to serve on grow again. It keeps its note.
+fn resume_autoscaling(pool: &ObservedPool) -> Result<Option<Write>> {
+    let own = as_it_was(pool)?;
+    let is_set_aside = own.autoscaling().enabled() && !pool.autoscaling().enabled();
+    Ok(is_set_aside.then(|| Write::restore_autoscaling(pool, &own.as_json()["autoscaling"])))
 }
 
 /// Moves on from the old pool to its successor, of which `up` is running.
@@ -94,13 +112,14 @@ pub(super) fn hand_over(
     }
     if let Some(error) = fault_of(spec, old, new)? {
         // A successor can fail late, and the old pool then serves on as it did before.
-        return match has_note(old) && !stands_in_for(old, spec) {
-            true => put_right(spec, old).map(Next::Send),
-            false => Err(error),
+        let write = match has_note(old) && !stands_in_for(old, spec) {
+            true => Some(put_right(spec, old)?),
+            false => resume_autoscaling(old)?,
         };
+        return write.map(Next::Send).ok_or(error);
     }
     // This is asked anew before each write, since the old pool can grow until it stops autoscaling.
-    let nodes = nodes_for(old, new.locations().len())?;
+    let nodes = nodes_for(spec, old, new.locations().len())?;
     if spec.replacement() == Replacement::CreateFirst {
         if let Some(write) = Write::stop_autoscaling(new).or_else(|| Write::grow(new, nodes)) {
             return Ok(Next::Send(write));

@@ -41,7 +41,7 @@ pub(super) fn create(spec: &NodePoolSpec, old: &ObservedPool) -> Result<Write> {
     let mut pool = plan::merged(spec, &as_it_was(old)?)?;
     drop_what_is_gkes(&mut pool, spec, old);
 
-    let owed = nodes_for(old, json::items(&pool["locations"]).len())?;
+    let owed = nodes_for(spec, old, json::items(&pool["locations"]).len())?;
     let nodes = match spec.replacement() {
         Replacement::CreateFirst => owed,
         Replacement::DeleteFirst => 0,
@@ -68,14 +68,17 @@ pub(super) fn create(spec: &NodePoolSpec, old: &ObservedPool) -> Result<Write> {
 }
 
 /// The nodes that each of a successor's zones needs, so that none has fewer than before, and
-/// neither has the pool as a whole. GKE takes one count for all zones.
-pub(super) fn nodes_for(old: &ObservedPool, zones: usize) -> Result<u32> {
+/// neither has the pool as a whole, nor fewer than the spec asks for.
+///
+/// GKE takes one count for all zones.
+pub(super) fn nodes_for(spec: &NodePoolSpec, old: &ObservedPool, zones: usize) -> Result<u32> {
     let owed = Note::of(old)?.nodes;
     let sizes = old.node_counts().into_iter().flatten();
     let sizes = sizes.map(|(_, size)| owed.max(*size));
     let total = sizes.clone().fold(0, u32::saturating_add);
     let zones = u32::try_from(zones.max(1)).unwrap_or(u32::MAX);
-    Ok(sizes.fold(owed, u32::max).max(total.div_ceil(zones)))
+    let least = plan::declared_size(spec, &as_it_was(old)?, zones).max(owed);
+    Ok(sizes.fold(least, u32::max).max(total.div_ceil(zones)))
 }
 
 fn drop_what_is_gkes(pool: &mut Value, spec: &NodePoolSpec, old: &ObservedPool) {

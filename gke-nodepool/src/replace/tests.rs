@@ -222,6 +222,63 @@ fn a_successor_that_fails_late_gives_the_old_pool_its_settings_back() {
 }
 
 #[test]
+fn an_interim_pool_autoscales_while_its_successor_has_failed() {
+    let mut cluster = Cluster::new();
+    cluster.run(&spot(), 6);
+    cluster.set(1, "status", "ERROR".into());
+    assert_eq!(cluster.run(&spot(), 1), "restoring");
+    cluster.next(&spot()).unwrap_err();
+    cluster.pools.pop();
+    cluster.finish(&spot());
+}
+
+#[test]
+fn a_successor_with_nodes_goes_only_if_the_old_pool_can_take_its_pods() {
+    let reverted = spec(json!({"config": {"spot": false}}));
+    let mut cluster = Cluster::new();
+    cluster.run(&spot(), 4);
+    cluster.set(0, "status", "ERROR".into());
+    assert_eq!(
+        cluster.next(&reverted).unwrap_err().kind(),
+        ErrorKind::Conflict
+    );
+    cluster.set(0, "status", "RUNNING".into());
+    assert_eq!(
+        cluster.finish(&reverted),
+        "restoring making deleting restoring marking"
+    );
+}
+
+#[test]
+fn a_successor_is_as_large_as_the_spec_asks_and_the_peak_says_so() {
+    for (mut fields, nodes) in [
+        (
+            json!({"autoscaling": {"enabled": false}, "nodeCount": 8}),
+            8,
+        ),
+        (
+            json!({"autoscaling": {"enabled": false}, "nodeCount": 1}),
+            3,
+        ),
+        (
+            json!({"autoscaling": {"enabled": true, "minNodeCount": 4, "maxNodeCount": 9}}),
+            4,
+        ),
+        (
+            json!({"autoscaling": {"enabled": true, "totalMinNodeCount": 9, "totalMaxNodeCount": 20}}),
+            5,
+        ),
+    ] {
+        fields["config"] = json!({"spot": true});
+        let (spec, cluster) = (spec(fields), Cluster::new());
+        assert_eq!(cluster.successor(&spec)["initialNodeCount"], nodes);
+        let plan = crate::plan(&spec, cluster.pools.first()).unwrap();
+        // Two pools in two zones, less the five nodes that exist.
+        assert_eq!(plan.peak().unwrap().extra_nodes(), 4 * nodes - 5);
+    }
+}
+
+#[test]
 fn a_successor_that_lacks_the_change_is_not_made_again_and_again() {
     let mut cluster = Cluster::new();
     cluster.run(&spot(), 1);

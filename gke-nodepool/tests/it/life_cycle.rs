@@ -141,9 +141,16 @@ async fn a_plan_above_the_consent_writes_nothing() {
     let plan = gke
         .plan(json!({"config": {"tags": ["a"], "spot": true}}))
         .await;
-    let error = gke.pools.apply(plan, Allow::RecreateNodes).await.unwrap_err();
+    let error = gke
+        .pools
+        .apply(plan, Allow::RecreateNodes)
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::ConsentRequired);
-    assert!(error.to_string().contains("spot, tags (needs a new pool)"), "{error}");
+    assert!(
+        error.to_string().contains("spot, tags (needs a new pool)"),
+        "{error}"
+    );
     assert!(gke.writes().is_empty());
 }
 

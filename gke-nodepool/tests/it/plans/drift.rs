@@ -93,7 +93,10 @@ fn ephemeral_storage_that_the_answer_may_hide_brings_no_new_pool() {
     let outcome = |machine: &str, (shown_at, shown): (&str, Value)| {
         let have = nested([("config.machineType", json!(machine)), (shown_at, shown)]);
         let plan = plan_for(at(path, disks(2)), have);
-        let doubts = plan.notices().iter().filter(|it| it.message().contains("shows no such disks"));
+        let doubts = plan
+            .notices()
+            .iter()
+            .filter(|it| it.message().contains("shows no such disks"));
         (plan.impact() == Impact::ReplacePool, doubts.count())
     };
     let (n2, beta) = ("n2-standard-4", "config.ephemeralStorageConfig");
