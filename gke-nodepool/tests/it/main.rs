@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[cfg(feature = "controller")]
+mod controller;
 #[cfg(feature = "manifest")]
 mod converting;
 mod faults;
