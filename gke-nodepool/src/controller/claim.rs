@@ -11,7 +11,7 @@ use serde_json::json;
 use super::object::Object;
 use crate::format::FormatVersion;
 use crate::manifest::live::CLAIM;
-use crate::{NodePoolSpec, PoolId};
+use crate::{NodePoolSpec, PoolId, replace};
 
 /// A pool, as a spec names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +61,18 @@ impl Target {
         let rest = prefix.and_then(|prefix| name.strip_prefix(prefix));
         let is_generated =
             |rest: &str| rest.len() == 8 && rest.bytes().all(|b| b.is_ascii_hexdigit());
-        name == self.pool.name().as_str() || rest.is_some_and(is_generated)
+        name == self.pool.name().as_str()
+            || rest.is_some_and(is_generated)
+            || self.has_interim(name)
+    }
+
+    /// Whether a replacement would give that name to the pool that stands in for this one.
+    fn has_interim(&self, name: &str) -> bool {
+        let interim = || self.spec().and_then(|spec| replace::interim_name(&spec));
+        self.name_prefix.is_none()
+            // This is asked of every object's name, and building a spec is slow.
+            && name.contains("-tmp-")
+            && interim().is_ok_and(|interim| interim.as_str() == name)
     }
 }
 
@@ -158,6 +169,14 @@ mod tests {
             assert_eq!(prefixed.overlaps(&target(name, None)), overlaps, "{name}");
             assert_eq!(target(name, None).overlaps(&prefixed), overlaps, "{name}");
         }
+    }
+
+    #[test]
+    fn a_fixed_name_covers_the_pool_that_stands_in_for_it() {
+        let web = target("web", None);
+        let interim = replace::interim_name(&web.spec().unwrap()).unwrap();
+        assert!(target(interim.as_str(), None).overlaps(&web));
+        assert!(!target("web-tmp-00000000", None).overlaps(&web));
     }
 
     #[test]

@@ -13,7 +13,8 @@ use super::resolve::{self, Resolved};
 use super::rivals::conflict;
 use super::term::Term;
 use crate::manifest::live::{CLAIM, MEMORY};
-use crate::{DesiredPool, Reason};
+use crate::observe::Roster;
+use crate::{DesiredPool, Reason, replace};
 
 impl Term {
     pub(super) async fn converge(&self, object: &mut Object) -> Result<Option<Duration>, Stop> {
@@ -104,14 +105,17 @@ impl Term {
         })
     }
 
+    /// Whether the pool exists, or one that stands in for it during a replacement.
     pub(super) async fn exists(&self, object: &Object, target: &Target) -> Result<bool, Stop> {
         let pools = self.tenant(object)?.pools_for(&target.pool)?;
-        match pools.find(&target.spec()?).await {
-            Err(error) if error.kind() == ErrorKind::MissingDependency => Ok(false),
-            // Several pools have the prefix's mark.
-            Err(error) if error.kind() == ErrorKind::Conflict => Ok(true),
-            found => Ok(found?.is_some()),
-        }
+        let spec = target.spec()?;
+        let google = pools.google.for_spec(&spec);
+        let roster = match Roster::read(&google, target.pool.cluster_id()).await {
+            Err(error) if error.kind() == ErrorKind::MissingDependency => return Ok(false),
+            roster => roster?,
+        };
+        // It fails if several pools have the prefix's mark.
+        Ok(!replace::members(&spec, &roster).is_ok_and(|pools| pools.is_empty()))
     }
 
     /// Writes the claim and the finalizer together, if either is missing.

@@ -136,6 +136,14 @@ mod tests {
     }
 
     #[test]
+    fn a_deletion_counts_from_its_own_second() {
+        let deleted = Object(json!({"metadata": {"deletionTimestamp": "2026-01-02T03:04:05Z"}}));
+        assert!(deleted.was_deleted_by("2026-01-02T03:04:05Z"));
+        assert!(!deleted.was_deleted_by("2026-01-02T03:04:04Z"));
+        assert!(!Object(json!({})).was_deleted_by("2026-01-02T03:04:05Z"));
+    }
+
+    #[test]
     fn our_own_annotations_are_no_new_wish() {
         let with = |annotations: Value| Object(json!({"metadata": {"annotations": annotations}}));
         let plain = with(Value::Null);

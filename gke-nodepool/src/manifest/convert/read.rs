@@ -9,7 +9,7 @@ use super::field::{Field, Kind, LinkForm, Need};
 use super::origins::{Origins, Spot, annotation_path, join};
 use super::scalar::{self, mismatch};
 use super::{EXTRA_FIELDS, PROJECT_ID, Place, REPLACEMENT, Reference, advice, link, sizing, table};
-use crate::{NodePoolSpec, json};
+use crate::{NodePoolSpec, Replacement, json};
 
 type Resolve<'a> = dyn FnMut(&Reference) -> Result<String, String> + 'a;
 
@@ -161,17 +161,15 @@ impl Reader<'_, '_> {
     }
 
     fn add_replacement(&mut self, stored: &mut Value, annotation: &Value) {
+        if annotation.is_null() {
+            return;
+        }
         let path = annotation_path(REPLACEMENT);
-        match annotation.as_str() {
-            Some("create-first" | "delete-first") => {
-                self.origins.record("replacement", &path);
-                json::put(stored, "replacement", annotation.clone());
-            }
-            _ if annotation.is_null() => {}
-            _ => {
-                let message = format!("expected create-first or delete-first, not {annotation}");
-                self.fail(&path, DiagnosticCode::InvalidValue, message);
-            }
+        let order = json::text(annotation).parse::<Replacement>();
+        let expected = |_| format!("expected create-first or delete-first, not {annotation}");
+        if let Some(order) = self.accept(&path, order.map_err(expected)) {
+            self.origins.record("replacement", &path);
+            json::put(stored, "replacement", order.to_string().into());
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gke_nodepool::DiagnosticCode::{InvalidValue, UnknownField};
 use gke_nodepool::manifest::{Manifest, Manifests, StateIntoSpec};
-use gke_nodepool::{Allow, DeletionPolicy, DesiredPool};
+use gke_nodepool::{Allow, DeletionPolicy, DesiredPool, Replacement};
 use serde_json::{Value, json};
 
 use super::{WEB, annotated, load, refused, spec, with_metadata};
@@ -86,6 +86,15 @@ fn our_annotations_give_a_reconciler_its_consent() {
         .observe_only(true)
         .deletion_policy(DeletionPolicy::Abandon);
     assert_eq!(desired("observe-only: true"), observer.build());
+}
+
+#[test]
+fn the_order_of_a_replacement_is_an_annotation() {
+    let scarce = manifest(&with_ours("replacement: delete-first"));
+    assert_eq!(scarce.spec().replacement(), Replacement::DeleteFirst);
+    let annotations = &scarce.to_json()["metadata"]["annotations"];
+    assert_eq!(annotations["gke-nodepool/replacement"], "delete-first");
+    assert!(annotations["gke-nodepool/extra-fields"].is_null());
 }
 
 #[test]
