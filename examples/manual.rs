@@ -8,6 +8,8 @@ mod pages {
     mod access {}
     #[doc = include_str!("../docs/communicators.md")]
     mod communicators {}
+    #[doc = include_str!("../docs/controller.md")]
+    mod controller {}
     #[doc = include_str!("../docs/credentials.md")]
     mod credentials {}
     #[doc = include_str!("../docs/emulator.md")]
