@@ -6,14 +6,16 @@ use super::decide::{Move, in_motion, next_move, report};
 use super::digest::Digest;
 use super::memory::Sent;
 use super::pass::{Ending, Pass};
+use super::replacing;
 use crate::google::Google;
-use crate::observe::{self, Roster};
-use crate::{ApiCall, ObservedPool, Plan, Step, json};
+use crate::observe::Roster;
+use crate::{ApiCall, ObservedPool, Plan, Step, json, replace};
 
 /// One reading of the cluster.
 struct Look {
     pool: Option<ObservedPool>,
     plan: Plan,
+    roster: Roster,
 }
 
 pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
@@ -23,7 +25,13 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
         return Ok(report(look.pool.as_ref(), &look.plan));
     }
     pass.check_rename(google).await?;
+    if let Some(ending) = replacing::follow_write(google, pass).await? {
+        return Ok(ending);
+    }
     let first = look(google, pass).await?;
+    if pass.memory.notice_replacement(&desired.spec, &first.roster) {
+        return replacing::carry_on(google, pass).await;
+    }
     if let Some(pool) = &first.pool
         && pass.memory.is_current(pool)
         && let Some(ending) = pass.rest(pool, &first.plan)
@@ -42,10 +50,10 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
         return Ok(pass.wait_for(running));
     }
     // An operation may have ended since the first look, which would then show it as not done.
-    let Look { pool, plan } = look(google, pass).await?;
+    let Look { pool, plan, roster } = look(google, pass).await?;
     let etags = [&first.pool, &pool].map(|pool| pool.as_ref().map(ObservedPool::etag));
-    if etags[0] != etags[1] {
-        return Ok(Ending::Waiting("the pool is changing".to_owned()));
+    if etags[0] != etags[1] || replace::is_under_way(&desired.spec, &roster) {
+        return Ok(Ending::changing());
     }
     let Some(pool) = pool else {
         pass.memory.recall_absence(&history)?;
@@ -59,10 +67,7 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
     pass.memory.prune(desired, &plan);
     match next_move(desired, &pass.memory, &pool, &plan) {
         Move::Send(step) => change(google, pass, &pool, step).await,
-        Move::Replace => Err(Error::new(
-            ErrorKind::Unsupported,
-            "the change needs a new pool",
-        )),
+        Move::Replace => replacing::begin(google, pass).await,
         Move::Rest(ending) => Ok(ending),
     }
 }
@@ -70,14 +75,10 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
 async fn look(google: &Google, pass: &mut Pass<'_>) -> Result<Look> {
     let spec = &pass.desired.spec;
     let roster = Roster::read(google, spec.id().cluster_id()).await?;
-    let pool = match roster.pool_of(spec)? {
-        Some(pool) => Some(observe::with_counts(google, pool.clone()).await?),
-        None => None,
-    };
+    let (pool, plan) = replace::survey(google, spec, &roster).await?;
     pass.show(pool.as_ref());
-    let plan = crate::plan(spec, pool.as_ref())?;
     pass.plan = Some(plan.clone());
-    Ok(Look { pool, plan })
+    Ok(Look { pool, plan, roster })
 }
 
 async fn create(google: &Google, pass: &mut Pass<'_>, plan: &Plan) -> Result<Ending> {

@@ -95,6 +95,7 @@ fn part_way(why: &str) -> Error {
 pub(super) fn report(pool: Option<&ObservedPool>, plan: &Plan) -> Ending {
     let drift = match pool {
         Some(pool) if plan.is_empty() => return health(pool),
+        Some(_) if fields_of(plan.steps()).is_empty() => "is being replaced".to_owned(),
         Some(_) => format!("differs in {}", fields_of(plan.steps())),
         None => "does not exist".to_owned(),
     };

@@ -41,6 +41,8 @@ pub(super) struct Memory {
     pub(super) unfinished: Option<OperationName>,
     /// The spec that a new pool is being made from, by a creation or a replacement.
     pub(super) making: Option<Digest>,
+    /// A replacement's write whose end has not been seen.
+    pub(super) replacing: Option<OperationName>,
 }
 
 #[skip_serializing_none]

@@ -1,6 +1,6 @@
 //! One bounded pass that observes, plans and acts, and the status that it leaves.
 //!
-//! `converge` and `retire` make the calls. `recall` reads the pool's operations into the `memory`,
+//! `converge`, `replacing` and `retire` make the calls. `recall` reads the pool's operations into the `memory`,
 //! `decide` picks the next move without I/O, and `pass` turns the end of it all into a status.
 
 mod converge;
@@ -14,6 +14,7 @@ mod pace;
 mod pass;
 mod recall;
 mod reconciled;
+mod replacing;
 mod retire;
 mod status;
 mod view;

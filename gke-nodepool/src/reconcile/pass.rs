@@ -35,6 +35,13 @@ pub(super) enum Ending {
     Retired(&'static str),
 }
 
+impl Ending {
+    /// Two reads of one pass disagree.
+    pub(super) fn changing() -> Self {
+        Self::Waiting("the pool is changing".to_owned())
+    }
+}
+
 pub(super) struct Pass<'a> {
     pub(super) desired: &'a DesiredPool,
     pub(super) memory: Memory,

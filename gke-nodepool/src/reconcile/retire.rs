@@ -8,7 +8,7 @@ use super::memory::{Sent, groups_of};
 use super::pass::{Ending, Pass};
 use crate::google::Google;
 use crate::observe::Roster;
-use crate::{ApiCall, ObservedPool};
+use crate::{ApiCall, ObservedPool, replace};
 
 pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
     let (desired, spec) = (pass.desired, &pass.desired.spec);
@@ -25,24 +25,27 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
         Err(error) if error.kind() == ErrorKind::MissingDependency => return Ok(gone(pass)),
         roster => roster?,
     };
-    let members = Vec::from_iter(roster.pool_of(spec)?);
+    let members = replace::members(spec, &roster)?;
     let Some(&pool) = members.first() else {
         return Ok(gone(pass));
     };
-    pass.show(Some(pool));
+    pass.show(members.last().copied());
+    // A successor has the marks to prove whose it is.
+    let is_proven = pass.memory.notice_replacement(spec, &roster);
 
     let history = google.operations_on(pool.id()).await?;
     if let Some(running) = history.last().filter(|last| !last.is_done()) {
         return Ok(pass.wait_for(running));
     }
     pass.memory.follow_groups(pool, &history);
-    if pass.memory.groups.is_some() && !pass.memory.knows(pool) {
+    let has_known_one = !is_proven && pass.memory.groups.is_some();
+    if has_known_one && !pass.memory.knows(pool) {
         let message = format!("{} has been made anew since it was last seen", pool.id());
         let error = Error::new(ErrorKind::Conflict, message);
         let advice = "it is not deleted; abandon it, or delete it yourself";
         return Ok(Ending::Held(error.with_advice(advice)));
     }
-    if pass.memory.groups.is_some() {
+    if has_known_one {
         pass.memory.groups = Some(groups_of(pool));
     }
     if let Some(sent) = pass.memory.sent.take()
@@ -52,7 +55,7 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
         return Err(sent.failure(own, pool.as_json()));
     }
     match delete(google, pass, pool).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(changing()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Ending::changing()),
         ended => ended,
     }
 }
@@ -61,14 +64,10 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
 async fn delete(google: &Google, pass: &mut Pass<'_>, pool: &ObservedPool) -> Result<Ending> {
     let now = ObservedPool::from_json(pool.id().clone(), google.get_pool(pool.id()).await?);
     if groups_of(&now) != groups_of(pool) {
-        return Ok(changing());
+        return Ok(Ending::changing());
     }
     let sent = Sent::new(&pass.desired.spec, ApiCall::Delete, None);
     pass.send(google, pool.id(), sent, &Value::Null).await
-}
-
-fn changing() -> Ending {
-    Ending::Waiting("the pool is changing".to_owned())
 }
 
 fn gone(pass: &mut Pass<'_>) -> Ending {

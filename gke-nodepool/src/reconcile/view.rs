@@ -6,7 +6,7 @@ use super::decide::{Move, in_motion, lacks_a_group, next_move, report};
 use super::pass::{Ending, Goal, Pass};
 use super::{DesiredPool, Reconciled, Status, ZoneReads};
 use crate::observe::{ListedSizes, Roster};
-use crate::{ClusterId, NodePools, ObservedPool, Plan};
+use crate::{ClusterId, NodePools, ObservedPool, Plan, replace};
 
 /// A cluster's pools and their sizes, as they were a moment ago.
 #[derive(Debug)]
@@ -49,7 +49,10 @@ impl ClusterView {
         if *spec.id().cluster_id() != self.cluster || spec.needs_beta() != self.is_beta {
             return None;
         }
-        let listed = self.roster.pool_of(spec).ok()?.cloned();
+        if replace::is_under_way(spec, &self.roster) {
+            return None;
+        }
+        let listed = replace::serving(spec, &self.roster).ok()?.cloned();
         let pool = listed.map(|it| self.sizes.add_to(it)).transpose().ok()?;
         // The zone may have been listed before the group was made.
         if pool.as_ref().is_some_and(lacks_a_group) {
@@ -75,6 +78,7 @@ impl Pass<'_> {
         if !(is_first_sight || memory.is_current(pool))
             || memory.sent.is_some()
             || memory.making.is_some()
+            || memory.replacing.is_some()
             || memory.other_pool(&desired.spec).is_some()
             || in_motion(pool).is_some()
         {
@@ -139,5 +143,21 @@ mod tests {
         put().unwrap();
         let moved = view(&emulator).await;
         assert!(moved.settled(&web(2), Some(&ready)).is_none());
+    }
+
+    #[tokio::test]
+    async fn a_view_settles_nothing_while_a_replacement_is_under_way() {
+        let emulator = Emulator::start().await.unwrap();
+        let (id, spot) = (web(2).spec.id().to_string(), json!({"spot": true}));
+        let old = json!({"initialNodeCount": 2, "config": spot});
+        emulator.put_node_pool(&id, old).unwrap();
+        assert!(view(&emulator).await.settled(&web(2), None).is_some());
+
+        let mut on_demand = json!(web(2).spec);
+        on_demand["config"] = json!({"spot": false});
+        let on_demand = serde_json::from_value(on_demand).unwrap();
+        let google = NodePools::new(&emulator.cloud()).google;
+        replace::advance(&google, &on_demand).await.unwrap();
+        assert!(view(&emulator).await.settled(&web(2), None).is_none());
     }
 }

@@ -47,6 +47,17 @@ pub(crate) fn members<'a>(
     Ok(Lineage::of(spec, roster)?.members())
 }
 
+/// The interim pool, if a pool that is no part of the replacement has taken the spec's name.
+pub(crate) fn beside_a_stranger<'a>(
+    spec: &NodePoolSpec,
+    roster: &'a Roster,
+) -> Option<&'a ObservedPool> {
+    match Lineage::of(spec, roster) {
+        Ok(Lineage::Estranged { interim, .. }) => Some(interim),
+        _ => None,
+    }
+}
+
 /// The spec's pool. Of two, it is the one that is being replaced.
 pub(crate) fn serving<'a>(
     spec: &NodePoolSpec,

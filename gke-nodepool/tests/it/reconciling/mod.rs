@@ -3,6 +3,7 @@
 mod consent;
 mod life_cycle;
 mod repeats;
+mod replacing;
 mod retiring;
 mod stored;
 mod trouble;
