@@ -151,6 +151,7 @@ impl Gke {
         let requests = self.emulator.requests();
         let writes = requests.iter().filter(|request| request.verb() != "GET");
         writes
+            .filter(|request| !request.method().ends_with("listManagedInstances"))
             .map(|request| request.method().rsplit('.').next().unwrap().to_owned())
             .collect()
     }
