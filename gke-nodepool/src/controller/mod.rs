@@ -33,6 +33,7 @@ mod resolve;
 mod rivals;
 mod run;
 mod server;
+mod shares;
 mod term;
 mod watch;
 

@@ -40,6 +40,10 @@ impl Tenants {
     pub(super) fn of(&self, namespace: &str) -> Option<&Tenant> {
         self.by_namespace.get(namespace).or(self.default.as_ref())
     }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Tenant> {
+        self.by_namespace.values().chain(&self.default)
+    }
 }
 
 #[bon::bon]
@@ -163,10 +167,16 @@ impl Controller {
             client: self.kubernetes.client().await?,
             selector: self.selector.clone(),
         };
+        let mut forbidden = 0;
         for scope in &self.scopes {
-            // A server that is down, or lacks the CRD, is left to the watches.
-            if let Err(error) = reader.probe(scope.as_deref()).await
-                && matches!(error.kind(), InvalidInput | Permission | Unauthenticated)
+            let Err(error) = reader.probe(scope.as_deref()).await else {
+                continue;
+            };
+            // A server that is down or lacks the CRD is left to the watches, and so is a
+            // namespace that has gone with its rights while others remain.
+            forbidden += usize::from(error.kind() == Permission);
+            if matches!(error.kind(), InvalidInput | Unauthenticated)
+                || forbidden == self.scopes.len()
             {
                 return Err(error);
             }
@@ -213,12 +223,12 @@ fn check_namespace(setting: &str, name: &str, problems: &mut Diagnostics) {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use gcp_types::{Cloud, Credentials};
 
     use super::*;
 
-    async fn tenant() -> Tenant {
+    pub(in crate::controller) async fn tenant() -> Tenant {
         let cloud = Cloud::builder()
             .endpoint("http://127.0.0.1:1")
             .credentials(Credentials::access_token("token"));

@@ -20,11 +20,10 @@ use super::refusal::Stop;
 use super::reservations::Reservations;
 use super::run::Tenants;
 use super::server::Writer;
+use super::shares::{PASSES_AT_ONCE, Shares};
 use super::watch::{self, Cache, Key, Scope};
 use crate::manifest::live::CLAIM;
 use crate::{NodePools, Reason, Status, Tenant};
-
-const PASSES_AT_ONCE: u16 = 32;
 
 pub(super) struct Term {
     pub(super) writer: Writer,
@@ -32,6 +31,7 @@ pub(super) struct Term {
     pub(super) store: Store<DynamicObject>,
     pub(super) notes: Notes,
     pub(super) reservations: Reservations,
+    shares: Shares,
     cancel: CancelHandle,
 }
 
@@ -45,6 +45,7 @@ pub(super) async fn serve(
     let mut cache = Cache::new(&scopes);
     let term = Arc::new(Term {
         writer,
+        shares: Shares::new(tenants.all()),
         tenants,
         store: cache.store(),
         notes: Notes::default(),
@@ -61,12 +62,13 @@ pub(super) async fn serve(
     let watching = Arc::clone(&term);
     let queue = stream::select_all(watches)
         .flat_map(move |(scope, event)| {
-            let changes = event
-                .map(|event| cache.take(&scope, event))
-                .unwrap_or_else(|error| {
-                    tracing::warn!(%error, "cannot watch ContainerNodePools; trying again");
-                    watch::Changes::default()
-                });
+            let changes = match event {
+                Ok(event) => cache.take(&scope, event),
+                Err(error) => {
+                    tracing::warn!(namespace = scope, %error, "cannot watch ContainerNodePools; trying again");
+                    cache.take_error(&scope, &error)
+                }
+            };
             changes.gone.iter().for_each(|key| watching.clear(key));
             stream::iter(changes.due)
         })
@@ -91,7 +93,12 @@ impl Term {
             return Action::await_change();
         }
         let key = watch::key(&cached);
-        let wait = match self.attempt(&Object::from(&*cached)).await {
+        let cached = Object::from(&*cached);
+        let _turn = match self.shares.take(self.tenants.of(cached.namespace())) {
+            Ok(turn) => turn,
+            Err(wait) => return Action::requeue(wait),
+        };
+        let wait = match self.attempt(&cached).await {
             Ok(wait) => {
                 self.notes.got_through(&key);
                 wait

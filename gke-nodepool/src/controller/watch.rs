@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
-use kube::runtime::watcher::Event;
+use kube::runtime::watcher::{Error, Event};
 use serde_json::json;
 
 use super::object;
@@ -72,6 +72,20 @@ impl Cache {
             Event::Apply(object) => self.put(object, &mut changes),
             Event::Delete(object) => self.remove(object, &mut changes),
         }
+        self.once_complete(was_complete, changes)
+    }
+
+    /// A namespace that may no longer be listed must not hold up the others.
+    pub(super) fn take_error(&mut self, scope: &Scope, error: &Error) -> Changes {
+        let was_complete = self.unlisted.is_empty();
+        if matches!(error, Error::InitialListFailed(kube::Error::Api(status)) if status.code == 403)
+        {
+            self.unlisted.remove(scope);
+        }
+        self.once_complete(was_complete, Changes::default())
+    }
+
+    fn once_complete(&self, was_complete: bool, mut changes: Changes) -> Changes {
         if !self.unlisted.is_empty() {
             changes.due.clear();
         } else if !was_complete {
@@ -144,6 +158,20 @@ mod tests {
         cache.take(&a, Event::Init);
         assert_eq!(names(&cache.take(&a, Event::InitDone).gone), ["one"].into());
         assert_eq!(cache.store().len(), 1);
+    }
+
+    #[test]
+    fn passes_wait_for_a_namespace_that_fails_but_not_for_one_that_is_forbidden() {
+        let (a, b) = (Some("a".to_owned()), Some("b".to_owned()));
+        let mut cache = Cache::new(&[a.clone(), b.clone()]);
+        cache.take(&a, Event::InitApply(pool("a", "one")));
+        cache.take(&a, Event::InitDone);
+        let mut due_after = |code| {
+            let status = kube::core::Status::failure("", "").with_code(code);
+            let error = Error::InitialListFailed(kube::Error::Api(status.boxed()));
+            cache.take_error(&b, &error).due.len()
+        };
+        assert_eq!([due_after(503), due_after(403), due_after(403)], [0, 1, 0]);
     }
 
     #[test]
