@@ -22,7 +22,9 @@ pub(super) async fn require_planned(session: &Session, plan: &Plan) -> Result<()
     let (google, spec) = (&session.google, plan.spec());
     let roster = Roster::read(google, spec.id().cluster_id()).await?;
     if replace::is_under_way(spec, &roster) {
-        return Ok(());
+        // Otherwise an old plan could undo a replacement that a later spec has begun.
+        let is_planned = announces(plan, REPLACEMENT) || replace::was_begun_for(spec, &roster);
+        return is_planned.then_some(()).ok_or_else(changed_since);
     }
     let (pool, fresh) = replace::survey(google, spec, &roster).await?;
     let mut fields = fresh.steps().iter().flat_map(Step::fields);
@@ -32,8 +34,8 @@ pub(super) async fn require_planned(session: &Session, plan: &Plan) -> Result<()
             fields.all(|field| announces(plan, field))
         }
         (_, Impact::ReplacePool) => fresh.agrees_with(plan),
-        // Another process has finished it.
-        _ => true,
+        // It has ended, so only what follows a hand-over may be left.
+        (_, impact) => impact == Impact::KeepNodes || fields.all(|field| field == NODE_COUNT),
     };
     is_planned.then_some(()).ok_or_else(changed_since)
 }

@@ -10,7 +10,7 @@ use crate::spec::SANDBOX_KEY;
 
 pub(crate) const PATH: &str = "config.taints";
 
-const GPU: &str = "nvidia.com/gpu";
+pub(crate) const GPU: &str = "nvidia.com/gpu";
 const TPU: &str = "google.com/tpu";
 const ARM: &str = "kubernetes.io/arch";
 
@@ -65,7 +65,7 @@ pub(super) fn are_same(a: &Value, b: &Value) -> bool {
     covers(a, b) && covers(b, a)
 }
 
-fn is_twin(a: &Value, b: &Value) -> bool {
+pub(crate) fn is_twin(a: &Value, b: &Value) -> bool {
     a["key"] == b["key"] && a["effect"] == b["effect"]
 }
 

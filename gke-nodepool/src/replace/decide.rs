@@ -41,6 +41,13 @@ pub(super) fn alone(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<Next> {
     if let Some(wait) = unsettled(pool)? {
         return Ok(wait);
     }
+    // An interim pool has all the pods for as long as its successor takes, which may be days.
+    if must_go
+        && spec.replacement() == Replacement::CreateFirst
+        && let Some(write) = resume_autoscaling(pool)?
+    {
+        return Ok(Next::Send(write));
+    }
     Ok(Next::Send(match must_go {
         true => successor::create(spec, pool)?,
         false => put_right(spec, pool)?,
@@ -117,6 +124,9 @@ pub(super) fn hand_over(
             false => resume_autoscaling(old)?,
         };
         return write.map(Next::Send).ok_or(error);
+    }
+    if let Some(write) = successor::add_held_taints(spec, old, new) {
+        return Ok(Next::Send(write));
     }
     // This is asked anew before each write, since the old pool can grow until it stops autoscaling.
     let nodes = nodes_for(spec, old, new.locations().len())?;

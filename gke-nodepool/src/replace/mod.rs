@@ -18,6 +18,7 @@ use gcp_types::Result;
 
 pub(crate) use advance::{Progress, advance};
 use lineage::Lineage;
+use mark::Mark;
 pub(crate) use mark::{interim_name, stands_in_for};
 pub(crate) use note::{NOTE_LABEL, as_it_was};
 
@@ -32,6 +33,15 @@ pub(crate) fn is_under_way(spec: &NodePoolSpec, roster: &Roster) -> bool {
         Lineage::Alone(pool) => is_unfinished(spec, pool),
         Lineage::Pair { .. } | Lineage::Estranged { .. } => true,
     })
+}
+
+/// Whether a successor exists that was made from this very spec.
+pub(crate) fn was_begun_for(spec: &NodePoolSpec, roster: &Roster) -> bool {
+    let pools = members(spec, roster).unwrap_or_default();
+    pools
+        .into_iter()
+        .filter_map(Mark::on)
+        .any(|mark| mark.is_from(spec))
 }
 
 /// Whether the pool itself shows that it is part of a replacement.

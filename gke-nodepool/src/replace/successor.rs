@@ -81,6 +81,24 @@ pub(super) fn nodes_for(spec: &NodePoolSpec, old: &ObservedPool, zones: usize) -
     Ok(sizes.fold(least, u32::max).max(total.div_ceil(zones)))
 }
 
+/// GKE refuses its own taints in a new pool, yet does not always add them. This adds those that
+/// the spec declares, and the GPU taint if the old pool has it, before pods are moved.
+pub(super) fn add_held_taints(
+    spec: &NodePoolSpec,
+    old: &ObservedPool,
+    new: &ObservedPool,
+) -> Option<Write> {
+    let [declared, olds, news] = [spec.as_json(), old.as_json(), new.as_json()]
+        .map(|pool| json::items(json::at(pool, taints::PATH)));
+    let inherited = olds.iter().filter(|taint| taint["key"] == taints::GPU);
+    let missing = declared.iter().chain(inherited).find(|taint| {
+        taints::may_come_with(&new.as_json()["config"], taint)
+            && !news.iter().any(|other| taints::is_twin(other, taint))
+    })?;
+    let kept = news.iter().filter(|taint| taint["key"] != SANDBOX_KEY);
+    Some(Write::taints(new, kept.chain([missing]).cloned().collect()))
+}
+
 fn drop_what_is_gkes(pool: &mut Value, spec: &NodePoolSpec, old: &ObservedPool) {
     let declared = |path: &str| json::at(spec.as_json(), path);
     let is_set = |path: &str| !declared(path).is_null() && declared(path) != false;

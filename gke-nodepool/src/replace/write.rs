@@ -71,6 +71,16 @@ impl Write {
         })
     }
 
+    pub(super) fn taints(pool: &ObservedPool, taints: Value) -> Self {
+        let doing = format!("tainting {}", pool.name());
+        Self::to(
+            pool,
+            ApiCall::Update,
+            json!({"taints": {"taints": taints}}),
+            doing,
+        )
+    }
+
     /// Writes the note, unless the pool has it.
     pub(super) fn note(pool: &ObservedPool, note: &Note) -> Option<Self> {
         let doing = format!("noting on {} the settings to restore", pool.name());

@@ -432,7 +432,7 @@ fn a_plan_and_a_pool_survive_storage() {
     let plan = plan(&crate::specs::every_field(), Some(&pool)).unwrap();
     let stored = serde_json::to_value((&plan, &pool)).unwrap();
     assert_eq!(stored[0]["formatVersion"], 1);
-    assert_eq!(stored[0]["steps"][0]["impact"], "keep-nodes");
+    assert_eq!(stored[0]["steps"][0]["impact"], "replace-pool");
     assert_eq!(
         serde_json::from_value::<(Plan, ObservedPool)>(stored).unwrap(),
         (plan, pool)
