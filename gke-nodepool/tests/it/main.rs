@@ -22,6 +22,7 @@ mod plans;
 mod printing;
 mod reading;
 mod reconciling;
+mod replacing;
 mod spec_fields;
 mod spec_rules;
 mod specs;
