@@ -12,6 +12,14 @@ pub(crate) const LEASE: &str = "gke-nodepool";
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
+/// How much of the deployment's rights an account gets.
+#[derive(Clone, Copy)]
+pub(crate) enum Grant {
+    AsDeployed,
+    OwnNamespace,
+    NotTheCrd,
+}
+
 pub(crate) struct Account {
     pub(crate) kubeconfig: PathBuf,
     user: String,
@@ -20,24 +28,31 @@ pub(crate) struct Account {
 
 impl Account {
     /// Gets copies of the deployment's roles, as if that were in `namespace`.
-    pub(super) async fn create(admin: &Admin, namespace: &str, name: &str) -> Self {
+    pub(super) async fn create(admin: &Admin, namespace: &str, name: &str, grant: Grant) -> Self {
         let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
         let account = json!({"metadata": {"name": name}});
         admin.post(&accounts, &account).await;
-        for (index, role) in deployed_roles(admin).await.iter().enumerate() {
-            let copy = format!("{namespace}-{name}-{index}");
-            let collection = match role["kind"].as_str() {
-                Some("Role") => format!("{RBAC}/namespaces/{namespace}/role"),
-                _ => format!("{RBAC}/clusterrole"),
+        let place = |is_local| match is_local {
+            true => format!("{RBAC}/namespaces/{namespace}/role"),
+            false => format!("{RBAC}/clusterrole"),
+        };
+        for role in deployed_roles(admin).await {
+            let original = role["metadata"]["name"].as_str().unwrap();
+            let is_local = role["kind"] == "Role";
+            let bindings = match (grant, original) {
+                (Grant::NotTheCrd, "gke-nodepool-crd") => continue,
+                (Grant::OwnNamespace, "gke-nodepool-objects") => place(true),
+                _ => place(is_local),
             };
+            let copy = format!("{namespace}-{name}-{original}");
             let rules = json!({"metadata": {"name": copy}, "rules": role["rules"]});
-            admin.post(&format!("{collection}s"), &rules).await;
+            admin.post(&format!("{}s", place(is_local)), &rules).await;
             let binding = json!({
                 "metadata": {"name": copy},
                 "roleRef": {"kind": role["kind"], "name": copy},
                 "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": name}],
             });
-            admin.post(&format!("{collection}bindings"), &binding).await;
+            admin.post(&format!("{bindings}bindings"), &binding).await;
         }
         Self::sign_in(admin, namespace, name).await
     }

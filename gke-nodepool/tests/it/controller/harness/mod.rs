@@ -9,9 +9,10 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use gcp_emulator::InjectedFault;
 use serde_json::{Value, json};
 
-pub(crate) use account::{Account, LEASE};
+pub(crate) use account::{Account, Grant, LEASE};
 pub(crate) use admin::{Admin, Crd, deploy_file};
 pub(crate) use site::Site;
 
@@ -22,7 +23,7 @@ pub(crate) const INTERVAL: &str = "cnrm.cloud.google.com/reconcile-interval-in-s
 pub(crate) const UPDATE: &str = "container.nodePools.update";
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn shared(path: &str) -> PathBuf {
     Path::new(&std::env::var_os("INTEROP_SHARED").unwrap()).join(path)
@@ -41,6 +42,12 @@ pub(crate) async fn eventually<T, Seen: Display>(
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
+}
+
+/// Waits until a call has met the fault.
+pub(crate) async fn struck(fault: &InjectedFault) {
+    let arrived = async || (fault.strikes() > 0).then_some(()).ok_or("no call");
+    eventually("the call arrives", arrived).await;
 }
 
 /// The path of the pool that [`manifest`] describes.

@@ -3,7 +3,7 @@
 use gcp_emulator::{DEMO_PROJECT, Emulator};
 use serde_json::{Value, json};
 
-use super::{Account, Admin, CRD, Crd, LEASE, PROJECT_ID, eventually, manifest, pool_path};
+use super::{Account, Admin, CRD, Crd, Grant, LEASE, PROJECT_ID, eventually, manifest, pool_path};
 
 pub(crate) struct Site {
     pub(crate) admin: Admin,
@@ -43,7 +43,11 @@ impl Site {
     }
 
     pub(crate) async fn account(&self, name: &str) -> Account {
-        Account::create(&self.admin, &self.namespace, name).await
+        self.account_with(name, Grant::AsDeployed).await
+    }
+
+    pub(crate) async fn account_with(&self, name: &str, grant: Grant) -> Account {
+        Account::create(&self.admin, &self.namespace, name, grant).await
     }
 
     pub(crate) async fn kubectl(&self, words: &[&str], input: &str) -> String {
@@ -200,9 +204,12 @@ impl Site {
     /// The last word of the method of each write to the cloud, in order.
     pub(crate) fn cloud_writes(&self) -> Vec<String> {
         let requests = self.emulator.requests();
-        let writes = requests.iter().filter(|request| request.verb() != "GET");
-        writes
+        requests
+            .iter()
+            .filter(|request| request.verb() != "GET")
             .map(|request| request.method().rsplit('.').next().unwrap().to_owned())
+            // A read, though it is a POST.
+            .filter(|method| method != "listManagedInstances")
             .collect()
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Running, run, tenant, under_each_crd};
-use crate::controller::harness::{Admin, CRD, Crd, Site, eventually, manifest};
+use crate::controller::harness::{Admin, CRD, Crd, Site, eventually, manifest, shared};
 
 async fn site_with_own_server(crd: Crd) -> Site {
     let admin = Admin::of_new_server().await;
@@ -87,5 +87,29 @@ async fn the_generated_crd_refuses_an_unknown_field_and_a_wrong_type() {
         let words = ["apply", "--namespace=schema", "-f", "-"];
         let refused = site.admin.try_kubectl(&words, &object.to_string()).await;
         assert!(refused.unwrap_err().contains(field));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Kubernetes: run scripts/interop"]
+async fn the_generated_crd_prunes_nothing_from_config_connectors_samples() {
+    let site = Site::with(Crd::Generated, "samples").await;
+    for sample in ["basic-node-pool", "sole-tenant-node-pool"] {
+        let folder = shared("data/recorded/samples").join(sample);
+        let file = folder.join("container_v1beta1_containernodepool.yaml");
+        let spec = async |dry_run: &str| {
+            let words = [
+                "create",
+                dry_run,
+                "-o=jsonpath={.spec}",
+                "-f",
+                file.to_str().unwrap(),
+            ];
+            serde_json::from_str::<Value>(&site.kubectl(&words, "").await).unwrap()
+        };
+        assert_eq!(
+            spec("--dry-run=server").await,
+            spec("--dry-run=client").await
+        );
     }
 }

@@ -5,14 +5,16 @@ use std::time::Duration;
 use gcp_emulator::Fault;
 
 use super::{Running, election, under_each_crd};
-use crate::controller::harness::{Crd, LEASE, Site, UPDATE, eventually, machine_type, pool_path};
+use crate::controller::harness::{
+    Crd, LEASE, Site, UPDATE, eventually, machine_type, pool_path, struck,
+};
 
 /// Its Lease runs out soon.
 async fn replica(site: &Site, name: &str) -> Running {
     let election = election(site, name)
         .lease_duration(Duration::from_secs(8))
         .renew_deadline(Duration::from_secs(7));
-    Running::elected_by(election, site, name).await
+    Running::of(site, site.account(name).await, election)
 }
 
 under_each_crd!(a_killed_leaders_rollouts_are_finished_and_not_sent_again);
@@ -31,8 +33,7 @@ async fn a_killed_leaders_rollouts_are_finished_and_not_sent_again(crd: Crd) {
     site.reason("running", "Updating").await;
     site.patch("unanswered", machine_type("e2-standard-4"))
         .await;
-    let arrived = async || (reply.strikes() > 0).then_some(()).ok_or("no call");
-    eventually("the update arrives", arrived).await;
+    struck(&reply).await;
     assert_eq!(standby.account.writes(), []);
     leader.kill().await;
 

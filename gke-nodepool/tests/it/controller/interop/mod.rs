@@ -3,7 +3,10 @@ mod converging;
 mod crds;
 mod deleting;
 mod failover;
+mod mistakes;
 mod references;
+mod replacing;
+mod rights;
 mod sharing;
 
 use std::time::Duration;
@@ -68,11 +71,10 @@ impl Running {
     }
 
     async fn named(site: &Site, name: &str) -> Self {
-        Self::elected_by(election(site, name), site, name).await
+        Self::of(site, site.account(name).await, election(site, name))
     }
 
-    async fn elected_by(election: Election, site: &Site, name: &str) -> Self {
-        let account = site.account(name).await;
+    fn of(site: &Site, account: Account, election: Election) -> Self {
         let controller = Controller::builder()
             .kubernetes(kubernetes(&account))
             .election(election)

@@ -102,3 +102,30 @@ async fn an_observer_does_not_stand_in_the_way_of_a_manager() {
     controller.stop().await;
     assert_eq!(site.cloud_writes(), ["create"]);
 }
+
+#[tokio::test]
+#[ignore = "needs Kubernetes: run scripts/interop"]
+async fn of_objects_made_in_one_moment_only_one_gets_the_pool() {
+    let site = Site::new("burst").await;
+    let controller = Running::at(&site).await;
+    site.led_by("first").await;
+    // Each sorts before those that came earlier, and their creation times are mostly equal.
+    let names = ["e", "d", "c", "b", "a"];
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": names.map(rival)});
+    site.kubectl(&["create", "-f", "-"], &list.to_string())
+        .await;
+
+    let mut reasons = Vec::new();
+    for name in names {
+        let reason = |object: &Value| object["status"]["conditions"][0]["reason"].clone();
+        let is_decided = |o: &Value| reason(o) == "UpToDate" || reason(o) == "ManagementConflict";
+        reasons.push(reason(&site.when(name, "is decided", is_decided).await));
+    }
+    controller.stop().await;
+    assert_eq!(
+        reasons.iter().filter(|r| **r == "UpToDate").count(),
+        1,
+        "{reasons:?}"
+    );
+    assert_eq!(site.cloud_writes(), ["create"]);
+}
