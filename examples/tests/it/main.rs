@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod communicators;
+mod controller;
 mod controller_usage;
 mod emulator;
 mod gpu_pool;
