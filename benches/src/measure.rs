@@ -69,3 +69,11 @@ pub(crate) fn median(values: &mut [f64]) -> Option<f64> {
     values.sort_by(f64::total_cmp);
     values.get(values.len() / 2).copied()
 }
+
+/// The peak resident memory in MiB, from the text of a process's `/proc/PID/status`.
+pub(crate) fn peak_memory_in(status: &str) -> Result<f64> {
+    let mut lines = status.lines();
+    let peak = lines.find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let kib: f64 = peak.ok_or("the kernel reports no peak")?.trim().parse()?;
+    Ok(kib / 1024.0)
+}

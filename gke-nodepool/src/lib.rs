@@ -44,6 +44,7 @@ mod apply;
 mod concurrent;
 #[cfg(feature = "controller")]
 pub mod controller;
+mod fleet;
 mod format;
 mod google;
 mod id;
@@ -70,6 +71,7 @@ pub use apply::{
     Action, Applied, ApplyError, BlueGreenPhase, InProgress, Outcome, PoolEvent, Running,
     StepReport,
 };
+pub use fleet::{Claim, Fleet, FleetBuilder, StatusUpdate, StatusUpdates};
 pub use id::{ClusterId, PoolId, PoolName};
 pub use observe::{
     ObservedAccelerator, ObservedAutoscaling, ObservedBlueGreen, ObservedCertificateAuthority,

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::USER;
 use crate::Result;
-use crate::measure::median;
+use crate::measure::{median, peak_memory_in};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -100,13 +100,5 @@ async fn tunnel(port: u16, vm: &str, relay: String) -> Result<()> {
 
 /// The peak resident memory of the last client, in MiB.
 pub(super) async fn peak_memory() -> Result<f64> {
-    let status = tokio::fs::read_to_string("client-status").await?;
-    let peak = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(peak
-        .ok_or("the kernel reports no peak")?
-        .trim()
-        .parse::<f64>()?
-        / 1024.0)
+    peak_memory_in(&tokio::fs::read_to_string("client-status").await?)
 }

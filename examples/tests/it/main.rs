@@ -5,6 +5,7 @@ mod communicators;
 mod controller;
 mod controller_usage;
 mod emulator;
+mod fleet;
 mod gpu_pool;
 mod hardened;
 mod iap_forward;

@@ -17,7 +17,11 @@ pub(super) fn at_rest(interval: Duration) -> Duration {
 
 /// A sick pool may recover by itself, so it is not left for a whole interval.
 pub(super) fn while_unhealthy(interval: Duration) -> Duration {
-    at_rest(or_default(interval).min(MINUTE))
+    at_rest(unhealthy_interval(interval))
+}
+
+pub(super) fn unhealthy_interval(interval: Duration) -> Duration {
+    or_default(interval).min(MINUTE)
 }
 
 /// The end of an operation is seen about an eighth of its length late, and a minute at most.

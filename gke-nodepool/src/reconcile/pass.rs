@@ -170,6 +170,7 @@ impl<'a> Pass<'a> {
         Reconciled {
             status,
             come_back_in: pause(&ending, self.desired.interval, setbacks),
+            period: period(&ending, self.desired.interval),
             is_retired: matches!(ending, Ending::Retired(_)),
             plan: self.plan,
             error: match ending {
@@ -185,6 +186,14 @@ impl<'a> Pass<'a> {
 /// A busy cluster or a limit on calls is no fault of the pool's.
 fn is_passing(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Busy | ErrorKind::RateLimit)
+}
+
+fn period(ending: &Ending, interval: Duration) -> Option<Duration> {
+    match ending {
+        Ending::Ready | Ending::Held(_) | Ending::Drifted(_) => Some(interval),
+        Ending::Unhealthy(_) => Some(pace::unhealthy_interval(interval)),
+        _ => None,
+    }
 }
 
 fn pause(ending: &Ending, interval: Duration, setbacks: u32) -> Option<Duration> {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use gcp_types::Error;
 
-use super::Status;
+use super::pass::{Ending, Goal, Pass};
+use super::{DesiredPool, Status};
 use crate::Plan;
 
 /// What one pass found and did, and when the next is due.
@@ -13,12 +14,23 @@ use crate::Plan;
 pub struct Reconciled {
     pub(super) status: Status,
     pub(super) come_back_in: Option<Duration>,
+    pub(super) period: Option<Duration>,
     pub(super) is_retired: bool,
     pub(super) error: Option<Error>,
     pub(super) plan: Option<Plan>,
 }
 
 impl Reconciled {
+    /// The result of a pass that could read nothing.
+    pub(crate) fn failed(desired: &DesiredPool, last: Option<&Status>, error: Error) -> Self {
+        Pass::new(Goal::Converge, desired, last).end(Ending::Failed(error))
+    }
+
+    /// For a pool at rest, the interval that the pause was drawn from.
+    pub(crate) fn period(&self) -> Option<Duration> {
+        self.period
+    }
+
     /// The pool's status. After a pass that found nothing new, it equals the last one.
     pub fn status(&self) -> &Status {
         &self.status

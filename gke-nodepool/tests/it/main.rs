@@ -7,6 +7,7 @@ mod controller;
 #[cfg(feature = "manifest")]
 mod converting;
 mod faults;
+mod fleet;
 mod handles;
 mod hardware;
 mod life_cycle;

@@ -1,0 +1,224 @@
+//! Keeps many pools converged, for a service that has no Kubernetes to do it.
+//!
+//! The `book` has all the state, behind one lock, and makes no call. The `runner` takes each `job`
+//! that is due from it and hands back the result. A job's `turn` asks the book before each write.
+
+mod book;
+mod claim;
+mod job;
+mod limits;
+mod owners;
+mod runner;
+mod schedule;
+mod turn;
+mod updates;
+mod workers;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gcp_types::{CancelHandle, Error, ErrorKind, Result};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::Status;
+use book::Book;
+pub use claim::Claim;
+use limits::Limits;
+pub use updates::{StatusUpdate, StatusUpdates};
+
+/// Reconciles a changing set of pools in the background, with shared reads and within GKE's limits.
+///
+/// Every method takes `&self`, so tasks can share a fleet in an [`Arc`]. Dropping it stops it as
+/// [`shutdown`](Self::shutdown) does, without the wait. Neither deletes a pool.
+///
+/// ```
+/// use gke_nodepool::{Claim, Fleet, NodePoolSpec, Tenant};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let emulator = gcp_emulator::Emulator::start().await?;
+/// let tenant = Tenant::new(&emulator.cloud(), ["demo-project"])?;
+/// let spec = NodePoolSpec::builder()
+///     .project("demo-project")
+///     .location("us-central1-a")
+///     .cluster("demo")
+///     .name("web")
+///     .build()?;
+///
+/// let (fleet, mut updates) = Fleet::builder().start()?;
+/// fleet.set(Claim::new("shop/web", &tenant, spec))?;
+/// while let Some(update) = updates.next_update().await {
+///     if update.status().is_ready() {
+///         fleet.shutdown().await;
+///     }
+/// }
+/// # Ok(())
+/// # }
+/// ```
+pub struct Fleet(Arc<Shared>);
+
+/// What the handle and the background tasks have in common.
+struct Shared {
+    book: Mutex<Book>,
+    schedule_changed: Notify,
+    stop: CancelHandle,
+    stopped: CancelHandle,
+}
+
+impl Shared {
+    fn book(&self) -> MutexGuard<'_, Book> {
+        self.book.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For whatever may bring a pass forward.
+    fn edit<T>(&self, change: impl FnOnce(&mut Book, Instant) -> T) -> T {
+        let result = change(&mut self.book(), Instant::now());
+        self.schedule_changed.notify_one();
+        result
+    }
+}
+
+#[bon::bon]
+impl Fleet {
+    /// Starts a fleet with no pools, and gives the stream of its statuses, which may be dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] if a limit is zero, or outside a Tokio runtime.
+    #[builder(start_fn = builder, finish_fn = start, builder_type = FleetBuilder)]
+    pub fn launch(
+        /// How many of one cluster's pools may have an operation running. The default is GKE's
+        /// limit, 100. Lower it to leave room for other clients, or to roll out a few at a time.
+        #[builder(default = 100)]
+        operations_per_cluster: usize,
+        /// How many writes may go to one project in any minute. The default is GKE's limit, 600.
+        #[builder(default = 600)]
+        writes_per_minute: u32,
+    ) -> Result<(Self, StatusUpdates)> {
+        let limits = Limits::new(operations_per_cluster, writes_per_minute)?;
+        let runtime = tokio::runtime::Handle::try_current().map_err(|_| {
+            let message = "a fleet must be started inside a Tokio runtime";
+            Error::new(ErrorKind::InvalidInput, message)
+        })?;
+        let (outbox, updates) = updates::channel();
+        let shared = Arc::new(Shared {
+            book: Mutex::new(Book::new(limits, outbox)),
+            schedule_changed: Notify::new(),
+            stop: CancelHandle::new(),
+            stopped: CancelHandle::new(),
+        });
+        runtime.spawn(runner::run(shared.clone()));
+        Ok((Self(shared), updates))
+    }
+}
+
+impl Fleet {
+    /// Adds a claim, or changes the one of that name. Repeating an unchanged claim costs no call.
+    ///
+    /// Once this returns, no further write is begun for the claim's earlier version.
+    ///
+    /// # Errors
+    ///
+    /// A refused claim changes nothing, so an earlier version of it stays in force.
+    ///
+    /// - [`ErrorKind::Permission`] if the tenant may not use the pool's project.
+    /// - [`ErrorKind::Conflict`] if another claim has the pool or a name that its replacement
+    ///   could take, or if this claim has another pool.
+    /// - [`ErrorKind::Cancelled`] after a shutdown.
+    pub fn set(&self, claim: Claim) -> Result<()> {
+        self.require_running()?;
+        self.0.edit(|book, now| book.set(claim, now))
+    }
+
+    /// Makes `claims` the whole set, in one step, and returns those that were refused, by name.
+    ///
+    /// Each is [`set`](Self::set), and a refusal stops no other. A claim that is left out is
+    /// [removed](Self::remove), so its pool stays; one that is retiring carries on. If a name comes
+    /// twice, the first counts and the second is refused.
+    #[must_use = "some claims may have been refused"]
+    pub fn replace_all(&self, claims: impl IntoIterator<Item = Claim>) -> BTreeMap<String, Error> {
+        let claims: Vec<Claim> = claims.into_iter().collect();
+        if let Err(error) = self.require_running() {
+            let refuse = |claim: &Claim| (claim.name.to_string(), error.clone());
+            return claims.iter().map(refuse).collect();
+        }
+        let mut unset: HashSet<_> = claims.iter().map(|claim| claim.name.clone()).collect();
+        self.0.edit(|book, now| {
+            book.remove_all_but(&unset, now);
+            let mut refused = BTreeMap::new();
+            for claim in claims {
+                let name = claim.name.clone();
+                let outcome = match unset.remove(&name) {
+                    true => book.set(claim, now),
+                    false => Err(Error::new(
+                        ErrorKind::InvalidInput,
+                        format!("claim {name:?} is in the set twice"),
+                    )),
+                };
+                if let Err(error) = outcome {
+                    refused.entry(name.to_string()).or_insert(error);
+                }
+            }
+            refused
+        })
+    }
+
+    /// Forgets a claim, and says whether there was one. Its pool stays as it is.
+    ///
+    /// Once this returns, no further write is begun for the claim, and it has no more updates.
+    pub fn remove(&self, name: &str) -> bool {
+        self.0.edit(|book, now| book.remove(name, now))
+    }
+
+    /// Deletes the claim's pool, or abandons it if that is its [policy](crate::DeletionPolicy).
+    ///
+    /// The claim is forgotten with its last update, which [says so](StatusUpdate::is_retired).
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotFound`] if there is no such claim, and [`ErrorKind::Cancelled`] after a
+    /// shutdown.
+    pub fn retire(&self, name: &str) -> Result<()> {
+        self.require_running()?;
+        self.0.edit(|book, now| book.retire(name, now))
+    }
+
+    /// The claim's latest status, if it has one yet.
+    pub fn status(&self, name: &str) -> Option<Status> {
+        self.0.book().status(name).cloned()
+    }
+
+    /// The names of all the claims, in order.
+    pub fn claims(&self) -> Vec<String> {
+        self.0.book().names()
+    }
+
+    /// Begins no more writes, and waits for the passes that have sent one to record its answer.
+    ///
+    /// Operations carry on at GKE. The stream ends after the last update.
+    pub async fn shutdown(&self) {
+        self.0.stop.cancel();
+        self.0.stopped.cancelled().await;
+    }
+
+    fn require_running(&self) -> Result<()> {
+        match self.0.stop.is_cancelled() {
+            true => Err(Error::new(ErrorKind::Cancelled, "the fleet has shut down")),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        self.0.stop.cancel();
+    }
+}
+
+impl fmt::Debug for Fleet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fleet").finish_non_exhaustive()
+    }
+}
