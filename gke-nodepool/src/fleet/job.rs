@@ -13,6 +13,8 @@ use crate::google::poll_pause;
 use crate::reconcile::{ClusterView, ZoneReads};
 use crate::{ClusterId, NodePools, Reconciled};
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+
 /// A claim as it was when its pass began. A claim has one job at a time.
 #[derive(Debug)]
 pub(super) struct Job {
@@ -49,7 +51,7 @@ impl Job {
         let google = self.pools().ok()?.google.without_retries();
         let answer = catching_panics(google.get_operation(self.claim.pool(), &operation)).await;
         let running = answer.flatten().ok().filter(|it| !it.is_done())?;
-        Some(poll_pause(running.age()))
+        Some(poll_pause(running.age()).max(SHORTEST_PAUSE))
     }
 
     /// A whole pass, with reads of its own, which may write when `turn` lets it.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use gcp_types::{Error, ErrorKind, Result};
 
 use super::claim::{Claim, Name};
+use crate::replace::interim_name;
 use crate::{ClusterId, PoolId};
 
 /// A pool made from a name prefix has this many hexadecimal digits after it.
@@ -69,7 +70,12 @@ impl Owners {
 
 /// The claim's pool, and any that stands in for it during a replacement.
 fn pools_of(claim: &Claim) -> Vec<PoolId> {
-    vec![claim.pool().clone()]
+    let (pool, spec) = (claim.pool(), &claim.desired.spec);
+    let interim = interim_name(spec)
+        .ok()
+        .filter(|_| spec.name_prefix().is_none());
+    let interim = interim.map(|name| pool.cluster_id().pool(name));
+    std::iter::once(pool.clone()).chain(interim).collect()
 }
 
 fn prefix_of(claim: &Claim) -> Option<(ClusterId, String)> {

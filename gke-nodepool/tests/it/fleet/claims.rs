@@ -1,6 +1,6 @@
 //! Pools that are added, changed and removed while the fleet runs.
 
-use gke_nodepool::{Allow, DeletionPolicy, ErrorKind};
+use gke_nodepool::{Allow, DeletionPolicy, ErrorKind, Status};
 
 use super::*;
 
@@ -115,6 +115,32 @@ async fn a_name_prefix_and_a_name_that_it_could_make_exclude_each_other() {
     set("between", &pool("web-backends", 1)).unwrap();
     set("prefix", &prefix).unwrap();
     set("longer", &prefixed("web-a")).unwrap();
+}
+
+#[tokio::test]
+async fn a_claim_has_the_pools_that_its_replacement_uses() {
+    for (first, creations) in [(pool("web", 1), 3), (prefixed("web-"), 2)] {
+        let rig = Rig::start().await;
+        let mut changed = serde_json::to_value(&first).unwrap();
+        changed["config"] = json!({"serviceAccount": "nodes@demo-project.iam.gserviceaccount.com"});
+        for (generation, spec) in [(1, first), (2, serde_json::from_value(changed).unwrap())] {
+            let desired = DesiredPool::builder(spec).allow(Allow::ReplacePool);
+            let claim = rig.claim("web", desired.generation(generation).build());
+            rig.fleet.set(claim).unwrap();
+            let is_done =
+                |it: Status| it.is_ready() && it.observed_generation() == Some(generation);
+            until(|| rig.fleet.status("web").is_some_and(is_done)).await;
+        }
+        assert_eq!(rig.gke.pools.list(CLUSTER).await.unwrap().len(), 1);
+        assert_eq!(rig.calls(CREATE), creations);
+
+        let requests = rig.gke.emulator.requests();
+        for creation in requests.iter().filter(|it| it.method() == CREATE) {
+            let name = creation.body()["nodePool"]["name"].as_str().unwrap();
+            let refusal = rig.fleet.set(rig.claim("rival", pool(name, 1)));
+            assert_eq!(refusal.unwrap_err().kind(), ErrorKind::Conflict, "{name}");
+        }
+    }
 }
 
 #[tokio::test]
