@@ -12,7 +12,7 @@ pub struct Claim {
     pub(super) name: Name,
     pub(super) tenant: Tenant,
     pub(super) desired: Arc<DesiredPool>,
-    pub(super) status: Option<Status>,
+    pub(super) status: Option<Arc<Status>>,
     pub(super) is_retiring: bool,
 }
 
@@ -31,7 +31,7 @@ impl Claim {
     /// Carries on from a status that you stored. A fleet that has the claim keeps its own status.
     #[must_use]
     pub fn last_status(mut self, status: impl Into<Option<Status>>) -> Self {
-        self.status = status.into();
+        self.status = status.into().map(Arc::new);
         self
     }
 

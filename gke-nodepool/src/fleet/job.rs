@@ -38,16 +38,16 @@ impl Job {
     }
 
     pub(super) fn settled_by(&self, view: &ClusterView) -> Option<Reconciled> {
-        view.settled(&self.claim.desired, self.claim.status.as_ref())
+        view.settled(&self.claim.desired, self.claim.status.as_deref())
     }
 
     pub(super) fn failed(&self, error: Error) -> Reconciled {
-        Reconciled::failed(&self.claim.desired, self.claim.status.as_ref(), error)
+        Reconciled::failed(&self.claim.desired, self.claim.status.as_deref(), error)
     }
 
     /// When to ask again, if the operation in the claim's status is seen to be running.
     pub(super) async fn poll(&self) -> Option<Duration> {
-        let operation = self.claim.status.as_ref()?.operation()?.parse().ok()?;
+        let operation = self.claim.status.as_deref()?.operation()?.parse().ok()?;
         let google = self.pools().ok()?.google.without_retries();
         let answer = catching_panics(google.get_operation(self.claim.pool(), &operation)).await;
         let running = answer.flatten().ok().filter(|it| !it.is_done())?;
@@ -56,7 +56,7 @@ impl Job {
 
     /// A whole pass, with reads of its own, which may write when `turn` lets it.
     pub(super) async fn run(&self, turn: Arc<Turn>) -> Reconciled {
-        let (desired, last) = (&self.claim.desired, self.claim.status.as_ref());
+        let (desired, last) = (&self.claim.desired, self.claim.status.as_deref());
         let pass = catching_panics(async {
             let pools = self.pools()?.gated(turn);
             Ok(match self.claim.is_retiring {

@@ -13,7 +13,7 @@ use super::limits::Limits;
 use super::owners::Owners;
 use super::schedule::{Reads, Schedule, Sweep};
 use super::updates::Outbox;
-use crate::{ClusterId, Status};
+use crate::{ClusterId, PoolId, Status};
 
 /// Claims that are set one by one within this time still share their first reads.
 const GATHERING: Duration = Duration::from_millis(20);
@@ -21,6 +21,8 @@ const GATHERING: Duration = Duration::from_millis(20);
 pub(super) struct Book {
     entries: HashMap<Name, Entry>,
     last_version: u64,
+    /// The pools with a write in flight, and its job's version. They outlast a removed claim.
+    writing: HashMap<PoolId, u64>,
     owners: Owners,
     schedule: Schedule,
     limits: Limits,
@@ -41,6 +43,7 @@ impl Book {
         Self {
             entries: HashMap::new(),
             last_version: 0,
+            writing: HashMap::new(),
             owners: Owners::default(),
             schedule: Schedule::default(),
             limits,
@@ -63,7 +66,12 @@ impl Book {
             }
             None => {
                 self.owners.add(&claim)?;
-                if claim.status.as_ref().and_then(Status::operation).is_some() {
+                if claim
+                    .status
+                    .as_deref()
+                    .and_then(Status::operation)
+                    .is_some()
+                {
                     self.limits.hold(&name, claim.pool().cluster_id());
                 }
             }
@@ -103,7 +111,7 @@ impl Book {
     }
 
     pub(super) fn status(&self, name: &str) -> Option<&Status> {
-        self.entries.get(name)?.claim.status.as_ref()
+        self.entries.get(name)?.claim.status.as_deref()
     }
 
     pub(super) fn names(&self) -> Vec<String> {

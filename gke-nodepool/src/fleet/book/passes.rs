@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gcp_types::Result;
+use gcp_types::{ErrorKind, Result};
 use tokio::time::Instant;
 
 use super::{Book, Entry};
@@ -16,6 +16,7 @@ use crate::{PoolId, Reconciled};
 
 /// A claim that waits for room in its cluster is woken when there is some. It also looks this often.
 const WHILE_QUEUED: Duration = Duration::from_secs(300);
+const WHILE_WRITTEN_TO: Duration = Duration::from_millis(250);
 
 impl Book {
     pub(in crate::fleet) fn next_due(&self) -> Option<Instant> {
@@ -23,17 +24,19 @@ impl Book {
     }
 
     pub(in crate::fleet) fn take_due(&mut self, now: Instant) -> Vec<(Job, Reads)> {
+        let due = self.schedule.take_due(now);
         let begin = |(name, reads): (Name, Reads)| {
             let entry = self.entries.get_mut(&name)?;
+            // It might not see the write of the pool's last claim yet, and send the same.
+            if self.writing.contains_key(entry.claim.pool()) {
+                self.schedule.put(&name, now + WHILE_WRITTEN_TO, reads);
+                return None;
+            }
             entry.at_work = Some(entry.version);
             let (claim, version) = (entry.claim.clone(), entry.version);
             Some((Job { claim, version }, reads))
         };
-        self.schedule
-            .take_due(now)
-            .into_iter()
-            .filter_map(begin)
-            .collect()
+        due.into_iter().filter_map(begin).collect()
     }
 
     pub(in crate::fleet) fn is_current(&self, name: &Name, version: u64) -> bool {
@@ -52,6 +55,10 @@ impl Book {
         // A mark can lead a claim to a pool of any name.
         self.owners.require_no_rival(name, pool)?;
         let admitted = self.limits.admit(name, pool.cluster_id(), now);
+        if let (Ok(()), Some(entry)) = (admitted, self.entries.get(name)) {
+            self.writing
+                .insert(entry.claim.pool().clone(), entry.version);
+        }
         Ok(admitted.map_or_else(Write::Waits, |()| Write::Sent))
     }
 
@@ -81,16 +88,19 @@ impl Book {
         write: Option<Write>,
         now: Instant,
     ) {
+        if write == Some(Write::Sent) {
+            self.writing.remove(job.claim.pool());
+        }
         let Some(entry) = self.end(job) else { return };
         let (name, is_current) = (&job.claim.name, entry.version == job.version);
         // Of an outdated pass only the write matters, which the next pass must know of.
         if is_current || write == Some(Write::Sent) {
             let is_retired = is_current && result.is_retired();
             let is_news =
-                !entry.is_reported || entry.claim.status.as_ref() != Some(result.status());
+                !entry.is_reported || entry.claim.status.as_deref() != Some(result.status());
             entry.is_reported = is_current;
             if is_news || is_retired {
-                entry.claim.status = Some(result.status().clone());
+                entry.claim.status = Some(result.status().clone().into());
                 self.outbox.send(update(&job.claim, &result, is_retired));
             }
             if is_retired {
@@ -104,6 +114,8 @@ impl Book {
         }
         if result.status().operation().is_some() {
             self.limits.hold(name, job.cluster());
+        }
+        if result.status().operation().is_some() || may_hide_an_operation(&result) {
             let next = self.limits.call_next(job.cluster());
             self.wake(next, now);
         } else {
@@ -146,6 +158,14 @@ impl Book {
             (None, _) => self.schedule.put(&claim.name, at, Reads::Own),
         }
     }
+}
+
+/// A write got no answer, or a read did: a place that the claim has in its cluster is still needed.
+fn may_hide_an_operation(result: &Reconciled) -> bool {
+    use ErrorKind::{Disconnected, Timeout, Unavailable};
+    result.error().is_some_and(|error| {
+        error.outcome_is_unknown() || matches!(error.kind(), Disconnected | Timeout | Unavailable)
+    })
 }
 
 fn update(claim: &Claim, result: &Reconciled, is_retired: bool) -> StatusUpdate {

@@ -202,3 +202,17 @@ async fn a_change_that_needs_consent_is_reported_with_its_plan_until_it_has_it()
     rig.all_ready().await;
     assert_eq!(rig.nodes("web"), Some(1));
 }
+
+#[tokio::test]
+async fn a_new_claim_waits_for_the_write_of_the_removed_one() {
+    let rig = Rig::start().await;
+    let write = rig.inject(Fault::stall(CREATE));
+    rig.want("web", 1);
+    write.struck().await;
+    let renamed = rig.claim("renamed", pool("web", 1));
+    assert!(rig.fleet.replace_all([renamed]).is_empty());
+    tokio::time::sleep(2 * OFTEN).await;
+    write.lift();
+    rig.all_ready().await;
+    assert_eq!(rig.gke.writes(), ["create"]);
+}

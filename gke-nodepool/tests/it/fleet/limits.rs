@@ -91,3 +91,17 @@ async fn a_limit_of_zero_is_refused() {
         assert!(error.message().contains(limit), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_write_whose_answer_is_lost_keeps_its_place_in_the_cluster() {
+    let rig = Rig::with(Fleet::builder().operations_per_cluster(1).start().unwrap()).await;
+    rig.inject(Fault::lose_reply(CREATE));
+    rig.want("a", 1);
+    let reads = rig.inject(Fault::stall("container.operations.list").nth(2));
+    until(|| rig.fleet.status("a").is_some()).await;
+    reads.struck().await;
+    rig.want("b", 1);
+    until(|| rig.says("b", "limit on operations")).await;
+    reads.lift();
+    rig.all_ready().await;
+}
