@@ -1,8 +1,9 @@
 //! Two objects for one pool, and two controllers for one cluster.
 
+use gke_nodepool::controller::Controller;
 use serde_json::{Value, json};
 
-use super::{Running, run, tenant};
+use super::{Running, election, kubernetes, run, tenant};
 use crate::controller::harness::{Site, annotated, machine_type, manifest, message};
 
 /// Another object for the pool `web`, with other machines.
@@ -128,4 +129,31 @@ async fn of_objects_made_in_one_moment_only_one_gets_the_pool() {
         "{reasons:?}"
     );
     assert_eq!(site.cloud_writes(), ["create"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Kubernetes: run scripts/interop"]
+async fn a_namespace_without_its_role_binding_holds_up_no_other() {
+    let site = Site::new("bound").await;
+    let account = site.account("first").await;
+    for command in [
+        "create rolebinding objects --clusterrole=bound-first-0 --serviceaccount=bound:first",
+        "delete clusterrolebinding bound-first-0",
+    ] {
+        site.kubectl(&Vec::from_iter(command.split(' ')), "").await;
+    }
+    let controller = Controller::builder()
+        .kubernetes(kubernetes(&account))
+        .election(election(&site, "first"))
+        .namespaces(["bound", "unbound"])
+        .tenant(tenant(&site))
+        .build();
+    let controller = Running::start(controller.unwrap(), account);
+
+    site.add_pool("web").await;
+    site.delete("web").await;
+    assert_eq!(site.cloud_writes(), ["create", "delete"]);
+    let calls = controller.account.calls();
+    assert!(calls.iter().any(|call| call.status == 403));
+    controller.kill().await;
 }
