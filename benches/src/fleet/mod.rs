@@ -77,6 +77,8 @@ async fn round(clusters: usize) -> Result<Value> {
     let needed = json!({
         "compute.instanceGroupManagers.list": PASSES * group_lists,
         "container.nodePools.list": PASSES * clusters,
+        // Only the pass that adopts the pools looks for stopped rollouts.
+        "container.operations.list": clusters / CLUSTERS_PER_PROJECT,
     });
     if serde_json::from_str::<Value>(&calls)? != needed {
         return Err(format!("{PASSES} passes made the calls {calls}, not {needed}").into());

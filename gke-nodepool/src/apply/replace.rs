@@ -11,11 +11,8 @@ use super::steps::{changed_since, request_for};
 use crate::google::poll_pause;
 use crate::observe::Roster;
 use crate::plan::{NODE_COUNT, REPLACEMENT};
-use crate::replace::{self, Progress};
+use crate::replace::{self, MAX_FUTILE, Progress};
 use crate::{Impact, NodePoolSpec, ObservedPool, Plan, Step};
-
-/// How often in a row one write may succeed without effect.
-const MAX_FUTILE: u32 = 3;
 
 /// Refuses to begin a replacement other than the one that was reviewed.
 pub(super) async fn require_planned(session: &Session, plan: &Plan) -> Result<()> {
@@ -73,10 +70,12 @@ async fn hand_over(session: &mut Session, spec: &NodePoolSpec) -> Result<()> {
     let (mut last, mut since) = (String::new(), Instant::now());
     loop {
         session.pending = Pending::request();
-        let progress = replace::advance(&session.google, spec).await;
+        let is_futile = |doing: &str| repeats >= MAX_FUTILE && doing == last;
+        let progress = replace::advance(&session.google, spec, is_futile).await;
         session.pending.unanswered = progress.as_ref().is_err_and(Error::outcome_is_unknown);
         let (doing, operation, is_ours) = match progress {
             Ok(Progress::Done) => return Ok(()),
+            Ok(Progress::Futile(error)) => return Err(error),
             Ok(Progress::Sent(operation, doing)) => (doing, Some(operation), true),
             Ok(Progress::Running(operation, doing)) => (doing, Some(operation), false),
             Ok(Progress::Waiting(why)) => (why, None, false),
@@ -111,10 +110,6 @@ async fn hand_over(session: &mut Session, spec: &NodePoolSpec) -> Result<()> {
             return Err(ended.failure(&Value::Null).context(last));
         }
         (backoff, setbacks, repeats) = (session.backoff(), 0, repeats + 1);
-        if repeats == MAX_FUTILE {
-            let message = "GKE keeps reporting success, and the pool does not show it";
-            return Err(Error::new(ErrorKind::Conflict, message).context(last));
-        }
     }
 }
 

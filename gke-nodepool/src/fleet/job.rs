@@ -10,7 +10,7 @@ use gcp_types::{Error, ErrorKind, Result};
 use super::claim::Claim;
 use super::turn::Turn;
 use crate::google::poll_pause;
-use crate::reconcile::{ClusterView, ZoneReads};
+use crate::reconcile::{ClusterView, SweepReads};
 use crate::{ClusterId, NodePools, Reconciled};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
@@ -32,8 +32,15 @@ impl Job {
         self.claim.desired.spec.needs_beta()
     }
 
-    pub(super) async fn read_cluster(&self, zones: &ZoneReads) -> Result<ClusterView> {
-        let view = ClusterView::read(self.pools()?, self.cluster(), self.needs_beta(), zones);
+    pub(super) async fn read_cluster(
+        &self,
+        jobs: &[Job],
+        shared: &SweepReads,
+    ) -> Result<ClusterView> {
+        let claims = jobs.iter().map(|job| &job.claim);
+        let claims = Vec::from_iter(claims.map(|it| (&*it.desired, it.status.as_deref())));
+        let (cluster, beta) = (self.cluster(), self.needs_beta());
+        let view = ClusterView::read(self.pools()?, cluster, beta, &claims, shared);
         catching_panics(view).await?
     }
 

@@ -15,7 +15,7 @@ use super::schedule::{Reads, Scope, scope_of};
 use super::turn::{Turn, Write};
 use super::workers::Workers;
 use crate::ClusterId;
-use crate::reconcile::ZoneReads;
+use crate::reconcile::SweepReads;
 
 struct Runner {
     fleet: Arc<Shared>,
@@ -58,7 +58,7 @@ impl Runner {
         }
         for jobs in scopes.into_values() {
             match <[Job; 1]>::try_from(jobs) {
-                // One pool's groups are cheaper to read than all those of its zones.
+                // One pool's groups are cheaper to read than all those of its shared.
                 Ok([job]) => drop(tasks.spawn(self.clone().pass(job).in_current_span())),
                 Err(jobs) => self.start_sweep(jobs, tasks),
             }
@@ -71,11 +71,11 @@ impl Runner {
             let list = (job.cluster().clone(), job.needs_beta());
             clusters.entry(list).or_default().push(job);
         }
-        let zones = Arc::new(ZoneReads::default());
+        let shared = Arc::new(SweepReads::default());
         for jobs in clusters.into_values() {
-            let (runner, zones) = (self.clone(), zones.clone());
+            let (runner, shared) = (self.clone(), shared.clone());
             let survey = async move {
-                let survey = runner.workers.survey(|| runner.survey(jobs, &zones));
+                let survey = runner.workers.survey(|| runner.survey(jobs, &shared));
                 runner.unless_stopped(survey).await;
             };
             tasks.spawn(survey.in_current_span());
@@ -83,9 +83,9 @@ impl Runner {
     }
 
     /// Settles what it can of one cluster's jobs from shared reads. The rest get a whole pass.
-    async fn survey(&self, jobs: Vec<Job>, zones: &ZoneReads) {
+    async fn survey(&self, jobs: Vec<Job>, shared: &SweepReads) {
         let Some(first) = jobs.first() else { return };
-        let view = first.read_cluster(zones).await;
+        let view = first.read_cluster(&jobs, shared).await;
         for job in jobs {
             coop::consume_budget().await;
             match view.as_ref().map(|view| job.settled_by(view)) {

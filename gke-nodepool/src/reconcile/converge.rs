@@ -21,8 +21,7 @@ struct Look {
 pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
     let desired = pass.desired;
     if desired.observe_only {
-        let look = look(google, pass).await?;
-        return Ok(report(look.pool.as_ref(), &look.plan));
+        return observe(google, pass).await;
     }
     pass.check_rename(google).await?;
     if let Some(ending) = replacing::follow_write(google, pass).await? {
@@ -70,6 +69,18 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
         Move::Replace => replacing::begin(google, pass).await,
         Move::Rest(ending) => Ok(ending),
     }
+}
+
+async fn observe(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
+    let Look { pool, plan, .. } = look(google, pass).await?;
+    if let Some(pool) = pool.as_ref().filter(|it| pass.memory.must_watch(it, &plan)) {
+        let history = google.operations_on(pool.id()).await?;
+        if let Some(running) = history.last().filter(|last| !last.is_done()) {
+            return Ok(pass.wait_for(running));
+        }
+        pass.memory.watch(&history, pool, &plan);
+    }
+    Ok(report(&pass.memory, pool.as_ref(), &plan))
 }
 
 async fn look(google: &Google, pass: &mut Pass<'_>) -> Result<Look> {

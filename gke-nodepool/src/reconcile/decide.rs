@@ -92,9 +92,14 @@ fn part_way(why: &str) -> Error {
 }
 
 /// The end of a pass that may only look.
-pub(super) fn report(pool: Option<&ObservedPool>, plan: &Plan) -> Ending {
+pub(super) fn report(memory: &Memory, pool: Option<&ObservedPool>, plan: &Plan) -> Ending {
     let drift = match pool {
-        Some(pool) if plan.is_empty() => return health(pool),
+        Some(pool) if plan.is_empty() => {
+            return match memory.stopped_rollout(pool) {
+                Some(name) => Ending::Unhealthy(part_way(&format!("{name} did not finish"))),
+                None => health(pool),
+            };
+        }
         Some(_) if fields_of(plan.steps()).is_empty() => "is being replaced".to_owned(),
         Some(_) => format!("differs in {}", fields_of(plan.steps())),
         None => "does not exist".to_owned(),

@@ -8,7 +8,9 @@ use serde_with::skip_serializing_none;
 use super::digest::Digest;
 use crate::format::FormatVersion;
 use crate::google::OperationName;
-use crate::{ApiCall, DesiredPool, Impact, NodePoolSpec, ObservedPool, Plan, PoolId, Step};
+use crate::{
+    ApiCall, DesiredPool, Impact, NodePoolSpec, ObservedPool, Plan, PoolId, Step, replace,
+};
 
 /// A digest for each of some fields.
 pub(super) type Fields = BTreeMap<String, Digest>;
@@ -20,7 +22,7 @@ pub(super) struct Memory {
     format_version: FormatVersion,
     /// The pool that all the rest is about, and the name prefix that it was found by.
     pub(super) pool: Option<PoolId>,
-    prefix: Option<String>,
+    pub(super) prefix: Option<String>,
     /// Its instance groups, since names are reused. Absent until it is adopted, and empty while
     /// we create it.
     pub(super) groups: Option<Vec<Digest>>,
@@ -43,6 +45,29 @@ pub(super) struct Memory {
     pub(super) making: Option<Digest>,
     /// A replacement's write whose end has not been seen.
     pub(super) replacing: Option<OperationName>,
+    /// Whether a replacement has begun, so that a pool with a successor's mark is ours.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) expects_successor: bool,
+    /// A replacement's last write, unless it failed.
+    pub(super) streak: Option<Streak>,
+    /// What is known of a pool that is only observed.
+    pub(super) watched: Option<Box<Watched>>,
+}
+
+/// One write for one spec, and how often in a row it was sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Streak {
+    pub(super) spec: Digest,
+    pub(super) write: Digest,
+    pub(super) times: u32,
+}
+
+/// The stopped rollout, if any, that a pool had at this etag.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Watched {
+    pub(super) etag: Option<String>,
+    pub(super) unfinished: Option<OperationName>,
 }
 
 #[skip_serializing_none]
@@ -73,8 +98,11 @@ impl Memory {
     /// The pool that this is about, if the spec now means another.
     pub(super) fn other_pool(&self, spec: &NodePoolSpec) -> Option<&PoolId> {
         let has_prefix = self.prefix.is_some() && self.prefix.as_deref() == spec.name_prefix();
+        // The prefix is all that leads to a successor under another name.
+        let loses_successor = self.expects_successor && self.prefix.is_some() && !has_prefix;
         self.pool.as_ref().filter(|pool| {
-            *pool != spec.id() && !(has_prefix && pool.cluster_id() == spec.id().cluster_id())
+            let is_in_cluster = pool.cluster_id() == spec.id().cluster_id();
+            loses_successor || (*pool != spec.id() && !(has_prefix && is_in_cluster))
         })
     }
 
@@ -91,7 +119,7 @@ impl Memory {
         known.is_empty()
             || pool.instance_group_urls().is_empty()
             || self.shares_a_group(pool)
-            || self.making.is_some()
+            || (self.expects_successor && replace::is_successor(pool))
             // A blue-green rollout or a move to other zones leaves none of the old groups.
             || self.sent.as_ref().is_some_and(|sent| sent.call == ApiCall::Update)
     }
@@ -105,6 +133,7 @@ impl Memory {
     /// Notes which pool the spec has found. One that is new to us is adopted.
     pub(super) fn meet(&mut self, spec: &NodePoolSpec, pool: &ObservedPool, plan: &Plan) {
         if !self.knows(pool) {
+            (self.making, self.streak) = (None, None);
             let disruptive = steps_from(plan, Impact::RemoveNodes).flat_map(Step::fields);
             let with_wish = |field: &str| (field.to_owned(), Digest::of_wish(spec, field));
             self.held_back = disruptive.map(with_wish).collect();
@@ -115,6 +144,7 @@ impl Memory {
             // A new pool that still needs a new pool would be replaced for ever.
             self.give_up_on(made_from, changes_of(steps_from(plan, Impact::ReplacePool)));
         }
+        (self.expects_successor, self.watched) = (false, None);
         self.claim(spec, pool.id());
         let groups = groups_of(pool);
         if !groups.is_empty() || self.groups.is_none() {
@@ -135,6 +165,7 @@ impl Memory {
             });
             futile.changes.is_empty() || futile.spec != Digest::of_spec(spec)
         });
+        self.streak.take_if(|_| plan.impact() < Impact::ReplacePool);
         let is_over = self.unfinished.is_none() && plan.impact() < Impact::RecreateNodes;
         self.halt
             .take_if(|halt| is_over || halt.spec != Digest::of_spec(spec));

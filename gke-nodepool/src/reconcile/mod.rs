@@ -17,7 +17,9 @@ mod reconciled;
 mod replacing;
 mod retire;
 mod status;
+mod sweep;
 mod view;
+mod watch;
 
 use std::time::Duration;
 
@@ -30,10 +32,10 @@ pub use desired::{DeletionPolicy, DesiredPool, DesiredPoolBuilder};
 use pass::{Ending, Goal, Pass};
 pub use reconciled::Reconciled;
 pub use status::{Condition, Reason, Status, StatusTaint};
+pub(crate) use sweep::SweepReads;
 pub(crate) use view::ClusterView;
 
 use crate::NodePools;
-pub(crate) use crate::observe::ZoneReads;
 
 /// For all the calls of a pass together.
 const TIME_LIMIT: Duration = Duration::from_secs(120);

@@ -10,7 +10,8 @@ use super::status::Observed;
 use super::{Condition, DesiredPool, Reason, Reconciled, Status, pace};
 use crate::format::FormatVersion;
 use crate::google::{Google, Operation};
-use crate::{ObservedPool, Plan, PoolId};
+use crate::observe::Roster;
+use crate::{ObservedPool, Plan, PoolId, replace};
 
 #[derive(Clone, Copy)]
 pub(super) enum Goal {
@@ -99,7 +100,9 @@ impl<'a> Pass<'a> {
         Ending::Running(operation.clone(), doing)
     }
 
-    /// Refuses a spec that has turned from one pool to another while the first may still exist.
+    /// Refuses a spec that has turned from one pool to another while the first, or what its
+    /// replacement has made, may still exist.
+    ///
     /// Otherwise it tells whether the spec has turned, and then forgets the first pool.
     pub(super) async fn check_rename(&mut self, google: &Google) -> Result<bool> {
         let spec = &self.desired.spec;
@@ -107,16 +110,23 @@ impl<'a> Pass<'a> {
             return Ok(false);
         };
         // A stored status must not lead to a call in a project that the caller has not checked.
-        let may_exist = old.project() != spec.id().project()
-            || match google.get_pool(old).await {
-                Ok(pool) if spec.describes(&ObservedPool::from_json(old.clone(), pool.clone())) => {
-                    return Ok(false);
-                }
-                Ok(_) => true,
-                Err(error) if error.kind() == ErrorKind::NotFound => false,
-                Err(error) => return Err(error),
+        let left_behind = if old.project() == spec.id().project() {
+            let roster = match Roster::read(google, old.cluster_id()).await {
+                Err(error) if error.kind() == ErrorKind::MissingDependency => Roster::default(),
+                roster => roster?,
             };
-        if may_exist {
+            let left = replace::left_by(old.name(), self.memory.prefix.as_deref(), &roster);
+            if !left.is_empty() && left.iter().all(|pool| spec.describes(pool)) {
+                return Ok(false);
+            }
+            let others = left.into_iter().filter(|pool| !spec.describes(pool));
+            others
+                .min_by_key(|pool| pool.name())
+                .map(|pool| pool.id().clone())
+        } else {
+            Some(old.clone())
+        };
+        if let Some(old) = left_behind {
             let message = format!("the spec now names {}, but was for {old}", spec.id());
             return Err(Error::new(ErrorKind::Conflict, message).with_advice(
                 "neither is touched; restore the spec and retire that pool, or drop the status to leave it behind",

@@ -68,7 +68,7 @@ impl Memory {
         self.etag.is_some() && self.etag.as_deref() == pool.etag()
     }
 
-    fn news<'a>(&self, history: &'a [Operation]) -> &'a [Operation] {
+    pub(super) fn news<'a>(&self, history: &'a [Operation]) -> &'a [Operation] {
         let is_seen = |operation: &Operation| Some(operation.name()) == self.seen.as_ref();
         let start = match history.iter().position(is_seen) {
             Some(seen) => seen + 1,
@@ -83,7 +83,7 @@ impl Memory {
         &history[start.max(creation.unwrap_or(0))..]
     }
 
-    fn note_upgrade(
+    pub(super) fn note_upgrade(
         &mut self,
         upgrade: &Operation,
         own: Option<&Sent>,

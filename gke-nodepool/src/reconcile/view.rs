@@ -4,7 +4,8 @@ use gcp_types::Result;
 
 use super::decide::{Move, in_motion, lacks_a_group, next_move, report};
 use super::pass::{Ending, Goal, Pass};
-use super::{DesiredPool, Reconciled, Status, ZoneReads};
+use super::sweep::{OpenUpgrades, SweepReads};
+use super::{DesiredPool, Reason, Reconciled, Status};
 use crate::observe::{ListedSizes, Roster};
 use crate::{ClusterId, NodePools, ObservedPool, Plan, replace};
 
@@ -15,27 +16,40 @@ pub(crate) struct ClusterView {
     is_beta: bool,
     roster: Roster,
     sizes: ListedSizes,
+    open_upgrades: OpenUpgrades,
 }
 
 impl ClusterView {
-    /// Makes one list call, and lists the zones that `zones` has not.
+    /// Makes one list call, and lists the zones that `shared` has not. If one of the `claims`
+    /// meets its pool for the first time, the same goes for the location's operations.
     pub(crate) async fn read(
         pools: &NodePools,
         cluster: &ClusterId,
         beta: bool,
-        zones: &ZoneReads,
+        claims: &[(&DesiredPool, Option<&Status>)],
+        shared: &SweepReads,
     ) -> Result<Self> {
         let google = match beta {
             true => pools.google.beta(),
             false => pools.google.clone(),
         };
         let roster = Roster::read(&google, cluster).await?;
-        let sizes = ListedSizes::read_shared(&google, roster.pools().collect(), zones).await;
+        let sizes =
+            ListedSizes::read_shared(&google, roster.pools().collect(), &shared.zones).await;
+        let newcomer = claims
+            .iter()
+            .filter(|(desired, last)| is_first_sight(desired, *last))
+            .find_map(|(desired, _)| replace::serving(&desired.spec, &roster).ok().flatten());
+        let open_upgrades = match newcomer {
+            Some(pool) => shared.open_upgrades_near(&google, pool.id()).await,
+            None => None,
+        };
         Ok(Self {
             cluster: cluster.clone(),
             is_beta: beta,
             roster,
             sizes,
+            open_upgrades,
         })
     }
 
@@ -60,14 +74,36 @@ impl ClusterView {
         }
         let plan = crate::plan(spec, pool.as_ref()).ok()?;
         let mut pass = Pass::new(Goal::Converge, desired, last);
+        if let Some(pool) = &pool {
+            let is_clear = || is_first_sight(desired, last) && self.has_no_open_upgrade(pool);
+            if desired.observe_only && pass.memory.must_watch(pool, &plan) {
+                is_clear().then(|| pass.memory.watch(&[], pool, &plan))?;
+            } else if !desired.observe_only && pass.memory.pool.is_none() && !is_clear() {
+                return None;
+            }
+        }
         let ending = match desired.observe_only {
-            true => report(pool.as_ref(), &plan),
+            true => report(&pass.memory, pool.as_ref(), &plan),
             false => pass.rest(pool.as_ref()?, &plan)?,
         };
         pass.show(pool.as_ref());
         pass.plan = Some(plan);
         Some(pass.end(ending))
     }
+
+    fn has_no_open_upgrade(&self, pool: &ObservedPool) -> bool {
+        let open = self.open_upgrades.as_deref();
+        open.is_some_and(|open| !open.iter().any(|it| it.is_aimed_at(pool.id())))
+    }
+}
+
+/// Whether no earlier pass has seen the pool, or found an observed one to differ.
+fn is_first_sight(desired: &DesiredPool, last: Option<&Status>) -> bool {
+    last.is_none_or(|last| {
+        let is_watched =
+            last.memory.watched.is_some() || last.condition().reason() == Reason::Unmanaged;
+        last.memory.pool.is_none() && !(desired.observe_only && is_watched)
+    })
 }
 
 impl Pass<'_> {
@@ -78,6 +114,7 @@ impl Pass<'_> {
         if !(is_first_sight || memory.is_current(pool))
             || memory.sent.is_some()
             || memory.making.is_some()
+            || memory.expects_successor
             || memory.replacing.is_some()
             || memory.other_pool(&desired.spec).is_some()
             || in_motion(pool).is_some()
@@ -102,7 +139,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{NodePoolSpec, Reason};
+    use crate::NodePoolSpec;
 
     fn web(nodes: u32) -> DesiredPool {
         let spec = NodePoolSpec::builder()
@@ -114,9 +151,10 @@ mod tests {
     }
 
     async fn view(emulator: &Emulator) -> ClusterView {
-        let (pools, zones) = (NodePools::new(&emulator.cloud()), ZoneReads::default());
+        let (pools, shared) = (NodePools::new(&emulator.cloud()), SweepReads::default());
         let desired = web(0);
-        let read = ClusterView::read(&pools, desired.spec.id().cluster_id(), false, &zones);
+        let (cluster, claims) = (desired.spec.id().cluster_id(), [(&desired, None)]);
+        let read = ClusterView::read(&pools, cluster, false, &claims, &shared);
         read.await.unwrap()
     }
 
@@ -157,7 +195,9 @@ mod tests {
         on_demand["config"] = json!({"spot": false});
         let on_demand = serde_json::from_value(on_demand).unwrap();
         let google = NodePools::new(&emulator.cloud()).google;
-        replace::advance(&google, &on_demand).await.unwrap();
+        replace::advance(&google, &on_demand, |_| false)
+            .await
+            .unwrap();
         assert!(view(&emulator).await.settled(&web(2), None).is_none());
     }
 }

@@ -10,6 +10,9 @@ use crate::google::{Google, Group, Operation};
 use crate::observe::{Roster, with_counts};
 use crate::{ApiCall, NodePoolSpec, ObservedPool};
 
+/// How often in a row one write may succeed without effect.
+pub(crate) const MAX_FUTILE: u32 = 3;
+
 /// Where a replacement stands after one call of [`advance`]. Each text says what is going on.
 #[derive(Debug)]
 pub(crate) enum Progress {
@@ -18,12 +21,20 @@ pub(crate) enum Progress {
     /// An operation was already at work on one of the pools.
     Running(Operation, String),
     Waiting(String),
+    /// The next write was not sent, because it has had no effect before.
+    Futile(Error),
     /// Nothing is under way, and the spec needs no new pool. It may still need updates.
     Done,
 }
 
 /// Reads where the replacement stands, and tries its next write once. The caller checks consent.
-pub(crate) async fn advance(google: &Google, spec: &NodePoolSpec) -> Result<Progress> {
+///
+/// `is_futile` is asked about the text of that write.
+pub(crate) async fn advance(
+    google: &Google,
+    spec: &NodePoolSpec,
+    is_futile: impl Fn(&str) -> bool,
+) -> Result<Progress> {
     // In this order, the pools show the effect of every operation that is listed as done.
     let operations = google.operations_near(spec.id()).await?;
     let roster = Roster::read(google, spec.id().cluster_id()).await?;
@@ -40,6 +51,11 @@ pub(crate) async fn advance(google: &Google, spec: &NodePoolSpec) -> Result<Prog
         Next::Wait(why) => return Ok(Progress::Waiting(why)),
         Next::Done => return Ok(Progress::Done),
     };
+    if is_futile(&write.doing) {
+        let message = "GKE keeps reporting success, and the pool does not show it";
+        let error = Error::new(ErrorKind::Conflict, message);
+        return Ok(Progress::Futile(error.context(write.doing)));
+    }
     let Write { pool, call, .. } = &write;
     if *call == ApiCall::Create && roster.named(pool.name()).is_some() {
         let message = format!("the successor's name is taken by {pool}, which has no mark of ours");

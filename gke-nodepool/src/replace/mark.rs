@@ -46,6 +46,10 @@ impl Mark {
         self.spec == digest(spec)
     }
 
+    pub(super) fn is_for(&self, name: &PoolName) -> bool {
+        self.made_for == name.as_str()
+    }
+
     /// Whether `old` is the very pool that this one was made to replace. It may have changed zones.
     pub(super) fn replaces(&self, old: &ObservedPool) -> bool {
         let known = &self.replaces_groups;
@@ -62,7 +66,7 @@ pub(crate) fn stands_in_for(pool: &ObservedPool, spec: &NodePoolSpec) -> bool {
     spec.name_prefix().is_none()
         && pool.id() != spec.id()
         && pool.id().cluster_id() == spec.id().cluster_id()
-        && Mark::on(pool).is_some_and(|mark| mark.made_for == spec.id().name().as_str())
+        && Mark::on(pool).is_some_and(|mark| mark.is_for(spec.id().name()))
 }
 
 /// Every process derives the same name, so that racing creations collide.

@@ -16,7 +16,7 @@ mod write;
 
 use gcp_types::Result;
 
-pub(crate) use advance::{Progress, advance};
+pub(crate) use advance::{MAX_FUTILE, Progress, advance};
 use lineage::Lineage;
 use mark::Mark;
 pub(crate) use mark::{interim_name, stands_in_for};
@@ -24,7 +24,7 @@ pub(crate) use note::{NOTE_LABEL, as_it_was};
 
 use crate::google::Google;
 use crate::observe::{self, Roster};
-use crate::{NodePoolSpec, ObservedPool, Plan};
+use crate::{NodePoolSpec, ObservedPool, Plan, PoolName};
 
 /// Whether a replacement has begun and not ended.
 pub(crate) fn is_under_way(spec: &NodePoolSpec, roster: &Roster) -> bool {
@@ -42,6 +42,27 @@ pub(crate) fn was_begun_for(spec: &NodePoolSpec, roster: &Roster) -> bool {
         .into_iter()
         .filter_map(Mark::on)
         .any(|mark| mark.is_from(spec))
+}
+
+/// Whether a replacement made this pool.
+pub(crate) fn is_successor(pool: &ObservedPool) -> bool {
+    Mark::on(pool).is_some()
+}
+
+/// The pools of a spec that is known only by its pool's name and its name prefix.
+pub(crate) fn left_by<'a>(
+    name: &PoolName,
+    prefix: Option<&str>,
+    roster: &'a Roster,
+) -> Vec<&'a ObservedPool> {
+    let is_left = |pool: &&ObservedPool| {
+        pool.id().name() == name
+            || match prefix {
+                Some(_) => pool.name_prefix() == prefix,
+                None => Mark::on(pool).is_some_and(|mark| mark.is_for(name)),
+            }
+    };
+    roster.pools().filter(is_left).collect()
 }
 
 /// Whether the pool itself shows that it is part of a replacement.

@@ -1,7 +1,7 @@
 //! Writes that must not be sent a second time.
 
 use gcp_emulator::Fault;
-use gke_nodepool::{ErrorKind, Reason};
+use gke_nodepool::{DesiredPool, ErrorKind, Reason};
 use serde_json::{Value, json};
 
 use super::{
@@ -124,4 +124,24 @@ async fn a_rollout_that_failed_is_held_and_says_why() {
     let pass = keeper.rest(&want(larger())).await;
     assert_fails(&pass, ErrorKind::Conflict, "GCE_QUOTA_EXCEEDED");
     assert_eq!(updates(&keeper), 1);
+}
+
+#[tokio::test]
+async fn an_observed_pool_is_not_ready_after_a_cancelled_rollout() {
+    let observing = |fields| {
+        DesiredPool::builder(spec(fields))
+            .observe_only(true)
+            .build()
+    };
+    for is_status_lost in [false, true] {
+        let mut keeper = cancelled(json!({})).await;
+        assert!(!keeper.rest(&want(larger())).await.status().is_ready());
+        keeper.status.take_if(|_| is_status_lost);
+        for desired in [observing(larger()), want(larger())] {
+            let pass = keeper.rest(&desired).await;
+            assert_fails(&pass, ErrorKind::Conflict, "part old and part new");
+        }
+        keeper.gke.pools.rollback(POOL).await.unwrap();
+        assert_ready(&keeper.rest(&observing(machine("e2-medium"))).await);
+    }
 }

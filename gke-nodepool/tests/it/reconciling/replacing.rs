@@ -153,7 +153,8 @@ async fn a_write_that_fails_is_reported_before_it_is_sent_again() {
 async fn a_replacement_that_leaves_the_same_difference_is_not_repeated() {
     let mut keeper = keeping_two_nodes().await;
     while keeper.step().await {}
-    keeper.put(json!({}));
+    let mark = keeper.live()["config"]["metadata"].take();
+    keeper.put(json!({"config": {"metadata": mark}}));
     let pass = keeper.rest(&replacing()).await;
     assert_fails(&pass, ErrorKind::Conflict, "still differs in config.spot");
 }
@@ -167,4 +168,78 @@ async fn a_stranger_that_takes_the_name_half_way_is_not_retired() {
     let pass = keeper.retire(&replacing()).await;
     assert_fails(&pass, ErrorKind::Conflict, "made anew");
     assert_eq!(keeper.idle_pools().await[0].id().to_string(), POOL);
+}
+
+#[tokio::test]
+async fn a_pool_made_anew_at_any_point_of_a_replacement_is_not_ours() {
+    for (steps, is_status_lost) in [(0, false), (1, false), (2, false), (2, true)] {
+        let mut keeper = keeping_two_nodes().await;
+        if steps == 0 {
+            keeper.inject(Fault::refuse(CREATE, 403, "QUOTA_EXCEEDED"));
+            assert!(keeper.pass(&replacing()).await.error().is_some());
+        }
+        for step in 0..steps {
+            keeper.status.take_if(|_| is_status_lost && step > 0);
+            keeper.step().await;
+        }
+        for pool in keeper.idle_pools().await {
+            let id = pool.id().to_string();
+            keeper.gke.pools.delete(id.as_str()).await.unwrap();
+        }
+        keeper.put(json!({}));
+        let writes = keeper.gke.writes();
+        let pass = keeper.retire(&replacing()).await;
+        assert_fails(&pass, ErrorKind::Conflict, "made anew");
+        let pass = keeper.rest(&replacing()).await;
+        assert_fails(&pass, ErrorKind::ConsentRequired, "when it was adopted");
+        assert_eq!(keeper.gke.writes(), writes);
+    }
+}
+
+#[tokio::test]
+async fn a_spec_that_is_renamed_at_any_point_of_a_replacement_is_refused() {
+    let renamed = allowing(Allow::ReplacePool, json!({"name": "api"}));
+    let mut keeper = keeping_two_nodes().await;
+    while keeper.step().await {
+        let writes = keeper.gke.writes();
+        assert_fails(&keeper.pass(&renamed).await, ErrorKind::Conflict, POOL);
+        assert_fails(&keeper.retire(&renamed).await, ErrorKind::Conflict, POOL);
+        assert_eq!(keeper.gke.writes(), writes);
+    }
+    assert_ready(&keeper.rest(&replacing()).await);
+}
+
+#[tokio::test]
+async fn a_write_of_a_replacement_that_leaves_no_trace_is_held() {
+    let mut keeper = keeping_two_nodes().await;
+    let before = keeper.live();
+    while keeper.live()["config"]["labels"] == before["config"]["labels"] {
+        keeper.step().await;
+    }
+    let updates = keeper.count("update");
+    for _ in 0..2 {
+        // As if something took the note off the old pool at once.
+        keeper.put(json!({"initialNodeCount": 2}));
+        keeper.step().await;
+    }
+    let noted = keeper.live()["config"]["labels"].take();
+    keeper.put(json!({"initialNodeCount": 2}));
+    let pass = keeper.rest(&replacing()).await;
+    assert_fails(&pass, ErrorKind::Conflict, "keeps reporting success");
+    assert_eq!(keeper.count("update"), updates + 2);
+
+    keeper.put(json!({"initialNodeCount": 2, "config": {"labels": noted}}));
+    assert_ready(&keeper.settle(&replacing()).await);
+}
+
+#[tokio::test]
+async fn a_stored_plan_does_not_take_over_the_replacement_of_another_spec() {
+    let mut keeper = keeping_two_nodes().await;
+    let other = json!({"config": {"preemptible": true}});
+    let stored = keeper.gke.plan(other).await;
+    assert_eq!(stored.impact(), gke_nodepool::Impact::ReplacePool);
+    keeper.step().await;
+    let applied = keeper.gke.pools.apply(stored, Allow::ReplacePool).await;
+    assert_eq!(applied.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(keeper.gke.writes(), ["create"]);
 }
