@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::encryption::stored_key;
 use super::errors::disk_in_use;
+use super::imaging_rate::Imagings;
 use super::labels::label_fields;
 use super::messages::DISK;
 use super::operations::{self, Change, Outcome};
@@ -33,6 +34,7 @@ pub(super) struct Disk {
     pub(super) contents: Option<DiskContents>,
     /// The paths of the VMs that it is attached to.
     pub(super) users: BTreeMap<String, Access>,
+    pub(super) imagings: Imagings,
 }
 
 impl Disk {
@@ -110,6 +112,7 @@ impl NewDisk {
                 json: self.json.clone(),
                 contents: None,
                 users: BTreeMap::new(),
+                imagings: Imagings::default(),
             },
         );
     }

@@ -1,18 +1,21 @@
 //! Images and their families.
 
 use gcp_types::{Error, ErrorKind};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::encryption::{check_unlocks, stored_key};
 use super::errors::{bad_request, disk_in_use, invalid, not_found};
+use super::image_edits::read_deprecation;
+use super::image_iam::AccessPolicy;
 use super::labels::label_fields;
-use super::messages::{DEPRECATION, IMAGE};
+use super::messages::IMAGE;
 use super::operations::{self, Change};
 use super::rules::{check_name, check_ready, items, query_flag, text};
 use super::scope::{Scope, last_segment};
 use super::source::Source;
-use super::stamps::{new_resource, overlay};
-use super::{State, catalog, labels, listing};
+use super::stamps::{new_resource, overlay, stamp};
+use super::{State, catalog, listing};
 use crate::Emulator;
 use crate::guest::DiskContents;
 use crate::server::{ApiError, Call, Reply, Routes};
@@ -22,8 +25,8 @@ pub(super) struct Image {
     pub(super) json: Value,
     /// `None` while it is being made, and for a blank image.
     contents: Option<DiskContents>,
-    /// Tells which of two images is newer, even within a millisecond.
-    serial_number: u64,
+    created: Timestamp,
+    pub(super) policy: AccessPolicy,
 }
 
 pub(super) fn register(routes: &mut Routes) {
@@ -39,16 +42,6 @@ pub(super) fn register(routes: &mut Routes) {
         "compute.images.delete",
         global!("DELETE", "images/{name}"),
         delete,
-    );
-    routes.add_operation(
-        "compute.images.deprecate",
-        global!("POST", "images/{name}/deprecate"),
-        deprecate,
-    );
-    routes.add_operation(
-        "compute.images.setLabels",
-        global!("POST", "images/{name}/setLabels"),
-        set_labels,
     );
 }
 
@@ -117,8 +110,10 @@ async fn insert(call: Call) -> Reply {
         };
         let (path, json) = state.begin_image(scope, &request, &source)?;
         let warning = source.warning();
+        let within_rate = state.count_imaging(&source);
         let (shared, made) = (call.shared.clone(), path.clone());
         let fill = async move {
+            within_rate?;
             let contents = source.copy_contents(&shared.hypervisor).await?;
             Ok(shared.world().compute.finish_image(&made, Some(contents))?)
         };
@@ -158,52 +153,6 @@ async fn delete(call: Call) -> Reply {
             }
         }))
     })
-}
-
-async fn deprecate(call: Call) -> Reply {
-    call.accept_query(&["requestId"])?;
-    let deprecation = read_deprecation(&call.body)?;
-    operations::start(&call, |state, scope| {
-        if let Some(replacement) = deprecation["deprecated"]["replacement"].as_str() {
-            state
-                .images
-                .get(&scope.resolve("resource.replacement", replacement, "images")?)?;
-        }
-        let path = scope.path("images", call.path("name"));
-        let image = &state.images.get(&path)?.json;
-        check_ready(&path, image)?;
-        Ok(Change::of_state(&call, "deprecate", image, move |state| {
-            overlay(&mut state.images.get_mut(&path)?.json, deprecation);
-            Ok(())
-        }))
-    })
-}
-
-async fn set_labels(call: Call) -> Reply {
-    call.accept_query(&[])?;
-    labels::set(&call, "images", |state, path| {
-        let image = &mut state.images.get_mut(path)?.json;
-        check_ready(path, image)?;
-        Ok(image)
-    })
-}
-
-/// The image's field `deprecated`. An empty request clears it.
-fn read_deprecation(body: &Value) -> Result<Value, ApiError> {
-    let status = DEPRECATION.read(body)?;
-    for field in ["deprecated", "obsolete", "deleted"] {
-        if let Some(time) = status[field]
-            .as_str()
-            .filter(|time| time.parse::<jiff::Timestamp>().is_err())
-        {
-            return Err(invalid(
-                &format!("resource.{field}"),
-                time,
-                "Must be an RFC 3339 timestamp.",
-            ));
-        }
-    }
-    Ok(json!({"deprecated": (status != json!({})).then_some(status)}))
 }
 
 fn storage_locations(request: &Value, source: &Source) -> Result<Value, ApiError> {
@@ -246,7 +195,7 @@ impl State {
             .images
             .under(&collection)
             .filter(is_current)
-            .max_by_key(|image| image.serial_number);
+            .max_by_key(|image| image.created);
         newest.ok_or_else(|| not_found(&format!("{collection}/family/{family}")))
     }
 
@@ -348,16 +297,27 @@ impl State {
         });
         overlay(&mut json, fields);
         self.images.check_free(&path)?;
-        self.images_made += 1;
+        let created = self.creation_time(scope, &request["family"]);
+        json["creationTimestamp"] = stamp(created).into();
         self.images.insert(
             &path,
             Image {
                 json: json.clone(),
                 contents: None,
-                serial_number: self.images_made,
+                created,
+                policy: AccessPolicy::default(),
             },
         );
         Ok((path, json))
+    }
+
+    /// Now, but never the millisecond of another of the family, so that a client sees their order.
+    fn creation_time(&self, scope: &Scope, family: &Value) -> Timestamp {
+        let all = self.images.under(&scope.collection("images"));
+        let members = all.filter(|image| !family.is_null() && image.json["family"] == *family);
+        let step = SignedDuration::from_millis(1);
+        let after = members.filter_map(|image| image.created.checked_add(step).ok());
+        after.fold(Timestamp::now(), Timestamp::max)
     }
 
     fn finish_image(&mut self, path: &str, contents: Option<DiskContents>) -> Result<(), ApiError> {
@@ -369,11 +329,24 @@ impl State {
 
     pub(super) fn add_blank_image(&mut self, scope: &Scope, image: &Value) -> Result<(), ApiError> {
         let deprecation = image.get("deprecated").map(read_deprecation).transpose()?;
+        let created = image.get("creationTimestamp").map(|time| {
+            let refusal = |_| {
+                invalid(
+                    "creationTimestamp",
+                    text(time),
+                    "Must be an RFC 3339 timestamp.",
+                )
+            };
+            text(time).parse::<Timestamp>().map_err(refusal)
+        });
+        let created = created.transpose()?;
         let (path, _) = self.begin_image(scope, &IMAGE.read(image)?, &Source::default())?;
-        overlay(
-            &mut self.images.get_mut(&path)?.json,
-            deprecation.unwrap_or_default(),
-        );
+        let added = self.images.get_mut(&path)?;
+        overlay(&mut added.json, deprecation.unwrap_or_default());
+        if let Some(created) = created {
+            added.created = created;
+            added.json["creationTimestamp"] = stamp(created).into();
+        }
         self.finish_image(&path, None)
     }
 }
@@ -382,8 +355,9 @@ impl Emulator {
     /// Adds a blank image, which is ready at once, to any project that exists, public ones too.
     ///
     /// `image` is an `images.insert` body without a source, such as
-    /// `{"name": "base-1", "family": "base"}`, and may also hold `deprecated`. As at Google, other
-    /// output-only fields have no effect. Fails if `images.insert` would.
+    /// `{"name": "base-1", "family": "base"}`, and may also hold `deprecated` and
+    /// `creationTimestamp`. As at Google, other output-only fields have no effect. Fails if
+    /// `images.insert` would.
     pub fn add_image(&self, project: &str, image: Value) -> gcp_types::Result<()> {
         if !image.is_object()
             || image

@@ -36,6 +36,28 @@ pub(super) const DEPRECATION: Shape = Object(&[
     ("deleted deprecated obsolete replacement", Text),
 ]);
 
+const BINDING: Shape = Object(&[
+    ("role", Text),
+    ("members", TEXTS),
+    (
+        "condition",
+        Object(&[("description expression location title", Text)]),
+    ),
+]);
+
+pub(super) const SET_POLICY: Shape = Object(&[
+    (
+        "policy",
+        Object(&[
+            ("bindings", List(&BINDING)),
+            ("etag", Bytes),
+            ("version", Int32),
+            ("auditConfigs", NotEmulated),
+        ]),
+    ),
+    ("bindings etag", NotEmulated),
+]);
+
 pub(super) const METADATA: Shape = Object(&[
     ("items", List(&Object(&[("key value", Text)]))),
     ("fingerprint", Text),

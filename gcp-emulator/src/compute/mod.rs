@@ -40,7 +40,10 @@ mod encryption;
 mod errors;
 mod filter;
 mod groups;
+mod image_edits;
+mod image_iam;
 mod images;
+mod imaging_rate;
 mod instances;
 mod labels;
 mod listing;
@@ -77,7 +80,6 @@ pub(crate) struct State {
     policies: HashSet<Policy>,
     addresses: Store<addresses::StaticAddress>,
     images: Store<images::Image>,
-    images_made: u64,
     disks: Store<disks::Disk>,
     instances: Store<instances::Instance>,
     groups: Store<Group>,
@@ -93,6 +95,8 @@ pub(crate) fn register(routes: &mut Routes) {
     addresses::register(routes);
     disks::register(routes);
     groups::register(routes);
+    image_edits::register(routes);
+    image_iam::register(routes);
     images::register(routes);
     instances::register(routes);
     operations::register(routes);

@@ -17,7 +17,11 @@ const PACIFIC: Offset = Offset::constant(-8);
 pub(super) const EPOCH: &str = "1969-12-31T16:00:00.000-08:00";
 
 pub(super) fn now() -> String {
-    format!("{:.3}", Timestamp::now().display_with_offset(PACIFIC))
+    stamp(Timestamp::now())
+}
+
+pub(super) fn stamp(time: Timestamp) -> String {
+    format!("{:.3}", time.display_with_offset(PACIFIC))
 }
 
 fn hash(content: &str) -> u64 {

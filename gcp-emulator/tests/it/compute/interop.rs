@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::image_edits::{patch, set_policy};
 use crate::fixtures::{
     Compute, DEBIAN, DISKS, IMAGES, INSTANCES, REGION, REGION_DISKS, ZONE, image_of_disk,
     regional_disk, relative, vm, with,
@@ -23,6 +24,37 @@ async fn gcloud_makes_and_describes_a_vm_and_lists_its_image() {
     run("compute images create web-1 --source-disk a --source-disk-zone us-central1-a --force --family web").await;
     let images = run("compute images list --no-standard-images").await;
     assert_eq!(images, json!([compute.read(IMAGES, "family/web").await]));
+}
+
+#[tokio::test]
+#[ignore = "needs gcloud: run scripts/interop"]
+async fn gcloud_patches_shares_and_copies_an_image() {
+    let compute = Compute::start().await;
+    compute.emulator.add_project("other-project").unwrap();
+    let image = json!({"name": "i", "architecture": "ARM64"});
+    compute.emulator.add_image("demo-project", image).unwrap();
+    let run = async |line: &str| gcloud(&compute.emulator, &format!("compute images {line}")).await;
+
+    run("update i --family web --description first --update-labels team=x").await;
+    let newest = compute.read(IMAGES, "family/web").await;
+    assert_eq!(newest["description"], "first");
+    assert_eq!(newest["labels"], json!({"team": "x"}));
+
+    let grant = "i --member user:ada@example.com --role roles/compute.imageUser";
+    run(&format!("add-iam-policy-binding {grant}")).await;
+    let policy = run("get-iam-policy i").await;
+    assert_eq!(
+        policy["bindings"][0]["members"],
+        json!(["user:ada@example.com"])
+    );
+    let policy = run(&format!("remove-iam-policy-binding {grant}")).await;
+    assert_eq!(policy["bindings"], Value::Null);
+
+    run("create copy --project other-project --source-image i --source-image-project demo-project")
+        .await;
+    let copy = compute.read("other-project/global/images", "copy").await;
+    assert_eq!(copy["architecture"], "ARM64");
+    assert_eq!(copy["sourceImageId"], newest["id"]);
 }
 
 /// Calls every method of the emulator's Compute API.
@@ -55,6 +87,14 @@ async fn tour(compute: &Compute) {
     let global = compute
         .change(IMAGES, with(image_of_disk("i", "d"), "family", "f"))
         .await;
+    compute
+        .done(patch(compute, "i", json!({"description": "d"})).await)
+        .await;
+    let binding = json!({"role": "roles/compute.imageUser", "members": ["domain:example.com"]});
+    set_policy(compute, json!({"bindings": [binding]}))
+        .await
+        .ok();
+    compute.read(IMAGES, "i/getIamPolicy").await;
     compute.add_node_pool(1);
     let groups = compute
         .get(&format!("{ZONE}/instanceGroupManagers"))

@@ -1,6 +1,7 @@
 mod catalog;
 mod disks;
 mod extra_disks;
+mod image_edits;
 mod images;
 mod instances;
 mod interop;
