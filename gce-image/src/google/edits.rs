@@ -30,6 +30,24 @@ impl Compute {
         self.change_unless_stale(disk, prepare, limit).await
     }
 
+    /// After a lost reply `edit` may be given its own result.
+    pub(crate) async fn relabel_image(
+        &self,
+        image: &Resource,
+        edit: impl Fn(&Labels) -> Labels,
+        limit: Duration,
+    ) -> Result<()> {
+        let prepare = || async {
+            let found = self.get_image(image).await?;
+            let labels = edit(&Labels::from_iter(found.labels));
+            let request = model::GlobalSetLabelsRequest::new()
+                .set_labels(labels.iter())
+                .set_or_clear_label_fingerprint(found.label_fingerprint);
+            Ok(Change::SetImageLabels(Box::new(request)))
+        };
+        self.change_unless_stale(image, prepare, limit).await
+    }
+
     /// Sets one key of a VM's metadata to what `edit` makes of its present value.
     pub(crate) async fn edit_metadata(
         &self,

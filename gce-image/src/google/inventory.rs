@@ -67,20 +67,14 @@ impl Compute {
     }
 
     pub(crate) async fn images_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
-        let request = self.images.list().set_filter(having(label));
-        let mut request = request.set_project(project.as_str());
-        let mut all = Inventory::default();
-        loop {
-            let call = self.listing("images", project);
-            let page = call.send(|| request.clone().send()).await?;
-            let found = page.items.into_iter();
-            all.items
-                .extend(found.filter_map(|found| Item::image(project, found)));
-            match page.next_page_token.filter(|token| !token.is_empty()) {
-                Some(token) => request = request.set_page_token(token),
-                None => return Ok(all),
-            }
-        }
+        let found = self.images_matching(project, &having(label)).await?;
+        let items = found
+            .into_iter()
+            .filter_map(|found| Item::image(project, found));
+        Ok(Inventory {
+            items: items.collect(),
+            ..Inventory::default()
+        })
     }
 
     /// The resource as it is now, or `None` if it does not exist.
@@ -102,7 +96,7 @@ impl Compute {
             .transpose()
     }
 
-    fn listing(&self, noun: &str, project: &ProjectId) -> Call<'_> {
+    pub(super) fn listing(&self, noun: &str, project: &ProjectId) -> Call<'_> {
         let action = format!("listing the {noun} of project {project}");
         Call::new(&self.cloud, action)
     }

@@ -2,49 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use gcp_comm::GuestOs;
 use gcp_types::internal::{Call, client};
-use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result, Service, Zone};
+use gcp_types::{Labels, ProjectId, ResourceName, Result, Service, Zone};
 use google_cloud_compute_v1::client::Projects;
 use google_cloud_compute_v1::model;
 
-use super::{Compute, address, if_found};
-use crate::{Image, Resource, ResourceKind};
-
-/// An image, and whether it can be used.
-#[derive(Debug)]
-pub(crate) struct FoundImage {
-    pub(crate) image: Image,
-    /// `PENDING`, `READY`, `FAILED` and so on.
-    pub(crate) status: String,
-    /// `DEPRECATED`, `OBSOLETE` and so on, or empty.
-    pub(crate) deprecation: String,
-    /// Its guest OS features, such as `UEFI_COMPATIBLE`.
-    pub(crate) features: Vec<String>,
-    /// The URLs of its licences.
-    pub(crate) licenses: Vec<String>,
-    /// `X86_64`, `ARM64`, or empty.
-    pub(crate) architecture: String,
-}
-
-impl FoundImage {
-    /// An imported image may have the feature and no licence. A project's name says nothing.
-    pub(crate) fn is_windows(&self) -> bool {
-        let mut names = self
-            .licenses
-            .iter()
-            .filter_map(|url| url.rsplit('/').next());
-        names.any(|name| name.contains("windows"))
-            || self.features.iter().any(|feature| feature == "WINDOWS")
-    }
-
-    pub(crate) fn guest_os(&self) -> GuestOs {
-        match self.is_windows() {
-            true => GuestOs::Windows,
-            false => GuestOs::Posix,
-        }
-    }
-}
+use super::{Compute, FoundImage, address, if_found};
+use crate::{Resource, ResourceKind};
 
 #[derive(Debug)]
 pub(crate) struct VmState {
@@ -210,32 +174,6 @@ impl Compute {
     fn look_up(&self, resource: &Resource) -> Call<'_> {
         let action = format!("looking up {resource} in project {}", resource.project());
         Call::new(&self.cloud, action)
-    }
-}
-
-impl FoundImage {
-    fn new(project: &ProjectId, found: model::Image) -> Result<Self> {
-        let name = found.name.unwrap_or_default().parse().map_err(|invalid| {
-            let message = format!("project {project} answered with a malformed image: {invalid}");
-            Error::new(ErrorKind::Other, message)
-        })?;
-        let size = found.disk_size_gb.and_then(|size| u64::try_from(size).ok());
-        Ok(Self {
-            image: Image {
-                project: project.clone(),
-                name,
-                family: found.family.and_then(|family| family.parse().ok()),
-                id: word(found.id),
-                disk_size_gb: size.unwrap_or_default(),
-            },
-            status: word(found.status),
-            deprecation: word(found.deprecated.and_then(|deprecation| deprecation.state)),
-            features: (found.guest_os_features.into_iter())
-                .map(|feature| word(feature.r#type))
-                .collect(),
-            licenses: found.licenses,
-            architecture: word(found.architecture),
-        })
     }
 }
 

@@ -8,6 +8,7 @@ mod edits;
 mod grpc;
 mod history;
 mod http;
+mod images;
 mod inventory;
 pub(crate) mod kms;
 mod lookups;
@@ -30,8 +31,9 @@ use google_cloud_compute_v1::client::{
 
 pub(crate) use catalog::FoundMachineType;
 pub(crate) use history::Interruption;
+pub(crate) use images::FoundImage;
 pub(crate) use inventory::{Inventory, Item, linked_resource};
-pub(crate) use lookups::{FoundImage, VmState};
+pub(crate) use lookups::VmState;
 pub(crate) use mutation::{Mutation, Progress};
 pub(crate) use preview::Preview;
 pub(crate) use removal::{Removal, Sighting};

@@ -34,10 +34,13 @@ pub(super) enum Change {
     InsertVm(Box<model::Instance>),
     InsertDisk(Box<model::Disk>),
     InsertImage(Box<model::Image>),
+    StartVm,
     StopVm { has_local_ssd: bool },
     SetMetadata(Box<model::Metadata>),
     SpareDisk { device: String },
     SetDiskLabels(Box<model::ZoneSetLabelsRequest>),
+    SetImageLabels(Box<model::GlobalSetLabelsRequest>),
+    PatchImage(Box<model::Image>),
     Deprecate(Box<model::DeprecationStatus>),
     Delete,
 }
@@ -65,8 +68,17 @@ impl Mutation {
         Ok(Self::new(resource, change))
     }
 
+    pub(crate) fn start_vm(vm: &Resource) -> Self {
+        Self::new(vm, Change::StartVm)
+    }
+
     pub(crate) fn stop_vm(vm: &Resource, has_local_ssd: bool) -> Self {
         Self::new(vm, Change::StopVm { has_local_ssd })
+    }
+
+    /// Only the family, the description and the architecture can change.
+    pub(crate) fn patch_image(image: &Resource, fields: Value) -> Result<Self> {
+        Ok(Self::new(image, Change::PatchImage(to_model(fields)?)))
     }
 
     pub(crate) fn deprecate(image: &Resource, status: Value) -> Result<Self> {
@@ -124,11 +136,13 @@ impl Mutation {
     pub(super) fn action(&self) -> String {
         let verb = match self.change {
             Change::InsertVm(_) | Change::InsertDisk(_) | Change::InsertImage(_) => "creating",
+            Change::StartVm => "starting",
             Change::StopVm { .. } => "stopping",
             Change::SetMetadata(_) => "setting the metadata of",
             Change::SpareDisk { .. } => "turning off auto-delete for a disk of",
-            Change::SetDiskLabels(_) => "labelling",
-            Change::Deprecate(_) => "setting the deprecation dates of",
+            Change::SetDiskLabels(_) | Change::SetImageLabels(_) => "labelling",
+            Change::PatchImage(_) => "updating",
+            Change::Deprecate(_) => "setting the deprecation status of",
             Change::Delete => "deleting",
         };
         format!("{verb} {}", self.target)

@@ -21,10 +21,13 @@ impl Mutation {
             Change::InsertVm(body) => ("insert", Some(json!(body))),
             Change::InsertDisk(body) => ("insert", Some(json!(body))),
             Change::InsertImage(body) => ("insert", Some(json!(body))),
+            Change::StartVm => ("start", None),
             Change::StopVm { .. } => ("stop", None),
             Change::SetMetadata(body) => ("setMetadata", Some(json!(body))),
             Change::SpareDisk { .. } => ("setDiskAutoDelete", None),
             Change::SetDiskLabels(body) => ("setLabels", Some(json!(body))),
+            Change::SetImageLabels(body) => ("setLabels", Some(json!(body))),
+            Change::PatchImage(body) => ("patch", Some(json!(body))),
             Change::Deprecate(body) => ("deprecate", Some(json!(body))),
             Change::Delete => ("delete", None),
         };
@@ -37,7 +40,7 @@ impl Mutation {
         let path = target.path();
         let path = match (action, path.rsplit_once('/')) {
             ("insert", Some((parent, _))) => parent.to_owned(),
-            ("delete", _) => path,
+            ("delete" | "patch", _) => path,
             _ => format!("{path}/{action}"),
         };
         Preview {

@@ -39,6 +39,7 @@ impl Compute {
                 send!(disks.insert().set_zone(place).set_body(*body.clone()))
             }
             Change::InsertImage(body) => send!(images.insert().set_body(*body.clone())),
+            Change::StartVm => send!(instances.start().set_zone(place).set_instance(name)),
             Change::StopVm { has_local_ssd } => {
                 let request = instances.stop().set_zone(place).set_instance(name);
                 send!(request.set_or_clear_discard_local_ssd(has_local_ssd.then_some(true)))
@@ -62,6 +63,15 @@ impl Compute {
             Change::SetDiskLabels(body) => {
                 let request = disks.set_labels().set_zone(place).set_resource(name);
                 send!(request.set_body(*body.clone()))
+            }
+            // It takes no request id. The fingerprint keeps a second copy from taking effect.
+            Change::SetImageLabels(body) => {
+                let request = images.set_labels().set_project(project).set_resource(name);
+                let request = request.set_body(*body.clone());
+                call.send(|| request.clone().send()).await
+            }
+            Change::PatchImage(body) => {
+                send!(images.patch().set_image(name).set_body(*body.clone()))
             }
             Change::Deprecate(body) => {
                 send!(images.deprecate().set_image(name).set_body(*body.clone()))
