@@ -14,6 +14,8 @@ mod pages {
     mod credentials {}
     #[doc = include_str!("../docs/emulator.md")]
     mod emulator {}
+    #[doc = include_str!("../docs/families.md")]
+    mod families {}
     #[doc = include_str!("../docs/fleet.md")]
     mod fleet {}
     #[doc = include_str!("../docs/guests.md")]

@@ -40,6 +40,7 @@
 
 mod config;
 mod engine;
+mod family;
 mod google;
 mod ownership;
 mod post;
@@ -61,6 +62,11 @@ pub use config::{
 pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
 pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};
 pub use engine::{Build, BuildError, DryRun, Event, Leftover, Outcome, PlannedRequest};
+pub use family::{
+    FamilyAction, FamilyChange, FamilyPlan, FamilyRollback, FamilyRollbackBuilder, FamilyUpkeep,
+    FamilyUpkeepBuilder, ImageCopy, ImageCopyBuilder, ImageShare, ImageShareBuilder, Principal,
+    Retire,
+};
 pub use gcp_comm::{
     Agent, Bastion, Certificate, Challenge, Connector, Dialer, Duplex, HostKeys, KeyKind, Login,
     PrivateKey, Prompt, PublicKey, Socks5, Socks5Builder, Ssh, SshBuilder, Tcp, TcpBuilder,

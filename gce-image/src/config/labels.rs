@@ -2,7 +2,7 @@
 
 use gcp_types::{DiagnosticCode, Diagnostics, Labels, Validate};
 
-const RESERVED_PREFIX: &str = "gce-image-";
+pub(crate) const RESERVED_PREFIX: &str = "gce-image-";
 
 /// Compute Engine allows 64; the rest are kept for the reserved prefix.
 const MAX_USER_LABELS: usize = 56;
@@ -23,7 +23,7 @@ pub(super) fn check_disk(machine: &Labels, own: &Labels, problems: &mut Diagnost
 }
 
 /// Checks a user's labels, which must leave room for ours.
-pub(super) fn check(labels: &Labels, problems: &mut Diagnostics) {
+pub(crate) fn check(labels: &Labels, problems: &mut Diagnostics) {
     if labels.len() > MAX_USER_LABELS {
         let message = format!(
             "there are {} labels; the limit is {MAX_USER_LABELS}, since builds add their own",

@@ -3,7 +3,7 @@
 mod access;
 mod disks;
 mod image;
-mod labels;
+pub(crate) mod labels;
 mod local_file;
 mod machine;
 mod metadata;

@@ -18,6 +18,7 @@ mod preview;
 mod removal;
 mod send;
 mod shape;
+mod sharing;
 mod storage;
 
 use std::time::Duration;

@@ -6,6 +6,7 @@ mod access;
 mod attempts;
 mod builds;
 mod config;
+mod family;
 mod faults;
 mod files;
 mod interop;
