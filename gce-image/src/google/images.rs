@@ -52,7 +52,7 @@ impl FoundImage {
             ("obsolete", deprecation.obsolete),
             ("deleted", deprecation.deleted),
         ];
-        let key = found.image_encryption_key.unwrap_or_default();
+        let key = found.image_encryption_key.map(|key| key.kms_key_name);
         Ok(Self {
             image: Image {
                 project: project.clone(),
@@ -76,8 +76,8 @@ impl FoundImage {
             created: found.creation_timestamp.and_then(|time| time.parse().ok()),
             description: word(found.description),
             storage_locations: found.storage_locations,
-            has_supplied_key: key.sha256.is_some() && key.kms_key_name.is_none(),
-            kms_key: key.kms_key_name,
+            has_supplied_key: key == Some(None),
+            kms_key: key.flatten(),
             secure_boot_keys: found
                 .shielded_instance_initial_state
                 .map(|keys| json!(keys)),
