@@ -1,6 +1,7 @@
 //! What to build. Parts build infallibly; [`ImageConfig`] checks them all at once.
 
 mod access;
+mod checkpoints;
 mod disks;
 mod image;
 pub(crate) mod labels;
@@ -84,6 +85,8 @@ pub struct ImageConfig {
     pub(crate) name_stem: &'static str,
     pub(crate) timeouts: Timeouts,
     pub(crate) steps: Vec<Step>,
+    /// How many steps come before each, in rising order.
+    pub(crate) checkpoints: Vec<usize>,
     pub(crate) on_error: Option<Step>,
     pub(crate) post_processors: Vec<PostSequence>,
     pub(crate) masked: Vec<Secret>,
@@ -98,6 +101,7 @@ impl ImageConfig {
     }))]
     pub fn new(
         #[builder(field)] steps: Vec<Step>,
+        #[builder(field)] checkpoints: Vec<usize>,
         #[builder(field)] post_processors: Vec<PostSequence>,
         #[builder(field)] extra_disks: Vec<ExtraDisk>,
         #[builder(field)] extra_networks: Vec<Network>,
@@ -232,6 +236,7 @@ impl ImageConfig {
                 }
             }
         }
+        checkpoints::check_all(&checkpoints, &steps, &extra_disks, &mut problems);
         problems.check("on_error", &on_error);
         problems.check("post_process", &post_processors);
 
@@ -256,6 +261,7 @@ impl ImageConfig {
                 name_stem: "gce-image",
                 timeouts,
                 steps,
+                checkpoints,
                 on_error,
                 post_processors,
                 masked,
@@ -338,6 +344,16 @@ impl<S: image_config_builder::State> ImageConfigBuilder<S> {
     /// Steps run in the order in which they were added.
     pub fn provision(mut self, step: impl Into<Step>) -> Self {
         self.steps.push(step.into());
+        self
+    }
+
+    /// Restarts the VM after the steps added so far. With the cache on, the disk is saved in
+    /// between, and a later build starts from there if nothing before that point has changed.
+    ///
+    /// The restart happens with the cache off too, so that both give the same image. It does not
+    /// run the shutdown scripts in the VM's metadata. A build with extra disks can have none.
+    pub fn checkpoint(mut self) -> Self {
+        self.checkpoints.push(self.steps.len());
         self
     }
 

@@ -101,6 +101,26 @@ pub enum Event {
         /// How long it took.
         elapsed: GoDuration,
     },
+    /// The steps before a checkpoint are done, and the VM is about to be restarted.
+    #[non_exhaustive]
+    CheckpointReached {
+        /// How many steps come before it.
+        steps_done: usize,
+    },
+    /// The disk has been saved at a checkpoint. That image stays, however the build ends.
+    #[non_exhaustive]
+    CheckpointSaved {
+        /// How many steps come before it.
+        steps_done: usize,
+        /// The image.
+        resource: Resource,
+    },
+    /// The VM is being started again after a checkpoint.
+    #[non_exhaustive]
+    Restarting {
+        /// The VM.
+        resource: Resource,
+    },
     /// The zone had no capacity or the VM was preempted, so the build removes what it has made
     /// and begins again with a new VM.
     #[non_exhaustive]
@@ -248,6 +268,14 @@ impl fmt::Display for Event {
             Self::CleanUpStepStarted { name, .. } => write!(f, "Clean-up step: {name}"),
             Self::Output { line, .. } => write!(f, "  | {line}"),
             Self::StepFinished { step, elapsed } => write!(f, "Step {step} took {elapsed}"),
+            Self::CheckpointReached { steps_done: 0 } => f.write_str("Checkpoint before step 1"),
+            Self::CheckpointReached { steps_done } => {
+                write!(f, "Checkpoint after step {steps_done}")
+            }
+            Self::CheckpointSaved { resource, .. } => {
+                write!(f, "Saved the checkpoint as {resource}")
+            }
+            Self::Restarting { resource } => write!(f, "Restarting {resource}"),
             Self::StartingAgain { zone, reason } => write!(f, "Starting again in {zone}: {reason}"),
             Self::Stopping { resource } => write!(f, "Stopping {resource}"),
             Self::ImageReady { image } => write!(f, "Image {} is ready", image.name()),

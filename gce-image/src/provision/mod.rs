@@ -104,6 +104,12 @@ pub trait Provisioner: Debug + Send + Sync {
     fn guest_os(&self) -> Option<GuestOs> {
         None
     }
+
+    /// Whether the text of its scripts shows a sysprep. It may block.
+    #[doc(hidden)]
+    fn runs_sysprep(&self) -> bool {
+        false
+    }
 }
 
 /// Lets several configs share one provisioner.
@@ -135,6 +141,10 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
 
     fn guest_os(&self) -> Option<GuestOs> {
         P::guest_os(self)
+    }
+
+    fn runs_sysprep(&self) -> bool {
+        P::runs_sysprep(self)
     }
 }
 

@@ -83,7 +83,7 @@ pub(super) fn check_line(field: &str, line: &str, problems: &mut Diagnostics) {
 }
 
 /// Whether a statement of a PowerShell or batch script starts a program that powers Windows off.
-fn request_in(script: &str) -> Request {
+pub(super) fn request_in(script: &str) -> Request {
     let script = without_block_comments(&script.to_ascii_lowercase());
     let is_comment = |line: &str| {
         ["#", "::", "rem ", "@rem "]

@@ -76,6 +76,10 @@ impl Step {
         self.provisioner.power_off_timeout()
     }
 
+    pub(crate) fn runs_sysprep(&self) -> bool {
+        self.provisioner.runs_sysprep()
+    }
+
     pub(crate) fn check_guest_os(&self, os: gcp_comm::GuestOs) -> Result<()> {
         check_guest_os(self.provisioner.guest_os(), os)
     }

@@ -118,4 +118,8 @@ impl Provisioner for WindowsShell {
     fn guest_os(&self) -> Option<GuestOs> {
         Some(GuestOs::Windows)
     }
+
+    fn runs_sysprep(&self) -> bool {
+        self.scripts.run_sysprep()
+    }
 }

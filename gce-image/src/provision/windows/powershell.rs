@@ -283,4 +283,8 @@ impl Provisioner for PowerShell {
     fn guest_os(&self) -> Option<GuestOs> {
         Some(GuestOs::Windows)
     }
+
+    fn runs_sysprep(&self) -> bool {
+        self.scripts.run_sysprep()
+    }
 }

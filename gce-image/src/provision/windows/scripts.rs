@@ -13,6 +13,7 @@ use crate::StepContext;
 use crate::provision::recovery::Unfinished;
 use crate::provision::script::text_of;
 use crate::provision::shell::{Code, Variable, check_exit_codes, check_script, check_start, judge};
+use crate::provision::shutdown::{Request, request_in};
 use crate::provision::template::{CommandTemplate, Placeholder, VariableFormat};
 use crate::provision::{Length, check_remote, unreadable};
 
@@ -85,6 +86,19 @@ impl Scripts {
     pub(super) fn secrets(&self) -> Vec<Secret> {
         let variables = self.variables.values();
         variables.filter_map(Variable::secret).collect()
+    }
+
+    /// A file that cannot be read is for `check` to report.
+    pub(super) fn run_sysprep(&self) -> bool {
+        let read = |path: &Path| {
+            let file = home::expand(path).ok().filter(|file| file.is_file())?;
+            text_of(path, &std::fs::read(file).ok()?).ok()
+        };
+        let runs_it = |text: String| request_in(&text) == Request::Sysprep;
+        match &self.code {
+            Code::Inline(lines) => runs_it(lines.join("\n")),
+            Code::Files(paths) => paths.iter().filter_map(|path| read(path)).any(runs_it),
+        }
     }
 
     pub(super) fn command(&self) -> Result<Option<CommandTemplate<'_>>, InvalidValue> {
