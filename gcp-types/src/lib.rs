@@ -26,7 +26,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `wait` | `RetryPolicy`, `CancelHandle` and `Events`, on tokio |
-//! | `cloud` | `Cloud` and `Credentials`, and all of `wait` |
+//! | `cloud` | `Cloud`, `Credentials` and `RateLimit`, and all of `wait` |
 
 #[cfg(feature = "cloud")]
 mod cloud;
@@ -44,7 +44,7 @@ mod wait;
 #[cfg(feature = "wait")]
 pub use async_trait::async_trait;
 #[cfg(feature = "cloud")]
-pub use cloud::{Cloud, CloudBuilder, Credentials, Service, Token, TokenSource};
+pub use cloud::{Cloud, CloudBuilder, Credentials, RateLimit, Service, Token, TokenSource};
 pub use diagnostics::{Diagnostic, DiagnosticCode, Diagnostics, Severity, Validate};
 pub use error::{Error, ErrorKind, Result};
 pub use input::{FromText, Input, InvalidValue};

@@ -6,6 +6,7 @@ use google_cloud_gax::error::Error as ClientError;
 
 use super::Cloud;
 use super::classify::from_client_error;
+use super::pacer::Turn;
 use crate::internal::Wait;
 use crate::{CancelHandle, Error, ErrorKind, GoDuration, Result, Secret};
 
@@ -67,6 +68,9 @@ impl<'a> Call<'a> {
         // it, and a debug build would overflow its stack.
         let mut request = move || Box::pin(request());
         let policy = self.cloud.retry();
+        // The retries' clock starts with the first try, however long the queue for it was.
+        let first_turn = self.take_turn(policy.deadline).await;
+        let mut turn = first_turn.map_err(|error| error.context(&self.action))?;
         let mut wait = Wait::new("another try", policy.deadline)
             .pauses(policy.first_pause, policy.longest_pause)
             .cancelled_by(&self.cancel);
@@ -74,13 +78,17 @@ impl<'a> Call<'a> {
         let mut may_have_taken_effect = false;
 
         let error = loop {
-            let failure = match self.attempt(&mut request).await {
+            let failure = match self.attempt(&mut request, turn).await {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
             may_have_taken_effect |= failure.error.outcome_is_unknown();
             if may_renew_token && self.renew_refused_token(&failure).await {
                 may_renew_token = false;
+                match self.take_turn(wait.remaining()).await {
+                    Ok(next) => turn = next,
+                    Err(error) => break error,
+                }
                 continue;
             }
             let may_pass = matches!(
@@ -95,8 +103,12 @@ impl<'a> Call<'a> {
                 error = failure.error.message(),
                 "trying again"
             );
-            match wait.pause().await {
-                Ok(()) => {}
+            let next = match wait.pause().await {
+                Ok(()) => self.take_turn(wait.remaining()).await,
+                Err(ended) => Err(ended),
+            };
+            match next {
+                Ok(next) => turn = next,
                 Err(ended) if ended.kind() == ErrorKind::Cancelled => break cancelled(),
                 // The last failure says more than that the time is up.
                 Err(_) => break failure.error,
@@ -110,7 +122,24 @@ impl<'a> Call<'a> {
         })
     }
 
-    async fn attempt<T, Request>(&self, request: &mut impl FnMut() -> Request) -> Result<T, Failure>
+    /// `None` if the cloud has no rate limit.
+    async fn take_turn(&self, patience: Duration) -> Result<Option<Turn<'a>>> {
+        let cloud: &'a Cloud = self.cloud;
+        let Some(pacer) = &cloud.0.pacer else {
+            return Ok(None);
+        };
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => Err(cancelled()),
+            turn = Box::pin(pacer.take_turn(cloud.0.lane, patience)) => turn.map(Some),
+        }
+    }
+
+    async fn attempt<T, Request>(
+        &self,
+        request: &mut impl FnMut() -> Request,
+        turn: Option<Turn<'_>>,
+    ) -> Result<T, Failure>
     where
         Request: Future<Output = Result<T, ClientError>>,
     {
@@ -124,6 +153,9 @@ impl<'a> Call<'a> {
             Ok(answer) => answer.map_err(from_client_error),
             Err(interrupted) => Err(interrupted.with_unknown_outcome()),
         };
+        if let Some(turn) = turn {
+            turn.end(answer.as_ref().err(), self.cloud.retry());
+        }
         answer.map_err(|error| Failure {
             error,
             token: Some(token),

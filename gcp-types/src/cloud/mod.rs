@@ -8,6 +8,8 @@ mod endpoints;
 mod google_auth;
 pub(crate) mod grpc;
 mod impersonation;
+mod pacer;
+mod rate_limit;
 pub(crate) mod rest;
 mod tokens;
 pub(crate) mod upgrade;
@@ -18,17 +20,20 @@ use std::sync::Arc;
 
 pub use credentials::Credentials;
 pub use endpoints::Service;
+pub use rate_limit::RateLimit;
 pub use tokens::{Token, TokenSource};
 
 use crate::{Diagnostics, Input, ProjectId, Result, RetryPolicy, Secret};
 use clients::ClientCache;
 use endpoints::Endpoints;
+use pacer::{Lane, Pacer};
 use tokens::Authorizer;
 
 /// Who calls Google Cloud, at which addresses, and how patiently.
 ///
-/// Make one and clone it: clones are cheap, and share tokens and connections. Making one sends
-/// nothing. Calls go through the proxy in `HTTPS_PROXY`, unless `NO_PROXY` names their host.
+/// Make one and clone it: clones are cheap, and share tokens, connections and the [`RateLimit`].
+/// Making one sends nothing. Calls go through the proxy in `HTTPS_PROXY`, unless `NO_PROXY` names
+/// their host.
 ///
 /// ```
 /// use gcp_types::{Cloud, Credentials};
@@ -50,6 +55,8 @@ struct Shared {
     authorizer: Arc<Authorizer>,
     endpoints: Endpoints,
     retry: RetryPolicy,
+    pacer: Option<Arc<Pacer>>,
+    lane: Lane,
     ssh_port: u16,
     winrm_http_port: u16,
     winrm_https_port: u16,
@@ -80,6 +87,8 @@ impl Cloud {
         /// How calls that fail for a passing reason are tried again.
         #[builder(default)]
         retry: RetryPolicy,
+        /// How many calls all of this cloud's users may make together. The default is no limit.
+        rate_limit: Option<RateLimit>,
         /// The port on which this cloud's VMs take SSH, unless a build names another. The
         /// default is 22; an emulator without root cannot listen there.
         #[builder(default = 22)]
@@ -95,6 +104,7 @@ impl Cloud {
         let endpoints = Endpoints::new(endpoint, service_endpoints, universe_domain, &mut problems);
         let quota_project = quota_project.and_then(|id| problems.take("quota_project", id));
         problems.check("credentials", &credentials);
+        problems.check("rate_limit", &rate_limit);
         if retry.attempt_timeout.is_zero() {
             problems.invalid(
                 "retry.attempt_timeout",
@@ -119,6 +129,8 @@ impl Cloud {
             authorizer: Arc::new(authorizer),
             endpoints,
             retry,
+            pacer: rate_limit.map(|limit| Arc::new(Pacer::new(limit))),
+            lane: Lane::Work,
             ssh_port,
             winrm_http_port,
             winrm_https_port,
@@ -188,8 +200,20 @@ impl Cloud {
         }))
     }
 
-    /// The same endpoints, retry policy and quota project under another identity, as for one
-    /// tenant's build. The two share no token and no connection.
+    /// The same cloud, tokens and connections under a new rate limit, which only the result and
+    /// what is made from it share. Fails if the limit is 0.
+    pub fn with_rate_limit(&self, limit: RateLimit) -> Result<Self> {
+        let mut problems = Diagnostics::new();
+        problems.check("rate_limit", &limit);
+        let pacer = problems.finish(|| Some(Pacer::new(limit)))?;
+        Ok(Self(Arc::new(Shared {
+            pacer: Some(Arc::new(pacer)),
+            ..Shared::clone(&self.0)
+        })))
+    }
+
+    /// The same endpoints, retry policy, rate limit and quota project under another identity, as
+    /// for one tenant's build. The two share no token and no connection.
     ///
     /// Checks the credentials and reads the key file, if there is one.
     pub async fn with_credentials(&self, credentials: Credentials) -> Result<Self> {
@@ -208,6 +232,14 @@ impl Cloud {
             ..Shared::clone(&self.0)
         })))
     }
+}
+
+/// The same cloud, whose calls do not queue behind other work for the rate limit.
+pub fn for_clean_up(cloud: &Cloud) -> Cloud {
+    Cloud(Arc::new(Shared {
+        lane: Lane::CleanUp,
+        ..Shared::clone(&cloud.0)
+    }))
 }
 
 impl fmt::Debug for Cloud {

@@ -11,6 +11,7 @@ pub use crate::cloud::{
     call::Call,
     classify::{api_error, classify},
     clients::client,
+    for_clean_up,
     grpc::{GrpcAnswer, grpc_refusal, send_grpc},
     rest::{post_media, send_json},
     upgrade::{forget_token, upgrade},
@@ -19,7 +20,7 @@ pub use crate::names::rules::{check_label_key, check_label_value, check_rfc1035}
 #[cfg(feature = "wait")]
 pub use crate::wait::{
     deadline::Wait,
-    events::{EventSender, events},
+    events::{EventSender, events, events_keeping},
 };
 pub use crate::{
     __checked_string as checked_string, __open_enum as open_enum, __text_value as text_value,

@@ -26,6 +26,7 @@ struct Shared<E>(Arc<Mutex<Queue<E>>>);
 #[derive(Debug)]
 struct Queue<E> {
     unread: VecDeque<E>,
+    capacity: usize,
     missed: u64,
     is_closed: bool,
     listener: Option<Waker>,
@@ -33,8 +34,14 @@ struct Queue<E> {
 
 /// A connected sender and stream.
 pub fn events<E>() -> (EventSender<E>, Events<E>) {
+    events_keeping(CAPACITY)
+}
+
+/// The same for a stream that merges many tasks, and so must keep more unread events.
+pub fn events_keeping<E>(capacity: usize) -> (EventSender<E>, Events<E>) {
     let queue = Arc::new(Mutex::new(Queue {
         unread: VecDeque::new(),
+        capacity,
         missed: 0,
         is_closed: false,
         listener: None,
@@ -75,7 +82,7 @@ impl<E> EventSender<E> {
     /// Queues an event without waiting.
     pub fn send(&self, event: E) {
         self.0.0.change(|queue| {
-            if queue.unread.len() == CAPACITY {
+            if queue.unread.len() >= queue.capacity {
                 queue.unread.pop_front();
                 queue.missed += 1;
             }

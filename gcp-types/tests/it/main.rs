@@ -11,6 +11,8 @@ mod environment;
 mod google;
 mod names;
 #[cfg(feature = "cloud")]
+mod rate_limit;
+#[cfg(feature = "cloud")]
 mod retries;
 #[cfg(feature = "cloud")]
 mod settings;
