@@ -54,6 +54,8 @@ mod pages {
     mod startup_scripts {}
     #[doc = include_str!("../docs/steps.md")]
     mod steps {}
+    #[doc = include_str!("../docs/cache-keys.md")]
+    mod cache_keys {}
     #[doc = include_str!("../docs/windows-steps.md")]
     mod windows_steps {}
     #[doc = include_str!("../docs/sweep.md")]

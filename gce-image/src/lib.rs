@@ -38,6 +38,7 @@
 //!
 //! Implement [`Provisioner`] for a step of your own.
 
+mod cache;
 mod config;
 mod engine;
 mod family;
@@ -50,6 +51,7 @@ mod sweep;
 #[cfg(feature = "template")]
 pub mod template;
 
+pub use cache::Inputs;
 pub use config::{
     Access, AccessBuilder, Architecture, BootDisk, BootDiskBuilder, ConfidentialVm, DiskInterface,
     DiskMode, DiskType, ExistingDisk, ExistingDiskBuilder, ExtraDisk, HostMaintenance, ImageConfig,

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
-use gcp_comm::{Agent, KeyKind, Login, PrivateKey};
+use gcp_comm::{Agent, GuestOs, KeyKind, Login, PrivateKey};
 use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Secret, Validate};
 
 use super::{HostKeyCheck, OsLogin, Protocol, Route};
+use crate::Inputs;
 
 const DEFAULT_USER: &str = "builder";
 
@@ -157,6 +158,39 @@ impl Access {
         if self.route.as_iap().is_some() {
             problems.invalid("host", "IAP finds the VM by its name, and takes no host");
         }
+    }
+
+    /// Its part of a cache key: who runs the steps and how, but not the way there or the proof.
+    pub(super) fn inputs(&self, os: GuestOs) -> Inputs {
+        let Self {
+            connects,
+            protocol,
+            login,
+            os_login,
+            os_login_options,
+            remove_user,
+            wait_to_add_ssh_keys,
+            pause_before_connecting,
+            user: _,
+            further_proofs: _,
+            temporary_key: _,
+            route: _,
+            internal_ip: _,
+            host: _,
+            host_keys: _,
+            handshake_attempts: _,
+        } = self;
+        let os_login_options = os_login_options.clone().unwrap_or_default();
+        Inputs::new("access")
+            .flag("connects", *connects)
+            .parts("protocol", [protocol.inputs(os)])
+            .text("user", self.user())
+            .each("own_user", login.as_ref().map(Login::user))
+            .each("os_login", os_login)
+            .parts("os_login_options", [os_login_options.inputs()])
+            .flag("remove_user", *remove_user)
+            .pause("wait_to_add_keys", length(wait_to_add_ssh_keys.as_ref()))
+            .pause("pause", length(pause_before_connecting.as_ref()))
     }
 }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use gcp_types::internal::{check_rfc1035, open_enum};
 use gcp_types::{
     DiagnosticCode, Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId,
@@ -9,6 +11,7 @@ use serde_json::Value;
 use super::reference::Reference;
 use super::words::{check_among, check_form, upper_case};
 use super::{Overlay, SecureBootKeys, labels};
+use crate::Inputs;
 use crate::google::Shape;
 
 const MAX_DESCRIPTION_CHARACTERS: usize = 2048;
@@ -120,6 +123,32 @@ impl ImageOptions {
                 Ok(date) => latest = (setter, date),
             }
         }
+    }
+
+    /// Its part of a cache key. The Secure Boot keys are added once their files have been read.
+    pub(super) fn inputs(&self, build_project: &ProjectId) -> Inputs {
+        let Self {
+            encryption_key,
+            licenses,
+            guest_os_features,
+            architecture,
+            overlay,
+            secure_boot_keys: _,
+            // A copy can differ in these.
+            project: _,
+            storage_location: _,
+            deprecate_at: _,
+            obsolete_at: _,
+            delete_at: _,
+        } = self;
+        let project = self.project().unwrap_or(build_project);
+        let licenses = licenses.iter().map(|one| one.path(project, "global"));
+        Inputs::new("image")
+            .encryption_key(encryption_key.as_ref())
+            .each("license", BTreeSet::from_iter(licenses))
+            .each("feature", BTreeSet::from_iter(guest_os_features))
+            .each("architecture", architecture)
+            .secrets("overlay", &overlay.as_secret())
     }
 }
 

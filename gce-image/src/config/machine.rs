@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use gcp_types::{
@@ -13,6 +13,7 @@ use super::{
     ConfidentialVm, DiskInterface, HostMaintenance, Overlay, Scheduling, ShieldedVm, labels,
     local_file, metadata, texts,
 };
+use crate::Inputs;
 use crate::google::Shape;
 
 const SCOPE_PREFIX: &str = "https://www.googleapis.com/auth/";
@@ -253,6 +254,41 @@ impl Machine {
                 problems.invalid(&format!("scopes[{index}]"), invalid);
             }
         }
+    }
+
+    /// Its part of a cache key. The metadata is added once its files have been read.
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self {
+            machine_type,
+            min_cpu_platform,
+            nested_virtualization,
+            accelerator,
+            shielded,
+            confidential,
+            resource_manager_tags,
+            service_account,
+            overlay,
+            scopes: _,
+            metadata: _,
+            metadata_files: _,
+            name: _,
+            labels: _,
+            scheduling: _,
+        } = self;
+        let cards = accelerator.as_ref();
+        let tags = resource_manager_tags.iter();
+        Inputs::new("machine")
+            .each("type", machine_type.get())
+            .each("min_cpu_platform", min_cpu_platform)
+            .flag("nested_virtualization", *nested_virtualization)
+            .each("accelerator", cards.and_then(Accelerator::type_name))
+            .each("accelerator_count", cards.map(Accelerator::count))
+            .parts("shielded", [shielded.inputs()])
+            .each("confidential", confidential)
+            .each("tag", tags.flat_map(|(key, value)| [key, value]))
+            .each("service_account", service_account.email())
+            .each("scope", BTreeSet::from_iter(self.scope_urls()))
+            .secrets("overlay", &overlay.as_secret())
     }
 }
 

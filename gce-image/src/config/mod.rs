@@ -4,6 +4,7 @@ mod access;
 mod checkpoints;
 mod disks;
 mod image;
+mod inputs;
 pub(crate) mod labels;
 mod local_file;
 mod machine;

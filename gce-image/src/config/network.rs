@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::Overlay;
 use super::reference::{Reference, Zones};
 use super::words::{check_form, upper_case};
+use crate::Inputs;
 use crate::google::Shape;
 
 const MAX_TAGS: usize = 64;
@@ -134,6 +135,31 @@ impl Network {
             }
             zones.check_one_region("internal_ip", problems);
         }
+    }
+
+    /// Its part of a cache key: what decides which servers the steps reach.
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self {
+            network,
+            subnetwork,
+            project,
+            nic_type,
+            external_ip,
+            tags,
+            overlay,
+            region: _,
+            address: _,
+            internal_ip: _,
+        } = self;
+        let tags: BTreeSet<_> = tags.iter().filter_map(Input::get).collect();
+        Inputs::new("network")
+            .each("network", network.as_ref().map(Reference::spelling))
+            .each("subnetwork", subnetwork.as_ref().map(Reference::spelling))
+            .each("project", project.as_ref().and_then(Input::get))
+            .each("nic_type", nic_type)
+            .flag("external_ip", *external_ip)
+            .each("tag", tags)
+            .secrets("overlay", &overlay.as_secret())
     }
 }
 

@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Validate};
 
+use crate::Inputs;
+
 const LONGEST_USER_NAME: usize = 32;
 
 /// How a build that uses OS Login puts its key in the caller's login profile.
@@ -76,6 +78,21 @@ impl OsLogin {
 
     pub(crate) fn key_lifetime(&self) -> Option<Duration> {
         Some(self.key_lifetime.as_ref()?.get()?.get())
+    }
+
+    /// Its part of a cache key: what names the user.
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self {
+            account,
+            user,
+            key_lifetime: _,
+        } = self;
+        let inputs = Inputs::new("os_login").each("account", account);
+        match &user.0 {
+            Rule::Automatic => inputs,
+            Rule::External => inputs.flag("external", true),
+            Rule::Named(name) => inputs.text("user", name),
+        }
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use gcp_types::Diagnostics;
+use gcp_types::{Diagnostics, Secret};
 use serde_json::{Map, Value, json};
 
+use super::inputs::canonical;
 use crate::google::Shape;
 
 /// A JSON merge patch (RFC 7386) for one object of a request.
@@ -45,6 +46,11 @@ impl Overlay {
                 problems.invalid(name, error);
             }
         }
+    }
+
+    /// Its text for a cache key. It can hold an encryption key.
+    pub(super) fn as_secret(&self) -> Option<Secret> {
+        self.0.as_ref().map(canonical).map(Secret::new)
     }
 }
 

@@ -3,6 +3,8 @@
 use gcp_types::internal::open_enum;
 use gcp_types::{Diagnostics, Validate};
 
+use crate::Inputs;
+
 open_enum! {
     /// How a Confidential VM's memory is protected. Each works on certain machine series only.
     pub enum ConfidentialVm {
@@ -36,6 +38,18 @@ impl ShieldedVm {
 
     pub(crate) fn integrity_monitoring(&self) -> Option<bool> {
         self.integrity_monitoring.or(self.vtpm.filter(|on| !on))
+    }
+
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self {
+            secure_boot,
+            vtpm,
+            integrity_monitoring,
+        } = self;
+        Inputs::new("shielded")
+            .each("secure_boot", secure_boot)
+            .each("vtpm", vtpm)
+            .each("integrity_monitoring", integrity_monitoring)
     }
 }
 

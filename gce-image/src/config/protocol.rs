@@ -3,6 +3,8 @@ use std::sync::Arc;
 use gcp_comm::{Connector, GuestOs, HostKeys, ServerTrust, Ssh, WinRm};
 use gcp_types::{Cloud, Diagnostics, Validate};
 
+use crate::Inputs;
+
 /// What the build speaks to its VM. An [`Ssh`] and a [`WinRm`] convert into one.
 ///
 /// The default follows the source image: WinRM over HTTPS with NTLM for Windows, and otherwise SSH.
@@ -91,6 +93,18 @@ impl Protocol {
         let ssh = ssh.with_default_port(cloud.ssh_port());
         let port = ssh.port();
         (Arc::new(ssh.with_default_guest_os(os)), port)
+    }
+
+    /// Its part of a cache key: what a command on the guest can notice.
+    pub(super) fn inputs(&self, os: GuestOs) -> Inputs {
+        let kind = match &self.0 {
+            Speaker::Custom(..) => "custom",
+            _ if self.is_ssh(os) => "ssh",
+            _ => "winrm",
+        };
+        Inputs::new(kind)
+            .flag("windows", self.guest_os(os) == Some(GuestOs::Windows))
+            .flag("terminal", self.has_terminal())
     }
 }
 

@@ -60,6 +60,12 @@ impl Reference {
         }
         Ok(())
     }
+
+    /// The name or the link, spelt in one way.
+    pub(super) fn spelling(&self) -> String {
+        let link = self.link();
+        link.map_or_else(|| self.text.clone(), |link| link.to_string())
+    }
 }
 
 impl Validate for Reference {

@@ -5,6 +5,7 @@ use gcp_types::internal::read_text;
 use gcp_types::{Diagnostics, Error, ErrorKind, Result, Secret, Validate};
 
 use super::local_file;
+use crate::Inputs;
 
 /// A script that the guest agent runs as root when the VM boots.
 ///
@@ -81,6 +82,18 @@ impl StartupScript {
             metadata.insert(Self::KEY.to_owned(), clean);
         }
         Ok(())
+    }
+
+    /// Its part of a cache key. The script itself counts as metadata.
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self {
+            origin: _,
+            is_wrapped,
+            is_awaited_on_windows,
+        } = self;
+        Inputs::new("startup")
+            .flag("wrapped", *is_wrapped)
+            .flag("awaited_on_windows", *is_awaited_on_windows)
     }
 }
 

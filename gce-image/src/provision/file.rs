@@ -1,11 +1,13 @@
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use gcp_comm::{Command, Communicator, CommunicatorExt, GuestOs};
+use gcp_types::internal::home;
 use gcp_types::{Diagnostics, Error, ErrorKind, Result, async_trait};
 
 use super::{Provisioner, StepContext, check_local, check_remote};
+use crate::Inputs;
 
 const CONTENT_MODE: u32 = 0o644;
 
@@ -125,6 +127,21 @@ impl File {
     }
 }
 
+/// Adds what is at `local`, and its name if that goes with it to the guest.
+async fn with_upload(inputs: Inputs, local: &Path, remote: &str) -> Inputs {
+    let is_nameless = |last: Option<&str>| matches!(last, Some("" | "." | ".."));
+    if is_nameless(local.to_string_lossy().rsplit(is_separator).next()) {
+        return inputs.folder("local", local);
+    }
+    let is_folder = (tokio::fs::metadata(local).await).is_ok_and(|found| found.is_dir());
+    let keeps_name = is_folder || is_nameless(remote.rsplit(['/', '\\']).next());
+    match local.file_name().filter(|_| keeps_name) {
+        Some(name) => inputs.bytes("name", name.as_encoded_bytes()),
+        None => inputs,
+    }
+    .file("local", local)
+}
+
 async fn download_all(guest: &dyn Communicator, pattern: &str, folder: &Path) -> Result<()> {
     let list = match guest.guest_os() {
         GuestOs::Windows => Command::powershell(LIST_WINDOWS_MATCHES).arg(pattern),
@@ -188,5 +205,22 @@ impl Provisioner for File {
             }
             _ => {}
         }
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let Self {
+            transfer,
+            remote,
+            is_generated,
+        } = self;
+        let inputs = Inputs::new("file").text("remote", remote);
+        Ok(match transfer {
+            Transfer::Content(Content(bytes)) => Some(inputs.bytes("content", Arc::clone(bytes))),
+            Transfer::Upload(local) if !is_generated => {
+                Some(with_upload(inputs, &home::expand(local)?, remote).await)
+            }
+            // A generated file is not there yet, and a download that is skipped leaves no file.
+            Transfer::Upload(_) | Transfer::Download(_) | Transfer::DownloadMatching(_) => None,
+        })
     }
 }

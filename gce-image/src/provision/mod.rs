@@ -47,6 +47,8 @@ pub(crate) use shutdown::{Fate, LastCommand, Request};
 pub use step::Step;
 pub use windows::{ExecutionPolicy, PowerShell, WindowsRestart, WindowsShell};
 
+use crate::Inputs;
+
 /// The work of one [`Step`]. [`Shell`], [`File`] and [`Reboot`] are provisioners, and so can your
 /// own type be:
 ///
@@ -110,6 +112,14 @@ pub trait Provisioner: Debug + Send + Sync {
     fn runs_sysprep(&self) -> bool {
         false
     }
+
+    /// All that decides what the step does to the disk, for the build cache.
+    ///
+    /// `None`, the default, says that it cannot be named, or that the step has an effect elsewhere
+    /// and must not be skipped. This step and those after it then run in every build.
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        Ok(None)
+    }
 }
 
 /// Lets several configs share one provisioner.
@@ -146,6 +156,10 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
     fn runs_sysprep(&self) -> bool {
         P::runs_sysprep(self)
     }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        P::inputs(self).await
+    }
 }
 
 /// Refuses a step that `needs` another kind of guest than the build `has`.
@@ -168,6 +182,12 @@ pub(crate) fn check_guest_os(needs: Option<GuestOs>, has: GuestOs) -> Result<()>
 pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Error {
     let message = format!("cannot read {}: {cause}", path.display());
     Error::new(ErrorKind::Io, message)
+}
+
+/// Reads a local file, with `~` expanded as a transfer does.
+async fn read_local(path: &Path) -> Result<Vec<u8>> {
+    let bytes = tokio::fs::read(home::expand(path)?).await;
+    bytes.map_err(|cause| unreadable(path, &cause))
 }
 
 /// Reports a local path that `read` fails on, with `~` expanded as a transfer does.

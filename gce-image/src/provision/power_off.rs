@@ -6,6 +6,7 @@ use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 
 use super::shutdown::{check_line, request_shutdown};
 use super::{Length, Provisioner, StepContext};
+use crate::Inputs;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -84,5 +85,15 @@ impl Provisioner for PowerOff {
 
     fn power_off_timeout(&self) -> Option<Duration> {
         Some(self.timeout.get().unwrap_or(DEFAULT_TIMEOUT))
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let Self {
+            command,
+            is_sysprep,
+            timeout: _,
+        } = self;
+        let inputs = Inputs::new("power-off").secret("command", command);
+        Ok(Some(inputs.flag("sysprep", *is_sysprep)))
     }
 }

@@ -8,6 +8,7 @@ use super::launcher::BOOT_ID_FILE;
 use super::recovery::PROBE_LIMIT;
 use super::shutdown::{check_line, request_shutdown};
 use super::{Length, Provisioner, StepContext};
+use crate::Inputs;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -98,6 +99,14 @@ impl Provisioner for Reboot {
     fn validate(&self, problems: &mut Diagnostics) {
         check_line("command", self.command.expose(), problems);
         self.timeout.check_limit("timeout", problems);
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let Self {
+            command,
+            timeout: _,
+        } = self;
+        Ok(Some(Inputs::new("reboot").secret("command", command)))
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::Path;
 use gcp_types::Result;
 use gcp_types::internal::{read_text, shell_quote};
 
+use super::read_local;
+
 const INLINE_SHEBANG: &str = "/bin/sh -e";
 
 #[derive(Debug)]
@@ -28,6 +30,10 @@ impl Script {
             true => Self::from_bytes(text.into_bytes()),
             false => Self::from_text(&text),
         }
+    }
+
+    pub(super) async fn read(path: &Path, is_binary: bool) -> Result<Self> {
+        Self::from_file(path, read_local(path).await?, is_binary)
     }
 
     pub(super) fn from_file(path: &Path, bytes: Vec<u8>, is_binary: bool) -> Result<Self> {

@@ -1,9 +1,11 @@
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, Validate};
 
-use super::{LastCommand, Length, Provisioner, StepContext, check_guest_os};
+use super::{LastCommand, Length, Provisioner, StepContext, check_guest_os, check_local};
+use crate::Inputs;
 
 /// A [`Provisioner`] with the settings that any step can have.
 ///
@@ -16,6 +18,7 @@ pub struct Step {
     name: Option<String>,
     pause_before: Length,
     timeout: Length,
+    inputs: Vec<Inputs>,
     pub(crate) max_retries: u32,
     pub(crate) continues_on_error: bool,
 }
@@ -28,6 +31,7 @@ impl Step {
             name: None,
             pause_before: Length::default(),
             timeout: Length::default(),
+            inputs: Vec::new(),
             max_retries: 0,
             continues_on_error: false,
         }
@@ -62,6 +66,37 @@ impl Step {
     pub fn continue_on_error(mut self, continues: bool) -> Self {
         self.continues_on_error = continues;
         self
+    }
+
+    /// Adds to the step's cache key what the provisioner cannot know of, such as the version of a
+    /// package that a script fetches.
+    ///
+    /// If the provisioner names no inputs, as one that runs a local program does not, `inputs` must
+    /// be all of them: the cache then skips the step for as long as they stay the same.
+    pub fn inputs(mut self, inputs: Inputs) -> Self {
+        self.inputs.push(inputs);
+        self
+    }
+
+    /// `None` if neither the provisioner nor the caller names any.
+    pub(crate) async fn named_inputs(&self) -> Result<Option<Inputs>> {
+        let Self {
+            provisioner,
+            inputs,
+            pause_before,
+            // A step that has succeeded did the same work whatever these were.
+            name: _,
+            timeout: _,
+            max_retries: _,
+            continues_on_error: _,
+        } = self;
+        let own = provisioner.inputs().await?;
+        Ok((own.is_some() || !inputs.is_empty()).then(|| {
+            Inputs::new("step")
+                .parts("provisioner", own)
+                .parts("caller", inputs.iter().cloned())
+                .pause("pause_before", pause_before.get())
+        }))
     }
 
     pub(crate) fn title(&self) -> String {
@@ -128,6 +163,9 @@ impl<P: Provisioner + 'static> From<P> for Step {
 impl Validate for Step {
     fn validate(&self, problems: &mut Diagnostics) {
         self.provisioner.validate(problems);
+        for (name, path) in self.inputs.iter().flat_map(Inputs::local_paths) {
+            check_local(&format!("inputs.{name}"), path, problems, Path::metadata);
+        }
         if self
             .name
             .as_ref()

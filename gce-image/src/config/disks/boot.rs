@@ -2,6 +2,7 @@ use gcp_types::{Diagnostics, EncryptionKey, Input, Labels, ResourceName};
 use serde_json::Value;
 
 use super::{DiskType, check_key, check_size, check_type};
+use crate::Inputs;
 use crate::config::reference::Zones;
 use crate::config::{Machine, Overlay, labels};
 use crate::google::Shape;
@@ -63,5 +64,21 @@ impl BootDisk {
         problems.within("overlay", |problems| {
             (self.overlay).check(Shape::AttachedDisk, &RESERVED_FIELDS, problems);
         });
+    }
+
+    /// Its part of a cache key.
+    pub(in crate::config) fn inputs(&self) -> Inputs {
+        let Self {
+            size_gb,
+            encryption_key,
+            overlay,
+            name: _,
+            disk_type: _,
+            labels: _,
+        } = self;
+        Inputs::new("boot")
+            .each("size_gb", size_gb)
+            .encryption_key(encryption_key.as_ref())
+            .secrets("overlay", &overlay.as_secret())
     }
 }

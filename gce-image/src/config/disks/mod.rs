@@ -19,6 +19,7 @@ pub use scratch::{ScratchDisk, ScratchDiskBuilder};
 use super::Machine;
 use super::reference::Zones;
 use super::words::check_among;
+use crate::Inputs;
 
 const SIZES_GB: RangeInclusive<u64> = 4..=65_536;
 
@@ -92,6 +93,28 @@ impl ExtraDisk {
             DiskKind::New(disk) => Some(disk.port()),
             DiskKind::Existing(disk) => Some(disk.port()),
             DiskKind::Scratch(_) => None,
+        }
+    }
+
+    /// Its part of a cache key.
+    pub(super) fn inputs(&self) -> Inputs {
+        match &self.0 {
+            DiskKind::New(disk) => disk.inputs(),
+            DiskKind::Existing(_) => Inputs::new("existing"),
+            DiskKind::Scratch(ScratchDisk { size_gb, interface }) => Inputs::new("scratch")
+                .each("size_gb", [size_gb])
+                .each("interface", interface),
+        }
+    }
+
+    pub(super) fn obstacle_to_caching(&self) -> Option<&'static str> {
+        match &self.0 {
+            DiskKind::Existing(_) => Some("what an existing disk holds is not known"),
+            DiskKind::New(disk) if disk.source_image.is_some() => {
+                Some("what an extra disk's source image holds is not known")
+            }
+            DiskKind::New(disk) if disk.keep => Some("a disk that is kept has to be made"),
+            DiskKind::New(_) | DiskKind::Scratch(_) => None,
         }
     }
 }

@@ -5,6 +5,7 @@ use gcp_types::{DiagnosticCode, Diagnostics, EncryptionKey, Input, Labels, Resou
 use serde_json::Value;
 
 use super::{DiskInterface, DiskMode, DiskType, Port, check_key, check_size, check_type};
+use crate::Inputs;
 use crate::config::reference::{Reference, Zones};
 use crate::config::words::upper_case;
 use crate::config::{Machine, Overlay, labels};
@@ -185,5 +186,35 @@ impl NewDisk {
     fn zones_beside(&self, zone: &Zone) -> BTreeSet<&Zone> {
         let zones = self.replica_zones.iter().filter_map(Input::get);
         zones.filter(|other| *other != zone).collect()
+    }
+
+    /// Its part of a cache key.
+    pub(super) fn inputs(&self) -> Inputs {
+        let Self {
+            size_gb,
+            encryption_key,
+            create_image,
+            mode,
+            interface,
+            device_name,
+            overlay,
+            // These two rule out the cache.
+            source_image: _,
+            keep: _,
+            name: _,
+            disk_type: _,
+            iops: _,
+            throughput: _,
+            replica_zones: _,
+            labels: _,
+        } = self;
+        Inputs::new("new")
+            .each("size_gb", size_gb)
+            .encryption_key(encryption_key.as_ref())
+            .flag("create_image", *create_image)
+            .each("mode", mode)
+            .each("interface", interface)
+            .each("device_name", device_name.as_ref().and_then(Input::get))
+            .secrets("overlay", &overlay.as_secret())
     }
 }

@@ -1,5 +1,6 @@
 //! Ansible, run on the guest itself.
 
+mod inputs;
 mod run;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use super::ansible::{check_commands, inventory};
 use super::local::process::{Entry, Surroundings};
 use super::shell::Variable;
 use super::{Provisioner, StepContext, check_remote};
+use crate::Inputs;
 
 /// A step that uploads playbooks and runs `ansible-playbook` on the guest, which must have it.
 #[derive(Clone, Debug)]
@@ -289,5 +291,9 @@ impl Provisioner for AnsibleLocal {
 
     fn secrets(&self) -> Vec<Secret> {
         self.vars.values().filter_map(Variable::secret).collect()
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        self.staged_inputs().map(Some)
     }
 }

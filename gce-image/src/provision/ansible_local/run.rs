@@ -72,7 +72,11 @@ impl AnsibleLocal {
         self.upload_folders(&stage, context).await?;
         let mut playbooks = Vec::new();
         for playbook in &self.playbooks {
-            playbooks.push(self.upload_playbook(playbook, &stage, context).await?);
+            let (place, is_there) = self.place_of_playbook(playbook)?;
+            if !is_there {
+                stage.upload_file(playbook, &place, context).await?;
+            }
+            playbooks.push(place);
         }
         let inventory = self.upload_inventory(&stage, context).await?;
         let mut exports = self.install_requirements(&stage, context).await?;
@@ -116,25 +120,18 @@ impl AnsibleLocal {
         Ok(())
     }
 
-    /// Gives its place in the staging directory.
-    async fn upload_playbook(
-        &self,
-        local: &Path,
-        stage: &Stage,
-        context: &StepContext,
-    ) -> Result<String> {
+    /// Its place in the staging directory, and whether the playbook folder brings it there.
+    pub(super) fn place_of_playbook(&self, local: &Path) -> Result<(String, bool)> {
         if !self.keeps_layout {
-            return stage.add(local, context).await;
+            return Ok((name_of(local)?, false));
         }
         let names = names_of(local)?;
         if let Some(folder) = &self.playbook_dir
             && let Some(below) = names.strip_prefix(names_of(folder)?.as_slice())
         {
-            return Ok(below.join("/"));
+            return Ok((below.join("/"), true));
         }
-        let place = names.join("/");
-        stage.upload_file(local, &place, context).await?;
-        Ok(place)
+        Ok((names.join("/"), false))
     }
 
     async fn upload_inventory(&self, stage: &Stage, context: &StepContext) -> Result<String> {
@@ -235,6 +232,6 @@ fn names_of(local: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn name_of(local: &Path) -> Result<String> {
+pub(super) fn name_of(local: &Path) -> Result<String> {
     Ok(names_of(local)?.pop().unwrap_or_default())
 }

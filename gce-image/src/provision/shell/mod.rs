@@ -1,17 +1,19 @@
 mod check;
+mod inputs;
 mod run;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gcp_types::internal::home;
 use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 
 pub(super) use self::check::{check_exit_codes, check_script, check_variable};
+pub(super) use self::inputs::variable_inputs;
 pub(super) use self::run::{check_start, judge};
 use super::script::Script;
-use super::{Length, Provisioner, StepContext, unreadable};
+use super::{Length, Provisioner, StepContext};
+use crate::Inputs;
 
 /// A step that runs scripts on the guest, as the login user.
 ///
@@ -259,9 +261,7 @@ impl Provisioner for Shell {
             }
             Code::Files(paths) => {
                 for path in paths {
-                    let bytes = tokio::fs::read(home::expand(path)?).await;
-                    let bytes = bytes.map_err(|cause| unreadable(path, &cause))?;
-                    let script = Script::from_file(path, bytes, self.binary)?;
+                    let script = Script::read(path, self.binary).await?;
                     self.run(&script, &path.display().to_string(), context)
                         .await?;
                 }
@@ -288,5 +288,9 @@ impl Provisioner for Shell {
             .values()
             .filter_map(Variable::secret)
             .collect()
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        self.script_inputs().await.map(Some)
     }
 }

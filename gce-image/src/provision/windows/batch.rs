@@ -8,7 +8,7 @@ use super::scripts::{Language, Scripts, setters};
 use crate::provision::Length;
 use crate::provision::shell::{Code, Variable};
 use crate::provision::template::{Placeholder, Values, VariableFormat};
-use crate::{Provisioner, StepContext};
+use crate::{Inputs, Provisioner, StepContext};
 
 /// A step that runs batch files on a Windows guest with cmd.exe, as the login user.
 ///
@@ -121,5 +121,10 @@ impl Provisioner for WindowsShell {
 
     fn runs_sysprep(&self) -> bool {
         self.scripts.run_sysprep()
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let Self { scripts } = self;
+        scripts.inputs::<Self>("windows-shell").await.map(Some)
     }
 }

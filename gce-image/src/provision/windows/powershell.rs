@@ -8,7 +8,7 @@ use super::scripts::{Language, Scripts, check_path, setters};
 use crate::provision::Length;
 use crate::provision::shell::{Code, Variable};
 use crate::provision::template::{Placeholder, Values, VariableFormat};
-use crate::{Provisioner, StepContext};
+use crate::{Inputs, Provisioner, StepContext};
 
 /// A step that runs PowerShell scripts on a Windows guest, each in a new process.
 ///
@@ -45,6 +45,20 @@ pub enum ExecutionPolicy {
     Undefined,
     /// Any script, with a warning for a downloaded one.
     Unrestricted,
+}
+
+impl ExecutionPolicy {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Bypass => "Bypass",
+            Self::AllSigned => "AllSigned",
+            Self::Default => "Default",
+            Self::RemoteSigned => "RemoteSigned",
+            Self::Restricted => "Restricted",
+            Self::Undefined => "Undefined",
+            Self::Unrestricted => "Unrestricted",
+        }
+    }
 }
 
 impl PowerShell {
@@ -159,14 +173,14 @@ impl PowerShell {
                 "& $env:GCE_IMAGE_SCRIPT; if (-not $? -and -not $LASTEXITCODE) { exit 1 }; "
             }
         };
-        let policy = self.execution_policy;
+        let policy = self.execution_policy.word();
         Start::Program {
             name: match self.use_pwsh {
                 true => "pwsh.exe",
                 false => "powershell.exe",
             },
             arguments: format!(
-                r#"-NonInteractive -ExecutionPolicy {policy:?} -Command "{source}exit $LASTEXITCODE""#
+                r#"-NonInteractive -ExecutionPolicy {policy} -Command "{source}exit $LASTEXITCODE""#
             ),
         }
     }
@@ -286,5 +300,25 @@ impl Provisioner for PowerShell {
 
     fn runs_sysprep(&self) -> bool {
         self.scripts.run_sysprep()
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let Self {
+            scripts,
+            elevated,
+            execution_policy,
+            use_pwsh,
+            debug_mode,
+            remote_env_var_path,
+        } = self;
+        // The password only proves who the user is.
+        let user = elevated.as_ref().map(|account| &account.user);
+        let inputs = (scripts.inputs::<Self>("powershell").await?)
+            .each("elevated", user)
+            .text("execution_policy", execution_policy.word())
+            .flag("use_pwsh", *use_pwsh)
+            .each("debug_mode", [debug_mode])
+            .each("remote_env_var_path", remote_env_var_path);
+        Ok(Some(inputs))
     }
 }

@@ -4,6 +4,7 @@ use gcp_comm::{Command, CommunicatorExt, GuestOs};
 use gcp_types::internal::Wait;
 use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait};
 
+use crate::Inputs;
 use crate::provision::shutdown::{check_line, request_shutdown};
 use crate::provision::{Length, Provisioner, StepContext};
 
@@ -180,6 +181,20 @@ impl Provisioner for WindowsRestart {
 
     fn guest_os(&self) -> Option<GuestOs> {
         Some(GuestOs::Windows)
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let Self {
+            command,
+            check_command,
+            registry_keys,
+            timeout: _,
+        } = self;
+        let inputs = Inputs::new("windows-restart")
+            .secret("command", command)
+            .secrets("check_command", check_command)
+            .each("registry_key", registry_keys);
+        Ok(Some(inputs))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the PowerShell and batch steps have in common.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,13 +9,15 @@ use gcp_types::internal::home;
 use gcp_types::{Diagnostics, Error, ErrorKind, InvalidValue, Result, Secret};
 
 use super::launcher::{Launch, Names};
-use crate::StepContext;
 use crate::provision::recovery::Unfinished;
 use crate::provision::script::text_of;
-use crate::provision::shell::{Code, Variable, check_exit_codes, check_script, check_start, judge};
+use crate::provision::shell::{
+    Code, Variable, check_exit_codes, check_script, check_start, judge, variable_inputs,
+};
 use crate::provision::shutdown::{Request, request_in};
 use crate::provision::template::{CommandTemplate, Placeholder, VariableFormat};
-use crate::provision::{Length, check_remote, unreadable};
+use crate::provision::{Length, check_remote, read_local};
+use crate::{Inputs, StepContext};
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
 
@@ -114,11 +116,7 @@ impl Scripts {
     ) -> Result<()> {
         match &self.code {
             Code::Inline(lines) => {
-                let text = lines.join("\n").trim_start_matches('\u{feff}').to_owned() + "\n";
-                let script = match self.binary {
-                    true => text,
-                    false => L::prepare(text),
-                };
+                let script = self.join::<L>(lines);
                 let launch = self.launch(language, None)?;
                 self.run_one(&launch, script.as_bytes(), "the script", context)
                     .await?;
@@ -126,11 +124,7 @@ impl Scripts {
             Code::Files(paths) => {
                 for (number, path) in (1..).zip(paths) {
                     context.last_command.is_followed = true;
-                    let bytes = tokio::fs::read(home::expand(path)?).await;
-                    let mut script = bytes.map_err(|cause| unreadable(path, &cause))?;
-                    if !self.binary {
-                        script = L::prepare(text_of(path, &script)?).into_bytes();
-                    }
+                    let script = self.read::<L>(path).await?;
                     let launch = self.launch(language, Some(path))?;
                     context.last_command.is_followed = number < paths.len();
                     self.run_one(&launch, &script, &path.display().to_string(), context)
@@ -140,6 +134,56 @@ impl Scripts {
         }
         context.pause(self.pause_after.get()).await;
         Ok(())
+    }
+
+    fn join<L: Language>(&self, lines: &[String]) -> String {
+        let text = lines.join("\n").trim_start_matches('\u{feff}').to_owned() + "\n";
+        if self.binary { text } else { L::prepare(text) }
+    }
+
+    async fn read<L: Language>(&self, path: &Path) -> Result<Vec<u8>> {
+        let bytes = read_local(path).await?;
+        match self.binary {
+            true => Ok(bytes),
+            false => Ok(L::prepare(text_of(path, &bytes)?).into_bytes()),
+        }
+    }
+
+    /// Its part of a cache key.
+    pub(super) async fn inputs<L: Language>(&self, kind: &str) -> Result<Inputs> {
+        let Self {
+            code,
+            variables,
+            valid_exit_codes,
+            execute_command,
+            env_var_format,
+            remote_path,
+            binary,
+            skip_clean,
+            start_retry_timeout: _,
+            pause_after,
+        } = self;
+        let mut inputs = Inputs::new(kind)
+            .parts("env", [variable_inputs(variables)])
+            .each("valid_exit_code", BTreeSet::from_iter(valid_exit_codes))
+            .secrets("execute_command", execute_command)
+            .each("env_var_format", env_var_format)
+            .each("remote_path", remote_path)
+            .flag("binary", *binary)
+            .flag("skip_clean", *skip_clean)
+            .pause("pause_after", pause_after.get());
+        let paths = match code {
+            Code::Inline(lines) => return Ok(inputs.text("inline", self.join::<L>(lines))),
+            Code::Files(paths) => paths,
+        };
+        let keeps_names = remote_path.iter().any(|path| path.ends_with(SEPARATORS));
+        for path in paths {
+            let name = path.file_name().filter(|_| keeps_names);
+            inputs = inputs
+                .each("name", name.map(|name| name.display()))
+                .bytes("script", self.read::<L>(path).await?);
+        }
+        Ok(inputs)
     }
 
     fn launch<'a, L: Language>(&self, language: &'a L, local: Option<&Path>) -> Result<Launch<'a>> {

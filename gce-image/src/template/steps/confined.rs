@@ -8,7 +8,7 @@ use std::time::Duration;
 use gcp_types::{Error, ErrorKind, Result, Secret, async_trait};
 
 use crate::template::host::{Host, lies_within};
-use crate::{Provisioner, StepContext};
+use crate::{Inputs, Provisioner, StepContext};
 
 /// The local paths that a step touches.
 #[derive(Clone, Debug)]
@@ -94,6 +94,16 @@ fn check_path(path: &Path, root: &Path) -> Result<()> {
     Err(Error::new(ErrorKind::Permission, message))
 }
 
+impl Confined {
+    async fn check_reach(&self) -> Result<()> {
+        let (reach, root) = (self.reach.clone(), self.root.clone());
+        let checked = tokio::task::spawn_blocking(move || reach.check(&root)).await;
+        checked.map_err(|cause| {
+            Error::new(ErrorKind::Io, "the check of local files was interrupted").with_source(cause)
+        })?
+    }
+}
+
 #[async_trait]
 impl Provisioner for Confined {
     fn name(&self) -> String {
@@ -101,11 +111,7 @@ impl Provisioner for Confined {
     }
 
     async fn provision(&self, context: &mut StepContext) -> Result<()> {
-        let (reach, root) = (self.reach.clone(), self.root.clone());
-        let checked = tokio::task::spawn_blocking(move || reach.check(&root)).await;
-        checked.map_err(|cause| {
-            Error::new(ErrorKind::Io, "the check of local files was interrupted").with_source(cause)
-        })??;
+        self.check_reach().await?;
         self.step.provision(context).await
     }
 
@@ -126,5 +132,11 @@ impl Provisioner for Confined {
 
     fn guest_os(&self) -> Option<gcp_comm::GuestOs> {
         self.step.guest_os()
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        // A digest would tell of a file that the template may not read.
+        self.check_reach().await?;
+        self.step.inputs().await
     }
 }

@@ -8,7 +8,7 @@ use super::confined::{Reach, confine};
 use super::{BuildNames, checked};
 use crate::template::Settings;
 use crate::template::host::Fault;
-use crate::{File, Provisioner, StepContext};
+use crate::{File, Inputs, Provisioner, StepContext};
 
 pub(crate) fn decode(settings: &mut Settings<'_>, _: &BuildNames) -> Option<Arc<dyn Provisioner>> {
     let destination = settings.required_text("destination");
@@ -145,5 +145,14 @@ impl Provisioner for Copies {
 
     fn validate(&self, problems: &mut Diagnostics) {
         self.0.iter().for_each(|copy| copy.validate(problems));
+    }
+
+    async fn inputs(&self) -> Result<Option<Inputs>> {
+        let mut all = Vec::new();
+        for copy in &self.0 {
+            all.push(copy.inputs().await?);
+        }
+        let all: Option<Vec<_>> = all.into_iter().collect();
+        Ok(all.map(|all| Inputs::new("files").parts("copy", all)))
     }
 }
