@@ -31,6 +31,11 @@ const KEY_FILE: Shape = Object(&[("content", Bytes), ("fileType", Word("BIN UNDE
 
 pub(super) const SET_LABELS: Shape = Object(&[("labels", TextMap), ("labelFingerprint", Text)]);
 
+pub(super) const START_WITH_KEYS: Shape = Object(&[(
+    "disks",
+    List(&Object(&[("source", Text), ("diskEncryptionKey", KEY)])),
+)]);
+
 pub(super) const DEPRECATION: Shape = Object(&[
     ("state", Word("ACTIVE DELETED DEPRECATED OBSOLETE")),
     ("deleted deprecated obsolete replacement", Text),

@@ -43,6 +43,8 @@ struct Parts {
     instance: Arc<Instance>,
     disk: DiskContents,
     address: Arc<Address>,
+    /// The external address that has replaced the first, which stays as the internal one.
+    later_address: Mutex<Option<Arc<Address>>>,
     activity: ActivityLog,
     delays: Arc<Mutex<BootDelays>>,
     on_power_off: Box<dyn Fn() + Send + Sync>,
@@ -101,6 +103,7 @@ impl Machine {
                 )),
                 disk: spec.disk,
                 address,
+                later_address: Mutex::default(),
                 activity: ActivityLog::default(),
                 delays,
                 on_power_off: spec.on_power_off,
@@ -112,6 +115,16 @@ impl Machine {
 
     pub(crate) fn address(&self) -> Ipv4Addr {
         self.parts.address.ip()
+    }
+
+    pub(crate) fn external_address(&self) -> Ipv4Addr {
+        let later = lock(&self.parts.later_address);
+        later.as_ref().unwrap_or(&self.parts.address).ip()
+    }
+
+    /// The guest listens there too, from its next boot on.
+    pub(crate) fn set_later_address(&self, address: Option<Arc<Address>>) {
+        *lock(&self.parts.later_address) = address;
     }
 
     pub(crate) fn set_metadata(&self, metadata: Metadata) {
@@ -216,16 +229,18 @@ impl Parts {
         let end_on_failure = tasks.ended.clone().drop_guard();
         let instance = Arc::clone(&self.instance);
         let agent = Agent::start(instance, Arc::clone(&system), delays, &tasks).await?;
+        let mut addresses = vec![Arc::clone(&self.address)];
+        addresses.extend(lock(&self.later_address).clone());
         if let Some(windows) = &self.instance.windows {
-            let server = winrm::Server {
-                service: windows.winrm.clone(),
-                system: Arc::clone(&system),
-                tasks: tasks.clone(),
-                activity: self.activity.clone(),
-            };
-            server
-                .start(Arc::clone(&self.address), delays.winrm)
-                .await?;
+            for address in &addresses {
+                let server = winrm::Server {
+                    service: windows.winrm.clone(),
+                    system: Arc::clone(&system),
+                    tasks: tasks.clone(),
+                    activity: self.activity.clone(),
+                };
+                server.start(Arc::clone(address), delays.winrm).await?;
+            }
             let metadata = self.instance.metadata.subscribe();
             tasks.spawn(
                 windows
@@ -240,7 +255,9 @@ impl Parts {
                 system: Arc::clone(&system),
                 tasks: tasks.clone(),
             };
-            server.start(Arc::clone(&self.address), delays.ssh).await?;
+            for address in addresses {
+                server.clone().start(address, delays.ssh).await?;
+            }
         }
         tokio::spawn(Arc::clone(self).obey(Arc::clone(&system), tasks.ended.clone()));
         end_on_failure.disarm();

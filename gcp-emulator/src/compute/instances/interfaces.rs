@@ -222,6 +222,11 @@ impl Instance {
         is_among(&self.static_addresses, ip)
     }
 
+    pub(super) fn has_ephemeral_address(&self) -> bool {
+        let is_external = |interface: &Value| interface["accessConfigs"].is_array();
+        self.static_addresses.is_empty() && self.interfaces().iter().any(is_external)
+    }
+
     /// The internal address that was asked for, if a guest can listen there.
     pub(super) fn wanted_address(&self) -> Option<Ipv4Addr> {
         let ip = text(&self.interfaces().first()?["networkIP"]).parse().ok();
@@ -230,13 +235,11 @@ impl Instance {
 
     /// Shows the guest's address wherever none was chosen. A VM that is off has only static external ones.
     pub(super) fn show_addresses(&mut self) {
-        let Some(own) = self
-            .machine
-            .as_ref()
-            .map(|machine| machine.address().to_string())
-        else {
+        let Some(machine) = &self.machine else {
             return;
         };
+        let own = machine.address().to_string();
+        let external = machine.external_address().to_string();
         for interface in self.json["networkInterfaces"]
             .as_array_mut()
             .into_iter()
@@ -248,7 +251,7 @@ impl Instance {
             if let Some(config) = interface.pointer_mut("/accessConfigs/0")
                 && !is_among(&self.static_addresses, text(&config["natIP"]))
             {
-                overlay(config, json!({"natIP": self.is_on.then_some(&own)}));
+                overlay(config, json!({"natIP": self.is_on.then_some(&external)}));
             }
         }
     }

@@ -116,6 +116,11 @@ impl Vm {
         if self.update(|instance| instance.is_on)? {
             return Ok(self.update(Instance::settle)?);
         }
+        if self.update(|instance| instance.runs > 0 && instance.has_ephemeral_address())? {
+            // Where loopback has no address to spare, the VM gets its first one back.
+            let fresh = self.shared()?.hypervisor.lease_address(None, &self.path);
+            machine.set_later_address(fresh.ok());
+        }
         // Set first, because a startup script may switch the guest off before `power_on` returns.
         self.update(|instance| instance.is_on = true)?;
         if let Err(error) = machine.power_on().await {

@@ -7,6 +7,7 @@ mod lifecycle;
 mod protection;
 mod request;
 mod settings;
+mod start;
 
 use std::sync::Arc;
 
@@ -111,16 +112,12 @@ pub(super) fn register(routes: &mut Routes) {
         zonal!("POST", "instances/{name}/stop"),
         stop,
     );
-    routes.add_operation(
-        "compute.instances.start",
-        zonal!("POST", "instances/{name}/start"),
-        start,
-    );
     routes.add(
         "compute.instances.aggregatedList",
         "GET /compute/v1/projects/{project}/aggregated/instances",
         aggregated_list,
     );
+    start::register(routes);
     settings::register(routes);
     console::register(routes);
 }
@@ -234,29 +231,6 @@ async fn stop(call: Call) -> Reply {
         let vm = Vm::of(&call.shared, instance);
         Ok(power_change(&call, instance, "stop", async move {
             Ok(vm.stop(PowerOff::Clean).await?)
-        }))
-    })
-}
-
-async fn start(call: Call) -> Reply {
-    call.accept_query(&["requestId"])?;
-    operations::start(&call, |state, scope| {
-        let instance = state.made_instance(&call, scope)?;
-        if instance.status() == "STOPPING" {
-            return Err(not_ready(&instance.path()));
-        }
-        if instance
-            .disks()
-            .iter()
-            .any(|disk| disk["diskEncryptionKey"]["sha256"].is_string())
-        {
-            return Err(bad_request(
-                "A disk is protected with a customer supplied encryption key: use startWithEncryptionKey.",
-            ));
-        }
-        let vm = Vm::of(&call.shared, instance);
-        Ok(power_change(&call, instance, "start", async move {
-            vm.start().await
         }))
     })
 }

@@ -67,6 +67,7 @@ async fn a_vm_gets_googles_defaults() {
 #[tokio::test]
 async fn a_stopped_vm_has_no_external_address_or_serial_port_until_it_starts() {
     let compute = with_vm(vm("a")).await;
+    let first = compute.get(A).await.ok();
     compute.change(&format!("{A}/stop"), json!({})).await;
     let stopped = compute.get(A).await.ok();
     assert_eq!(stopped["status"], "TERMINATED");
@@ -80,6 +81,36 @@ async fn a_stopped_vm_has_no_external_address_or_serial_port_until_it_starts() {
     let started = compute.get(A).await.ok();
     assert_eq!(started["status"], "RUNNING");
     assert!(external_address(&started).is_some());
+    let internal = |vm: &Value| vm["networkInterfaces"][0]["networkIP"].clone();
+    assert_eq!(internal(&started), internal(&first));
+    if cfg!(target_os = "linux") {
+        assert_ne!(external_address(&started), external_address(&first));
+    }
+}
+
+#[tokio::test]
+async fn a_vm_whose_disk_has_a_customers_key_starts_only_with_that_key() {
+    let key = |letter: &str| json!({"rawKey": format!("{}A=", letter.repeat(42))});
+    let compute = with_vm(with(vm("a"), "disks.0.diskEncryptionKey", key("A"))).await;
+    compute.change(&format!("{A}/stop"), json!({})).await;
+    let plain = compute.post(&format!("{A}/start"), json!({})).await;
+    plain.assert_refused(400, "badRequest", "startWithEncryptionKey");
+
+    let start = format!("{A}/startWithEncryptionKey");
+    let keys = |disk: &str, key: Value| {
+        let source = format!("zones/us-central1-a/disks/{disk}");
+        json!({"disks": [{"source": source, "diskEncryptionKey": key}]})
+    };
+    for (body, reason) in [
+        (json!({}), "resourceIsEncryptedWithCustomerEncryptionKey"),
+        (keys("a", key("B")), "customerEncryptionKeyIsIncorrect"),
+        (keys("ab", key("A")), "invalid"),
+    ] {
+        let answer = compute.post(&start, body).await;
+        answer.assert_refused(400, reason, "disks/a");
+    }
+    compute.change(&start, keys("a", key("A"))).await;
+    assert_eq!(compute.get(A).await.ok()["status"], "RUNNING");
 }
 
 #[tokio::test]
