@@ -47,6 +47,7 @@ mod ownership;
 mod post;
 mod provision;
 mod resource;
+mod set;
 mod sweep;
 #[cfg(feature = "template")]
 pub mod template;
@@ -81,8 +82,8 @@ pub use gcp_comm::{
 pub use gcp_types::{
     Accelerator, AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode,
     Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, KmsKeyName, Labels, NodeAffinity,
-    ProjectId, Region, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail, Severity,
-    Zone, async_trait,
+    ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail,
+    Severity, Zone, async_trait,
 };
 pub use post::{
     Artifact, BuildFacts, Export, ExportBuilder, Import, ImportBuilder, Manifest, ManifestBuilder,
@@ -94,4 +95,5 @@ pub use provision::{
 };
 pub use provision::{ExecutionPolicy, PowerShell, WindowsShell};
 pub use resource::{Image, Resource, ResourceKind};
+pub use set::{BuildSet, BuildSetBuilder, SetEvent, SetReport};
 pub use sweep::{Sweep, SweepBuilder, SweepReport, SweepStatus, SweptResource};

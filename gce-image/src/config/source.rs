@@ -18,6 +18,8 @@ pub struct Source {
 pub(crate) enum Selector {
     Image,
     Family,
+    /// Another build of a set, which puts that build's image in its place.
+    Build,
 }
 
 impl Source {
@@ -29,6 +31,11 @@ impl Source {
     /// The newest image of this family that is not deprecated.
     pub fn family(name: impl Into<Input<ResourceName>>) -> Self {
         Self::new(Selector::Family, name.into())
+    }
+
+    /// The image that the build of this name makes, in the same [`BuildSet`](crate::BuildSet).
+    pub fn build(name: impl Into<Input<ResourceName>>) -> Self {
+        Self::new(Selector::Build, name.into())
     }
 
     /// Looks only in `project`. Call it again to add projects; the first that has a match wins.
@@ -58,7 +65,11 @@ impl Validate for Source {
         let field = match self.selector {
             Selector::Image => "image",
             Selector::Family => "family",
+            Selector::Build => "build",
         };
+        if self.selector == Selector::Build && !self.projects.is_empty() {
+            problems.invalid("projects", "a build's image is wherever that build puts it");
+        }
         problems.check(field, &self.name);
         problems.check("projects", &self.projects);
     }

@@ -43,6 +43,16 @@ impl Job {
     pub(super) async fn resolve_source(&self) -> Result<FoundImage> {
         let source = &self.config.source;
         let name = source.name.clone().into_result()?;
+        let noun = match source.selector {
+            Selector::Image => "image",
+            Selector::Family => "image family",
+            Selector::Build => {
+                let message =
+                    format!("the source is the image of build {name}, which only a set has");
+                return Err(Error::new(ErrorKind::InvalidInput, message)
+                    .with_advice("add both builds to a BuildSet"));
+            }
+        };
         let named: Vec<_> = source
             .projects
             .iter()
@@ -73,10 +83,6 @@ impl Job {
             }
         }
 
-        let noun = match source.selector {
-            Selector::Image => "image",
-            Selector::Family => "image family",
-        };
         let message = format!("there is no source {noun} {name} in {searched}");
         Err(Error::new(ErrorKind::NotFound, message)
             .with_advice("check the name, or say where it is with Source::in_project"))
@@ -109,6 +115,7 @@ impl Job {
         let answer = match source.selector {
             Selector::Image => self.compute.image(&Resource::image(project, name)).await,
             Selector::Family => self.compute.newest_in_family(project, name).await,
+            Selector::Build => Ok(None),
         };
         // A public project may be retired or barred by policy. To pass over one of the caller's
         // own could start the build from the wrong image.

@@ -23,7 +23,7 @@ mod storage;
 
 use std::time::Duration;
 
-use gcp_types::internal::client;
+use gcp_types::internal::{client, for_clean_up};
 use gcp_types::{Cloud, ErrorKind, Location, Result, RetryPolicy, Service};
 use google_cloud_compute_v1::client::{
     Disks, GlobalOperations, Images, Instances, RegionDisks, RegionOperations, ZoneOperations,
@@ -75,7 +75,8 @@ impl Compute {
         })
     }
 
-    /// Retries passing failures for `deadline`, whatever the cloud's policy says.
+    /// Retries passing failures for `deadline`, whatever the cloud's policy says, and does not
+    /// queue behind other work for the rate limit.
     pub(crate) fn keep_trying_for(&mut self, deadline: Duration) {
         let policy = self.cloud.retry();
         let patient = RetryPolicy::builder()
@@ -83,7 +84,7 @@ impl Compute {
             .longest_pause(policy.longest_pause())
             .attempt_timeout(policy.attempt_timeout())
             .deadline(deadline);
-        self.cloud = self.cloud.with_retry(patient.build());
+        self.cloud = for_clean_up(&self.cloud.with_retry(patient.build()));
     }
 
     pub(crate) fn cloud(&self) -> &Cloud {

@@ -1,5 +1,6 @@
 //! Calls that change something, and the operations that they start.
 
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use gcp_types::internal::{Wait, api_error};
@@ -220,7 +221,13 @@ impl Compute {
 
     async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {
         let before = std::mem::replace(&mut mutation.progress, Progress::Unanswered);
-        let answer = self.send(mutation).await;
+        let sending = Sending {
+            mutation,
+            before: before.clone(),
+            is_sent: AtomicBool::new(false),
+        };
+        let answer = self.send(sending.mutation, &sending.is_sent).await;
+        drop(sending);
         if let Err(error) = &answer
             && !error.outcome_is_unknown()
         {
@@ -231,6 +238,22 @@ impl Compute {
             }
         }
         answer
+    }
+}
+
+/// Puts the progress back if no request left, as when a build is cancelled in the rate limit's
+/// queue. Clean-up would otherwise have to make the resource in order to delete it.
+struct Sending<'a> {
+    mutation: &'a mut Mutation,
+    before: Progress,
+    is_sent: AtomicBool,
+}
+
+impl Drop for Sending<'_> {
+    fn drop(&mut self) {
+        if !*self.is_sent.get_mut() {
+            self.mutation.progress = self.before.clone();
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one request behind each [`Mutation`], and the long poll for its operation.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gcp_types::Result;
@@ -14,7 +15,12 @@ use crate::ResourceKind;
 const LONG_POLL: Duration = Duration::from_secs(150);
 
 impl Compute {
-    pub(super) async fn send(&self, mutation: &Mutation) -> Result<Operation> {
+    /// Sets `is_sent` when the first request leaves.
+    pub(super) async fn send(
+        &self,
+        mutation: &Mutation,
+        is_sent: &AtomicBool,
+    ) -> Result<Operation> {
         let target = mutation.target();
         let (project, place, name) = address(target);
         let call = Call::new(&self.cloud, mutation.action());
@@ -23,7 +29,7 @@ impl Compute {
             ($request:expr) => {{
                 let request = $request.set_project(project);
                 let request = request.set_request_id(mutation.request_id());
-                call.send(|| request.clone().send()).await
+                call.send(|| noting(is_sent, request.clone().send())).await
             }};
         }
         let (instances, images) = (&self.instances, &self.images);
@@ -68,7 +74,7 @@ impl Compute {
             Change::SetImageLabels(body) => {
                 let request = images.set_labels().set_project(project).set_resource(name);
                 let request = request.set_body(*body.clone());
-                call.send(|| request.clone().send()).await
+                call.send(|| noting(is_sent, request.clone().send())).await
             }
             Change::PatchImage(body) => {
                 send!(images.patch().set_image(name).set_body(*body.clone()))
@@ -107,4 +113,9 @@ impl Compute {
             None => wait!(self.global_operations.wait()),
         }
     }
+}
+
+fn noting<Request>(is_sent: &AtomicBool, request: Request) -> Request {
+    is_sent.store(true, Ordering::Relaxed);
+    request
 }

@@ -181,7 +181,7 @@ fn add_machine(config: &ImageConfig, uses: &mut Vec<Use>) {
 fn add_disks(config: &ImageConfig, uses: &mut Vec<Use>) {
     let (project, source) = (&config.project, &config.source);
     let collection = match source.selector {
-        Selector::Image => "images",
+        Selector::Image | Selector::Build => "images",
         Selector::Family => "images/family",
     };
     let named = source.projects.iter().filter_map(Input::get);

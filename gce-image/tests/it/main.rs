@@ -20,6 +20,7 @@ mod post;
 mod preflight;
 mod replacing;
 mod retries;
+mod sets;
 mod shell;
 mod shell_commands;
 mod startup;

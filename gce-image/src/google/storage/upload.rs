@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gcp_types::internal::Call;
+use gcp_types::internal::{Call, for_clean_up};
 use gcp_types::{Cloud, Error, ErrorKind, Result, Service};
 use google_cloud_gax::error::Error as ClientError;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, LOCATION, RANGE};
@@ -108,7 +108,8 @@ impl<'a> Upload<'a> {
 
     /// Deletes the object if this upload made it and nobody has replaced it since.
     pub(crate) async fn undo(mut self) -> Result<()> {
-        let call = || Call::new(self.cloud, format!("deleting {}", self.object));
+        let cloud = for_clean_up(self.cloud);
+        let call = || Call::new(&cloud, format!("deleting {}", self.object));
         if let (None, Some((url, size))) = (&self.made, &self.session) {
             // Its success is a 499. A session that outlives this makes no object, and expires.
             let cancel = || {
