@@ -4,6 +4,9 @@
 //! "winrm_http_port": N, "winrm_https_port": N}`.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+#[path = "support/signals.rs"]
+mod signals;
+
 use std::error::Error;
 use std::process::ExitCode;
 
@@ -48,7 +51,7 @@ async fn main() -> ExitCode {
 }
 
 async fn serve(arguments: Arguments) -> Result<(), Box<dyn Error>> {
-    let stop_requested = watch_signals()?;
+    let stop_requested = signals::watch()?;
     let emulator = Emulator::builder()
         .port(arguments.port)
         .ssh_port(arguments.ssh_port)
@@ -71,26 +74,4 @@ async fn serve(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     // Returning drops the emulator, which stops its VMs and removes their disks.
     stop_requested.await;
     Ok(())
-}
-
-#[cfg(unix)]
-fn watch_signals() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn watch_signals() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

@@ -6,6 +6,8 @@ mod pages {
     mod readme {}
     #[doc = include_str!("../docs/access.md")]
     mod access {}
+    #[doc = include_str!("../docs/build-sets.md")]
+    mod build_sets {}
     #[doc = include_str!("../docs/communicators.md")]
     mod communicators {}
     #[doc = include_str!("../docs/controller.md")]

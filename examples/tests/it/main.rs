@@ -11,6 +11,7 @@ mod hardened;
 mod iap_forward;
 mod interop;
 mod manifest;
+mod platform_service;
 mod quickstart;
 mod sweep;
 mod template;
