@@ -68,6 +68,8 @@ mod pages {
     mod transfers {}
     #[doc = include_str!("../docs/routes.md")]
     mod routes {}
+    #[doc = include_str!("../docs/verifying.md")]
+    mod verifying {}
     #[doc = include_str!("../docs/windows.md")]
     mod windows {}
     #[doc = include_str!("../docs/winrm.md")]

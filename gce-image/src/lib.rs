@@ -64,7 +64,9 @@ pub use config::{
 };
 pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
 pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};
+pub use config::{Verify, VerifyBuilder};
 pub use engine::{Build, BuildError, DryRun, Event, Leftover, Outcome, PlannedRequest};
+pub use engine::{Phase, PhaseTime, StepDigest};
 pub use family::{
     FamilyAction, FamilyChange, FamilyPlan, FamilyRollback, FamilyRollbackBuilder, FamilyUpkeep,
     FamilyUpkeepBuilder, ImageCopy, ImageCopyBuilder, ImageShare, ImageShareBuilder, Principal,

@@ -13,7 +13,7 @@ pub(crate) const BUILD_LABEL: &str = "gce-image-build";
 pub(crate) const OWNER_LABEL: &str = "gce-image-owner";
 /// Holds the build's deadline in seconds since 1970. Only temporary resources have it.
 pub(crate) const EXPIRES_LABEL: &str = "gce-image-expires";
-/// Holds why a disk outlives its build.
+/// Holds why a disk or an unpublished image outlives its build.
 pub(crate) const KEPT_LABEL: &str = "gce-image-kept";
 
 /// Tells one build from all others. It fits a label's value and a resource's name.
@@ -83,10 +83,9 @@ impl Ownership {
         labels
     }
 
-    /// The same for a disk that outlives the build. `reason` must fit a label's value.
+    /// The same for a disk or an unpublished image that outlives the build. `reason` must fit a label's value.
     pub(crate) fn kept(&self, labels: &Labels, reason: &str) -> Labels {
-        let others = labels.iter().filter(|(key, _)| *key != EXPIRES_LABEL);
-        let mut labels = self.lasting(&others.collect());
+        let mut labels = self.lasting(&without_expiry(labels));
         labels.insert(KEPT_LABEL, reason);
         labels
     }
@@ -94,4 +93,9 @@ impl Ownership {
     pub(crate) fn has_made(&self, labels: &Labels) -> bool {
         labels.get(BUILD_LABEL) == Some(self.id.as_str())
     }
+}
+
+pub(crate) fn without_expiry(labels: &Labels) -> Labels {
+    let others = labels.iter().filter(|(key, _)| *key != EXPIRES_LABEL);
+    others.collect()
 }

@@ -39,6 +39,7 @@ impl ImageConfig {
             name_stem: _,
             timeouts: _,
             on_error: _,
+            verify: _,
             post_processors: _,
             masked: _,
         } = self;

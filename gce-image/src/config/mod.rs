@@ -22,6 +22,7 @@ mod series;
 mod source;
 mod startup;
 mod timeouts;
+mod verify;
 mod words;
 
 use gcp_types::internal::check_label_value;
@@ -57,6 +58,7 @@ pub(crate) use source::Selector;
 pub use source::Source;
 pub use startup::StartupScript;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
+pub use verify::{Verify, VerifyBuilder};
 
 use crate::{PostSequence, Step};
 pub(crate) use image::ImageSettings;
@@ -89,6 +91,7 @@ pub struct ImageConfig {
     /// How many steps come before each, in rising order.
     pub(crate) checkpoints: Vec<usize>,
     pub(crate) on_error: Option<Step>,
+    pub(crate) verify: Option<Verify>,
     pub(crate) post_processors: Vec<PostSequence>,
     pub(crate) masked: Vec<Secret>,
 }
@@ -172,6 +175,8 @@ impl ImageConfig {
         /// licence. Its own failure is a warning. It does not run if the build is cancelled.
         #[builder(into)]
         on_error: Option<Step>,
+        /// Boots a test VM from the new image, and publishes the image only if the checks pass.
+        verify: Option<Verify>,
         /// How long each wait may last.
         #[builder(default)]
         timeouts: Timeouts,
@@ -239,6 +244,10 @@ impl ImageConfig {
         }
         checkpoints::check_all(&checkpoints, &steps, &extra_disks, &mut problems);
         problems.check("on_error", &on_error);
+        problems.check("verify", &verify);
+        if let Some(verify) = &verify {
+            verify.check_against(&access, &network, skip_create_image, &mut problems);
+        }
         problems.check("post_process", &post_processors);
 
         problems.finish(|| {
@@ -264,6 +273,7 @@ impl ImageConfig {
                 steps,
                 checkpoints,
                 on_error,
+                verify,
                 post_processors,
                 masked,
             })
@@ -282,7 +292,8 @@ impl ImageConfig {
         let others = raw_keys
             .chain(&self.masked)
             .cloned()
-            .chain(self.access.secrets());
+            .chain(self.access.secrets())
+            .chain(self.verify.iter().flat_map(Verify::secrets));
         of_steps.chain(others).collect()
     }
 
@@ -295,6 +306,7 @@ impl ImageConfig {
         problems.check("startup_script", &self.startup_script);
         problems.check("provision", &self.steps);
         problems.check("on_error", &self.on_error);
+        problems.check("verify", &self.verify);
         problems.check("post_process", &self.post_processors);
         problems.finish(|| Some(()))
     }

@@ -6,7 +6,7 @@ use super::capture::StoppedVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
 use super::startup::FinishedMark;
-use super::{Event, Job, UndoLog};
+use super::{Event, Job, Phase, UndoLog};
 use crate::BuildFacts;
 
 impl Job {
@@ -84,11 +84,12 @@ impl Job {
             vm: vm.resource.clone(),
         };
         if let Some(image) = &blueprint.image {
+            self.enter(Phase::Capture);
             let stopped = match is_off {
                 true => StoppedVm(vm.resource),
                 false => self.stop(vm, &blueprint).await?,
             };
-            facts.image = Some(self.capture(stopped, image, undo).await?);
+            facts.image = Some(self.capture(stopped, image, findings, undo).await?);
         }
         Ok(facts)
     }

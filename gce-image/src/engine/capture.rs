@@ -1,13 +1,14 @@
 //! Stops the VM and makes the image of its disk.
 
 use gcp_types::internal::Wait;
-use gcp_types::{Error, ErrorKind, Result};
+use gcp_types::{Error, ErrorKind, Labels, Result};
 
 use super::blueprint::{Blueprint, PlannedImage};
 use super::launch::RunningVm;
+use super::preflight::Findings;
 use super::undo::Replacement;
 use super::{Event, Job, UndoLog};
-use crate::google::Mutation;
+use crate::google::{FoundImage, Mutation};
 use crate::{Image, Resource};
 
 /// Proof that the guest has shut down in good order, so that all it wrote is on the disk.
@@ -37,61 +38,77 @@ impl Job {
         stopped.map(|()| StoppedVm(vm))
     }
 
+    /// Makes the image, and publishes it at once unless it is to be verified first.
     #[tracing::instrument(skip_all, fields(image = plan.resource.name().as_str()))]
     pub(super) async fn capture(
         &self,
         StoppedVm(vm): StoppedVm,
         plan: &PlannedImage,
+        findings: &Findings,
         undo: &mut UndoLog,
     ) -> Result<Image> {
-        let insert = Mutation::insert(&plan.resource, plan.body.clone())?;
         undo.begin_imaging();
-        if self.config.force {
-            self.make_way(vm, plan, undo).await?;
+        let labels = Labels::new();
+        if let Some(verify) = &self.config.verify {
+            let published = self.publish_if_verified(verify, plan, &labels, findings, undo);
+            return Box::pin(published).await;
         }
-        self.make_image(insert, plan, undo).await
+        let fallback = plan.disk.clone().map(|disk| Replacement::Disk { vm, disk });
+        self.make_way(&plan.resource, fallback, undo).await?;
+        self.make_image(&plan.with_labels(&labels), undo).await
     }
 
     pub(super) async fn make_image(
         &self,
-        insert: Mutation,
         plan: &PlannedImage,
         undo: &mut UndoLog,
     ) -> Result<Image> {
-        let (resource, timeouts) = (&plan.resource, &self.config.timeouts);
-        let entry = undo.register(insert, vec![resource.clone()]);
-        self.create(entry, timeouts.imaging()).await?;
-        let wait = Wait::new(format!("{resource} to be ready"), timeouts.imaging());
-        let image = match self.wait_until_ready(resource, wait).await {
-            // The operation's success says as much, so the right to read images is not needed.
-            Err(error) if error.kind() == ErrorKind::Permission => {
-                self.warn(format!("skipped a check: {}", error.message()));
-                plan.as_made(entry.insert.target_id())
-            }
-            ready => ready?,
-        };
-        if let Some(dates) = &plan.deprecation {
-            let deprecate = Mutation::deprecate(resource, dates.clone())?;
-            self.compute.change(deprecate, timeouts.state()).await?;
-        }
-
-        undo.keep(resource);
-        undo.replacement = None;
-        self.events.send(Event::ImageReady {
-            image: image.clone(),
-        });
-        Ok(image)
+        let id = self.insert_image(plan, undo).await?;
+        // The operation's success says as much, so the right to read images is not needed.
+        let ready = self.unless_forbidden(self.wait_until_ready(&plan.resource).await)?;
+        let image = ready.map_or_else(|| plan.as_made(id), |found| found.image);
+        self.set_dates(plan).await?;
+        Ok(self.hand_over(image, plan, undo))
     }
 
-    /// Deletes the image that has the new one's name, if there is one.
-    async fn make_way(&self, vm: Resource, plan: &PlannedImage, undo: &mut UndoLog) -> Result<()> {
-        let old = &plan.resource;
+    /// Gives Google's id for the image.
+    pub(super) async fn insert_image(
+        &self,
+        plan: &PlannedImage,
+        undo: &mut UndoLog,
+    ) -> Result<Option<u64>> {
+        let insert = Mutation::insert(&plan.resource, plan.body.clone())?;
+        let entry = undo.register(insert, vec![plan.resource.clone()]);
+        self.create(entry, self.config.timeouts.imaging()).await?;
+        Ok(entry.insert.target_id())
+    }
+
+    pub(super) async fn set_dates(&self, plan: &PlannedImage) -> Result<()> {
+        let Some(dates) = &plan.deprecation else {
+            return Ok(());
+        };
+        let deprecate = Mutation::deprecate(&plan.resource, dates.clone())?;
+        let limit = self.config.timeouts.state();
+        self.compute.change(deprecate, limit).await
+    }
+
+    /// With `force`, deletes the image `old` if it exists. Clean-up then keeps `fallback`, unless
+    /// a new image has taken its place.
+    pub(super) async fn make_way(
+        &self,
+        old: &Resource,
+        fallback: Option<Replacement>,
+        undo: &mut UndoLog,
+    ) -> Result<()> {
+        if !self.config.force {
+            return Ok(());
+        }
         match self.compute.image(old).await {
             Ok(None) => return Ok(()),
             Err(error) if error.kind() != ErrorKind::Permission => return Err(error),
             Ok(Some(_)) | Err(_) => {}
         }
-        undo.replacement = plan.disk.clone().map(|disk| Replacement { vm, disk });
+        undo.replacement = fallback;
         self.events.send(Event::Deleting {
             resource: old.clone(),
         });
@@ -106,10 +123,12 @@ impl Job {
         }
     }
 
-    async fn wait_until_ready(&self, image: &Resource, mut wait: Wait) -> Result<Image> {
+    pub(super) async fn wait_until_ready(&self, image: &Resource) -> Result<FoundImage> {
+        let limit = self.config.timeouts.imaging();
+        let mut wait = Wait::new(format!("{image} to be ready"), limit);
         let state = loop {
             match wait.run(self.compute.image(image)).await?? {
-                Some(found) if found.status == "READY" => return Ok(found.image),
+                Some(found) if found.status == "READY" => return Ok(found),
                 Some(found) if found.status == "PENDING" => wait.pause().await?,
                 Some(found) => break found.status,
                 None => break "gone".to_owned(),

@@ -18,9 +18,16 @@ impl Job {
             .keep_trying_for(self.config.timeouts.clean_up());
         let mut remains = Remains::default();
 
+        if let Some(mut test) = log.test_vm.take() {
+            let leftovers = &mut remains.leftovers;
+            self.undo_all(&mut test, &[], failure, leftovers).await;
+            self.remove_login_key(&mut test, leftovers).await;
+        }
+        self.keep_image(&mut log, failure, &mut remains).await;
+
         let mut spared = Vec::new();
         let mut unlabelled = None;
-        if let Some(Replacement { vm, disk }) = log.replacement.take() {
+        if let Some(Replacement::Disk { vm, disk }) = log.replacement.take() {
             let is_ours = |undo: &Undo| undo.resources.contains(&disk);
             // With the old image gone and no new one, the disk is the only copy of either.
             if !log.kept.contains(&disk) && log.inserts.iter().any(is_ours) {
@@ -33,33 +40,13 @@ impl Job {
                 disk.path()
             ));
         }
-        let is_for_debugging = self.config.keep_on_error
-            && log.inserts.iter().any(Undo::has_made_vm)
-            && failure.is_some_and(|error| {
-                !matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Preempted)
-            });
-
-        for undo in log.inserts.iter_mut().rev() {
-            undo.resources
-                .retain(|resource| !log.kept.contains(resource) && !spared.contains(resource));
-            let is_image = undo.insert.target().kind() == ResourceKind::Image;
-            if is_for_debugging && undo.insert.has_succeeded() && !is_image {
-                let reason = "it is kept for debugging, until the build's deadline";
-                for resource in undo.resources.drain(..) {
-                    self.give_up_on(resource, reason, &mut remains.leftovers);
-                }
-            }
-            self.undo(undo, &mut remains.leftovers).await;
-        }
+        self.undo_all(&mut log, &spared, failure, &mut remains.leftovers)
+            .await;
         // The disk may have been too busy before, with the image that was being made of it.
         if let Some(disk) = unlabelled
             && let Err(error) = self.label_as_kept(&disk).await
         {
-            remains.notes.push(format!(
-                "a sweep will take that disk after {} unless you remove its label {EXPIRES_LABEL}: {}",
-                self.ownership.expires(),
-                error.message()
-            ));
+            remains.notes.push(self.sweep_warning("disk", &error));
         }
         self.remove_login_key(&mut log, &mut remains.leftovers)
             .await;
@@ -69,6 +56,90 @@ impl Job {
             .kept_disks
             .retain(|kept| kept.kind() == ResourceKind::Disk);
         remains
+    }
+
+    /// Undoes the inserts, newest first, but for what is kept or `spared`.
+    async fn undo_all(
+        &self,
+        log: &mut UndoLog,
+        spared: &[Resource],
+        failure: Option<&Error>,
+        leftovers: &mut Vec<Leftover>,
+    ) {
+        let is_for_debugging = self.config.keep_on_error
+            && log.inserts.iter().any(Undo::has_made_vm)
+            && failure.is_some_and(|error| {
+                !matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Preempted)
+            });
+        for undo in log.inserts.iter_mut().rev() {
+            undo.resources
+                .retain(|resource| !log.kept.contains(resource) && !spared.contains(resource));
+            let is_image = undo.insert.target().kind() == ResourceKind::Image;
+            if is_for_debugging && undo.insert.has_succeeded() && !is_image {
+                let reason = "it is kept for debugging, until the build's deadline";
+                for resource in undo.resources.drain(..) {
+                    self.give_up_on(resource, reason, leftovers);
+                }
+            }
+            self.undo(undo, leftovers).await;
+        }
+    }
+
+    /// Spares an unpublished image that the caller wants, or that is all that is left of a name.
+    async fn keep_image(&self, log: &mut UndoLog, failure: Option<&Error>, remains: &mut Remains) {
+        let is_wanted = (self.config.verify.as_ref()).is_some_and(|verify| verify.keep_on_failure)
+            && failure.is_some_and(|error| error.kind() != ErrorKind::Cancelled);
+        let (image, reason, note) = match (&log.replacement, &log.under_test) {
+            (Some(Replacement::Image(image)), _) => (
+                image.clone(),
+                "capture-failed",
+                format!("the old image may be gone, so the verified {image} is kept to copy"),
+            ),
+            (_, Some(image)) if is_wanted => (
+                image.clone(),
+                "check-failed",
+                format!("the image {image} is kept, in no family"),
+            ),
+            _ => return,
+        };
+        let resource = Resource::image(image.project(), image.name());
+        log.keep(&resource);
+        remains.notes.push(note);
+        remains.kept_image = Some(image);
+
+        let relabel = |labels: &_| match self.ownership.has_made(labels) {
+            true => self.ownership.kept(labels, reason),
+            false => labels.clone(),
+        };
+        let limit = self.config.timeouts.clean_up();
+        if let Err(error) = self.compute.relabel_image(&resource, relabel, limit).await {
+            remains.notes.push(self.sweep_warning("image", &error));
+        }
+    }
+
+    fn sweep_warning(&self, noun: &str, cause: &Error) -> String {
+        format!(
+            "a sweep will take that {noun} after {} unless you remove its label {EXPIRES_LABEL}: {}",
+            self.ownership.expires(),
+            cause.message()
+        )
+    }
+
+    /// Deletes the VM and its temporary disks once the image is made. What will not go stays in
+    /// the log, and gets another try when the build ends.
+    pub(super) async fn release_vm(&self, log: &mut UndoLog) {
+        let is_image = |undo: &Undo| undo.insert.target().kind() == ResourceKind::Image;
+        while let Some(index) = log.inserts.iter().rposition(|undo| !is_image(undo)) {
+            let undo = &log.inserts[index];
+            for resource in undo.resources.iter().filter(|it| !log.kept.contains(it)) {
+                match self.remove(resource, &undo.insert, false).await {
+                    Ok(Removal::Deleted | Removal::Absent) => {}
+                    Ok(Removal::Unlabelled) => return,
+                    Err(error) => return self.warn(format!("going on after {}", error.message())),
+                }
+            }
+            log.inserts.remove(index);
+        }
     }
 
     /// Removes all that an attempt has made, kept disks too, and says whether that worked. What

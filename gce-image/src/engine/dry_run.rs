@@ -5,14 +5,15 @@ use std::fmt;
 use gcp_types::internal::events;
 use gcp_types::{CancelHandle, Cloud, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::blueprint::{Blueprint, Metadata};
+use super::blueprint::{Blueprint, Metadata, PlannedImage, plan_copy};
+use super::preflight::Findings;
 use super::{Event, Job, catching_panics};
 use crate::google::{Mutation, Preview};
 use crate::ownership::BuildId;
 use crate::provision::Mask;
-use crate::{Image, ImageConfig};
+use crate::{Image, ImageConfig, Verify};
 
 const REDACTED: &str = "<redacted>";
 
@@ -86,7 +87,7 @@ impl DryRun {
     }
 
     /// The requests with which a build that meets no trouble makes its disks, its VM and its
-    /// image and then deletes the VM, in order.
+    /// image, verifies the image and deletes what was temporary, in order.
     ///
     /// A real build has another id, and so other generated names, labels and deadlines.
     pub fn requests(&self) -> &[PlannedRequest] {
@@ -114,9 +115,27 @@ impl PlannedRequest {
 impl Job {
     async fn rehearse(&self) -> Result<(Image, Vec<PlannedRequest>)> {
         let findings = self.preflight().await?;
+        Box::pin(self.preflight_test_vm(&findings)).await?;
         let login = self.plan_login(&findings).await?;
         let blueprint = self.blueprint(&findings, &login)?;
-        let mutations = mutations(blueprint, self.would_replace_image().await?)?;
+        let replaces = self.would_replace_image().await?;
+        let mut mutations = launching(&blueprint)?;
+        let mut callers = findings.metadata.clone();
+        if blueprint.image.is_some() {
+            mutations.push(Mutation::stop_vm(&blueprint.vm, blueprint.has_local_ssd));
+        }
+        match (&blueprint.image, &self.config.verify) {
+            (Some(image), Some(verify)) => {
+                let rest = self.rehearse_test(verify, image, replaces, &findings, &mut callers);
+                mutations.extend(Box::pin(rest).await?);
+            }
+            (image, _) => {
+                if let Some(image) = image {
+                    mutations.extend(imaging(image, replaces)?);
+                }
+                mutations.push(Mutation::delete(&blueprint.vm));
+            }
+        }
         let requests = mutations.iter().map(|mutation| {
             let Preview {
                 method,
@@ -124,12 +143,50 @@ impl Job {
                 mut body,
             } = mutation.preview();
             if let Some(body) = &mut body {
-                redact_metadata(body, &findings.metadata);
+                redact_metadata(body, &callers);
                 redact_secrets(body, &self.mask);
             }
             PlannedRequest { method, path, body }
         });
         Ok((findings.source.image.clone(), requests.collect()))
+    }
+
+    /// The requests after the VM has stopped. The test VM's own metadata is added to `callers`.
+    async fn rehearse_test(
+        &self,
+        verify: &Verify,
+        plan: &PlannedImage,
+        replaces: bool,
+        findings: &Findings,
+        callers: &mut Metadata,
+    ) -> Result<Vec<Mutation>> {
+        let candidate = plan.as_candidate(self, replaces)?;
+        let mut image = self.foreseen_image(findings);
+        image.image = candidate.as_made(None);
+        let test = self.test_job(verify, plan.supplied_key())?;
+        let findings = test.test_findings(image, findings).await?;
+        let blueprint = test.blueprint(&findings, &test.plan_login(&findings).await?)?;
+
+        let mut all = vec![
+            Mutation::insert(&candidate.resource, candidate.body)?,
+            Mutation::delete(&self.vm()),
+        ];
+        all.extend(launching(&blueprint)?);
+        if replaces {
+            all.extend(imaging(&plan_copy(self, &findings.source), true)?);
+        } else {
+            all.extend(dating(plan)?);
+            if let Some(family) = plan.family() {
+                let patch = json!({"family": family});
+                all.push(Mutation::patch_image(&plan.resource, patch)?);
+            }
+            let labels = self.ownership.lasting(&self.config.image.labels);
+            all.push(Mutation::label_image(&plan.resource, &labels));
+        }
+        all.push(Mutation::delete(&blueprint.vm));
+        all.extend(replaces.then(|| Mutation::delete(&candidate.resource)));
+        callers.extend(findings.metadata);
+        Ok(all)
     }
 
     /// Like a build, it presumes an old image where it may not look.
@@ -142,25 +199,24 @@ impl Job {
     }
 }
 
-fn mutations(blueprint: Blueprint, replaces_image: bool) -> Result<Vec<Mutation>> {
-    let vm = &blueprint.vm;
-    let mut all = Vec::new();
-    for disk in blueprint.disks {
-        if let Some(body) = disk.insert {
-            all.push(Mutation::insert(&disk.resource, body)?);
-        }
-    }
-    all.push(Mutation::insert(vm, blueprint.vm_body)?);
-    if let Some(image) = blueprint.image {
-        all.push(Mutation::stop_vm(vm, blueprint.has_local_ssd));
-        all.extend(replaces_image.then(|| Mutation::delete(&image.resource)));
-        all.push(Mutation::insert(&image.resource, image.body)?);
-        if let Some(dates) = image.deprecation {
-            all.push(Mutation::deprecate(&image.resource, dates)?);
-        }
-    }
-    all.push(Mutation::delete(vm));
+fn launching(blueprint: &Blueprint) -> Result<Vec<Mutation>> {
+    let disks = blueprint.disks.iter();
+    let disks = disks.filter_map(|disk| Some((&disk.resource, disk.insert.as_ref()?)));
+    let all = disks.chain([(&blueprint.vm, &blueprint.vm_body)]);
+    all.map(|(resource, body)| Mutation::insert(resource, body.clone()))
+        .collect()
+}
+
+fn imaging(image: &PlannedImage, replaces: bool) -> Result<Vec<Mutation>> {
+    let mut all = Vec::from_iter(replaces.then(|| Mutation::delete(&image.resource)));
+    all.push(Mutation::insert(&image.resource, image.body.clone())?);
+    all.extend(dating(image)?);
     Ok(all)
+}
+
+fn dating(image: &PlannedImage) -> Result<Option<Mutation>> {
+    let deprecate = |dates| Mutation::deprecate(&image.resource, dates);
+    image.deprecation.clone().map(deprecate).transpose()
 }
 
 /// Leaves only the build's own switches: any other value may hold the caller's text.

@@ -136,6 +136,21 @@ pub enum Event {
         /// The VM.
         resource: Resource,
     },
+    /// The image is made, and a test VM is about to boot from it. Until `Verified`, the events of
+    /// a VM and its steps are those of the test VM and the checks, which count from 1.
+    #[non_exhaustive]
+    Verifying {
+        /// The image, which is in no family and may have a temporary name.
+        image: Image,
+        /// How many checks there are.
+        checks: usize,
+    },
+    /// The image has passed its checks, and is about to be published.
+    #[non_exhaustive]
+    Verified {
+        /// The image as it was tested.
+        image: Image,
+    },
     /// The image can be used. Only clean-up and the post-processors remain.
     #[non_exhaustive]
     ImageReady {
@@ -230,7 +245,7 @@ impl Event {
     }
 }
 
-fn in_milliseconds(elapsed: Duration) -> GoDuration {
+pub(super) fn in_milliseconds(elapsed: Duration) -> GoDuration {
     Duration::new(elapsed.as_secs(), elapsed.subsec_millis() * 1_000_000).into()
 }
 
@@ -278,6 +293,8 @@ impl fmt::Display for Event {
             Self::Restarting { resource } => write!(f, "Restarting {resource}"),
             Self::StartingAgain { zone, reason } => write!(f, "Starting again in {zone}: {reason}"),
             Self::Stopping { resource } => write!(f, "Stopping {resource}"),
+            Self::Verifying { image, .. } => write!(f, "Verifying image {}", image.name()),
+            Self::Verified { image } => write!(f, "Image {} has passed", image.name()),
             Self::ImageReady { image } => write!(f, "Image {} is ready", image.name()),
             Self::Failed {
                 kind: ErrorKind::Cancelled,

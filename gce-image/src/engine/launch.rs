@@ -8,7 +8,7 @@ use gcp_types::{Error, ErrorKind, Result};
 
 use super::blueprint::Blueprint;
 use super::undo::Undo;
-use super::{Event, Job, UndoLog};
+use super::{Event, Job, Phase, UndoLog};
 use crate::Resource;
 use crate::google::{Mutation, VmState};
 
@@ -26,6 +26,7 @@ impl Job {
         blueprint: &Blueprint,
         undo: &mut UndoLog,
     ) -> Result<RunningVm> {
+        self.enter(Phase::Launch);
         let limit = self.config.timeouts.state();
         let (vm, disks) = (&blueprint.vm, &blueprint.disks);
 

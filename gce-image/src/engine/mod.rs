@@ -1,4 +1,5 @@
-//! Runs a build: preflight, launch, connect, provision, capture, clean up, post-process.
+//! Runs a build: preflight, launch, connect, provision, capture, verify, publish, clean up,
+//! post-process.
 
 mod access_fit;
 mod attempts;
@@ -23,11 +24,14 @@ mod password;
 mod post;
 mod power_off;
 mod preflight;
+mod publish;
+mod record;
 mod serial;
 mod source;
 mod startup;
 mod steps;
 mod undo;
+mod verify;
 mod watch;
 mod workshop;
 
@@ -44,6 +48,7 @@ pub use event::Event;
 pub use handle::Build;
 pub(crate) use leave::Chore;
 pub use outcome::{BuildError, Leftover, Outcome};
+pub use record::{Phase, PhaseTime, StepDigest};
 pub(crate) use workshop::Workshop;
 
 use crate::google::Compute;
@@ -51,6 +56,7 @@ use crate::ownership::{BuildId, Ownership};
 use crate::provision::Mask;
 use crate::{BuildFacts, ImageConfig};
 use names::Names;
+use record::Record;
 use undo::UndoLog;
 
 /// What every phase of one build reads. An attempt in another zone gets a copy of its own.
@@ -62,6 +68,7 @@ struct Job {
     names: Names,
     compute: Compute,
     mask: Arc<Mask>,
+    record: Arc<Record>,
     events: EventSender<Event>,
     cancel: CancelHandle,
 }
@@ -94,6 +101,7 @@ async fn run(
         job.events.send(Event::failed(error));
     }
 
+    job.enter(Phase::CleanUp);
     let mut remains = Box::pin(job.clone().clean_up(undo, baked.as_ref().err())).await;
     let facts = match baked {
         Ok(facts) => facts,
@@ -101,7 +109,7 @@ async fn run(
     };
     let source = facts.source_image.clone();
     match Box::pin(job.post_process(facts, &deadline, &mut remains.leftovers)).await {
-        Ok(products) => Ok(Outcome::new(job.ownership.id(), source, products, remains)),
+        Ok(products) => Ok(Outcome::new(&job, source, products, remains)),
         Err(error) => Err(BuildError::new(error, remains)),
     }
 }
@@ -120,6 +128,7 @@ impl Job {
             ownership: Ownership::new(id, config.owner.clone(), config.timeouts.whole_build()),
             compute: Compute::new(cloud).await?,
             mask: Arc::new(Mask::new(config.secrets())),
+            record: Arc::new(Record::start()),
             config: Arc::new(config),
             events,
             cancel,
@@ -128,6 +137,7 @@ impl Job {
 
     async fn bake(&self, undo: &mut UndoLog) -> Result<BuildFacts> {
         let findings = self.preflight().await?;
+        Box::pin(self.preflight_test_vm(&findings)).await?;
         let plan = self.plan_login(&findings).await?;
         let login = self.prepare_login(plan, undo).await?;
         let mut job = self.clone();

@@ -51,6 +51,12 @@ impl Job {
         Resource::zonal(ResourceKind::Vm, project, &self.zone, &self.names.vm)
     }
 
+    /// Where the new image is verified while an old one has its name.
+    pub(super) fn candidate_image(&self) -> Result<Resource> {
+        let name = format!("{}-candidate", self.names.temporary).parse()?;
+        Ok(Resource::image(self.names.image.project(), &name))
+    }
+
     pub(super) fn boot_disk(&self) -> Resource {
         self.disk(&self.names.boot_disk, false)
     }

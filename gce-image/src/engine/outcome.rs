@@ -6,7 +6,7 @@ use gcp_types::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
 use super::post::Products;
-use crate::ownership::BuildId;
+use super::{Job, PhaseTime, StepDigest};
 use crate::{Artifact, Image, Resource};
 
 const FORMAT_VERSION: u32 = 1;
@@ -16,6 +16,7 @@ const FORMAT_VERSION: u32 = 1;
 pub(super) struct Remains {
     pub(super) leftovers: Vec<Leftover>,
     pub(super) kept_disks: Vec<Resource>,
+    pub(super) kept_image: Option<Image>,
     /// Lines for the build's error.
     pub(super) notes: Vec<String>,
 }
@@ -26,6 +27,10 @@ pub struct Outcome {
     format_version: u32,
     build_id: String,
     source_image: Image,
+    #[serde(default)]
+    steps: Vec<StepDigest>,
+    #[serde(default)]
+    phases: Vec<PhaseTime>,
     image: Option<Image>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Artifact>,
@@ -35,15 +40,17 @@ pub struct Outcome {
 
 impl Outcome {
     pub(super) fn new(
-        id: &BuildId,
+        job: &Job,
         source_image: Image,
         products: Products,
         remains: Remains,
     ) -> Self {
         Self {
             format_version: FORMAT_VERSION,
-            build_id: id.to_string(),
+            build_id: job.ownership.id().to_string(),
             source_image,
+            steps: job.step_digests(),
+            phases: job.record.phases(),
             image: products.image,
             artifacts: products.artifacts,
             kept_disks: remains.kept_disks,
@@ -65,6 +72,17 @@ impl Outcome {
     /// The image that the build started from.
     pub fn source_image(&self) -> &Image {
         &self.source_image
+    }
+
+    /// The config's steps in order, each with the digest of its inputs.
+    pub fn steps(&self) -> &[StepDigest] {
+        &self.steps
+    }
+
+    /// The phases that the build went through, in the order in which they first began. Their times
+    /// add up to the build's.
+    pub fn phases(&self) -> &[PhaseTime] {
+        &self.phases
     }
 
     /// The same as [`Build::id`](crate::Build::id).
@@ -141,6 +159,7 @@ impl fmt::Display for Leftover {
 #[derive(Clone)]
 pub struct BuildError {
     error: Error,
+    kept_image: Option<Box<Image>>,
     kept_disks: Vec<Resource>,
     leftovers: Vec<Leftover>,
 }
@@ -150,6 +169,7 @@ impl BuildError {
         let error = remains.notes.iter().fold(error, Error::with_detail);
         Self {
             error: remains.leftovers.iter().fold(error, Error::with_detail),
+            kept_image: remains.kept_image.map(Box::new),
             kept_disks: remains.kept_disks,
             leftovers: remains.leftovers,
         }
@@ -169,6 +189,13 @@ impl BuildError {
     /// `force` had deleted the old image. No sweep takes them, unless the error says so.
     pub fn kept_disks(&self) -> &[Resource] {
         &self.kept_disks
+    }
+
+    /// The image that failed its checks under `keep_on_failure`, or one that passed them but could
+    /// not take the name of the image that `force` had deleted. It is in no family, and no sweep
+    /// takes it, unless the error says so.
+    pub fn kept_image(&self) -> Option<&Image> {
+        self.kept_image.as_deref()
     }
 
     /// What clean-up could not delete, or left for debugging.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::serial::with_lines;
 use super::steps::shortened;
-use super::{Event, Job, Workshop, catching_panics};
+use super::{Event, Job, Phase, Workshop, catching_panics};
 use crate::google::Mutation;
 use crate::provision::StepLog;
 use crate::{Artifact, BuildFacts, Image, Leftover, PostContext, PostProcessor, Resource};
@@ -108,6 +108,7 @@ impl Job {
     ) -> Result<Artifact> {
         let name = shortened(&self.mask.text(&processor.name()));
         let title = format!("post-processor ({name})");
+        self.enter(Phase::PostProcess);
         self.events.send(Event::PostProcessorStarted { step, name });
         let (started, log) = (Instant::now(), StepLog::new(step, &self.mask, &self.events));
         context.log = log.clone();

@@ -94,7 +94,7 @@ impl Job {
     }
 
     /// Whether each step is for the kind of guest that `source` gives.
-    fn check_steps(&self, source: &FoundImage) -> Vec<Result<()>> {
+    pub(super) fn check_steps(&self, source: &FoundImage) -> Vec<Result<()>> {
         let config = &self.config;
         let Some(os) = config.access.protocol.guest_os(source.guest_os()) else {
             return Vec::new();
@@ -118,7 +118,7 @@ impl Job {
     }
 
     /// Gives the machine type, if the caller may see it.
-    async fn check_zone(&self, zone: &Zone) -> Result<Option<FoundMachineType>> {
+    pub(super) async fn check_zone(&self, zone: &Zone) -> Result<Option<FoundMachineType>> {
         let (project, machine) = (&self.config.project, &self.config.machine);
         // An overlay's own machine type is Google's to judge.
         let is_overlaid = !machine.overlay.over(Value::Null)["machineType"].is_null();
@@ -145,7 +145,7 @@ impl Job {
         answer.map(|found| found.ok_or_else(missing)).transpose()
     }
 
-    async fn check_free(&self, resource: &Resource) -> Result<()> {
+    pub(super) async fn check_free(&self, resource: &Resource) -> Result<()> {
         if self.exists(resource).await? != Some(true) {
             return Ok(());
         }

@@ -12,7 +12,7 @@ use tracing::Instrument;
 use super::launch::RunningVm;
 use super::preflight::Findings;
 use super::serial::with_lines;
-use super::{Chore, Connection, Event, Job, catching_panics};
+use super::{Chore, Connection, Event, Job, Phase, catching_panics};
 use crate::provision::{Request, StepLog};
 use crate::{Step, StepContext};
 
@@ -29,6 +29,7 @@ impl Job {
         vm: &RunningVm,
         findings: &Findings,
     ) -> Result<StepContext> {
+        self.enter(Phase::Provision);
         let mut context = StepContext {
             connection,
             build_id: self.ownership.id().to_string(),

@@ -2,7 +2,7 @@
 
 use crate::google::Mutation;
 use crate::google::os_login::Import;
-use crate::{Resource, ResourceKind};
+use crate::{Image, Resource, ResourceKind};
 
 /// Each entry is written before its request is sent, so it holds wherever the build is dropped.
 #[derive(Debug, Default)]
@@ -14,6 +14,10 @@ pub(super) struct UndoLog {
     /// Set while `force` has, or may have, deleted the old image and there is no new one.
     pub(super) replacement: Option<Replacement>,
     pub(super) login_key: Option<Import>,
+    /// Set from the start of the image's test until it has passed.
+    pub(super) under_test: Option<Image>,
+    /// What that test has made. It is apart so that a fresh start of the test spares the image.
+    pub(super) test_vm: Option<Box<UndoLog>>,
     is_imaging: bool,
 }
 
@@ -30,11 +34,15 @@ impl Undo {
     }
 }
 
-/// The disk that is all that would be left of a replaced image.
+/// All that would be left of a replaced image, and what the new one can be made from.
 #[derive(Debug)]
-pub(super) struct Replacement {
-    pub(super) vm: Resource,
-    pub(super) disk: Resource,
+pub(super) enum Replacement {
+    Disk {
+        vm: Resource,
+        disk: Resource,
+    },
+    /// The new image, verified under a temporary name.
+    Image(Image),
 }
 
 impl UndoLog {

@@ -9,7 +9,6 @@ use gcp_types::{CancelHandle, Error, ErrorKind, Result};
 use super::blueprint::{PlannedImage, plan_import};
 use super::{Build, Event, Job, Names, UndoLog};
 use crate::config::ImageSettings;
-use crate::google::Mutation;
 use crate::provision::StepLog;
 use crate::{Image, ImageConfig, Leftover, OutputStream};
 
@@ -97,9 +96,8 @@ impl PlannedImport {
         leftovers: &mut Vec<Leftover>,
     ) -> Result<Image> {
         let Self { job, plan } = self;
-        let insert = Mutation::insert(&plan.resource, plan.body.clone())?;
         let mut undo = UndoLog::default();
-        let work = Box::pin(job.make_image(insert, &plan, &mut undo));
+        let work = Box::pin(job.make_image(&plan, &mut undo));
         let made = wait.run(work).await.flatten();
         let remains = Box::pin(job.clean_up(undo, made.as_ref().err())).await;
         leftovers.extend(remains.leftovers);

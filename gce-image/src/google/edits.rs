@@ -12,6 +12,14 @@ use crate::Resource;
 /// How often a change is tried when another gets in between the read and the write.
 const TRIES: usize = 5;
 
+impl Mutation {
+    /// For a dry run, which knows no fingerprint.
+    pub(crate) fn label_image(image: &Resource, labels: &Labels) -> Self {
+        let request = model::GlobalSetLabelsRequest::new().set_labels(labels.iter());
+        Self::new(image, Change::SetImageLabels(Box::new(request)))
+    }
+}
+
 impl Compute {
     pub(crate) async fn relabel_disk(
         &self,

@@ -16,6 +16,8 @@ pub(crate) struct Item {
     pub(crate) resource: Resource,
     pub(crate) labels: Labels,
     pub(crate) created: Option<Timestamp>,
+    /// Whether it is an image in a family.
+    pub(crate) is_published: bool,
     /// Links to the disks that would be deleted with a VM.
     pub(crate) auto_deleted: Vec<String>,
     /// Links to the VMs that a disk is attached to.
@@ -137,6 +139,7 @@ impl Item {
             resource: in_project(project, &link?.parse().ok()?)?,
             labels: Labels::from_iter(labels),
             created: created.and_then(|time| time.parse().ok()),
+            is_published: false,
             auto_deleted: Vec::new(),
             users: Vec::new(),
         })
@@ -167,6 +170,9 @@ impl Item {
 
     fn image(project: &ProjectId, image: model::Image) -> Option<Self> {
         let created = image.creation_timestamp;
-        Self::new(project, image.self_link, image.labels, created)
+        Some(Self {
+            is_published: image.family.is_some_and(|family| !family.is_empty()),
+            ..Self::new(project, image.self_link, image.labels, created)?
+        })
     }
 }

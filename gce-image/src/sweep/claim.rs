@@ -20,7 +20,8 @@ pub(super) struct Claim {
 impl Claim {
     /// `None` for what is kept or published, and for labels that no build would write.
     pub(super) fn on(item: &Item) -> Option<Self> {
-        Self::read(&item.labels, item.created)
+        // A verified image joins its family a moment before it loses its expiry.
+        Self::read(&item.labels, item.created).filter(|_| !item.is_published)
     }
 
     pub(super) fn on_key(key: &OurKey) -> Option<Self> {

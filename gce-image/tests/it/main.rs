@@ -29,5 +29,6 @@ mod support;
 mod sweep;
 #[cfg(feature = "template")]
 mod template;
+mod verify;
 mod windows;
 mod windows_power;

@@ -84,6 +84,10 @@ impl ExtraDisk {
         &self.0
     }
 
+    pub(crate) fn is_imaged(&self) -> bool {
+        self.port().is_some_and(|port| port.is_imaged)
+    }
+
     pub(super) fn key(&self) -> Option<&EncryptionKey> {
         self.port()?.key
     }

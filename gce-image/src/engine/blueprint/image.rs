@@ -1,11 +1,12 @@
 //! The bodies of `images.insert` and `images.deprecate`.
 
-use gcp_types::Input;
+use gcp_types::{Input, Labels, ResourceName, Result};
 use serde_json::{Map, Value, json};
 
 use super::disks::ImagedDisk;
 use super::{Findings, Job, PlannedImage, key_body, pruned};
 use crate::ImageOptions;
+use crate::google::FoundImage;
 
 pub(super) fn plan(job: &Job, findings: &Findings, disk: ImagedDisk) -> PlannedImage {
     // Compute Engine remembers a disk's KMS key, but not a raw one.
@@ -33,6 +34,53 @@ pub(in crate::engine) fn plan_import(
         "shieldedInstanceInitialState": secure_boot_keys,
     });
     plan_from(job, source)
+}
+
+/// A copy of an image that was made with the same options.
+pub(in crate::engine) fn plan_copy(job: &Job, original: &FoundImage) -> PlannedImage {
+    let mut plan = plan_from(job, original.copy_source());
+    plan.disk_size_gb = original.image.disk_size_gb();
+    if let Some(key) = plan.supplied_key().cloned() {
+        plan.body["sourceImageEncryptionKey"] = key;
+    }
+    plan
+}
+
+impl PlannedImage {
+    /// The family that it ends up in, which an overlay may have set.
+    pub(in crate::engine) fn family(&self) -> Option<ResourceName> {
+        self.body["family"].as_str()?.parse().ok()
+    }
+
+    /// The image's key, if whoever reads the image must give it. Google remembers a KMS key.
+    pub(in crate::engine) fn supplied_key(&self) -> Option<&Value> {
+        // An overlay may spell a field in snake case.
+        let key = self.body.get("imageEncryptionKey");
+        let key = key.or_else(|| self.body.get("image_encryption_key"))?;
+        let is_kms = key.get("kmsKeyName").or_else(|| key.get("kms_key_name"));
+        is_kms.is_none().then_some(key)
+    }
+
+    pub(in crate::engine) fn with_labels(&self, labels: &Labels) -> Self {
+        let mut plan = self.clone();
+        for (key, value) in labels.iter() {
+            plan.body["labels"][key] = value.into();
+        }
+        plan
+    }
+
+    /// The image until it has passed its checks: in no family, and due for a sweep.
+    pub(in crate::engine) fn as_candidate(&self, job: &Job, is_name_taken: bool) -> Result<Self> {
+        let mut plan = self.with_labels(&job.ownership.temporary(&Labels::new()));
+        if is_name_taken {
+            plan.resource = job.candidate_image()?;
+            plan.body["name"] = plan.resource.name().as_str().into();
+        }
+        if let Some(fields) = plan.body.as_object_mut() {
+            fields.remove("family");
+        }
+        Ok(plan)
+    }
 }
 
 fn plan_from(job: &Job, source: Value) -> PlannedImage {

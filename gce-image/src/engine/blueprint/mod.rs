@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use gcp_types::{EncryptionKey, Result};
 use serde_json::{Value, json};
 
-pub(super) use image::plan_import;
+pub(super) use image::{plan_copy, plan_import};
 
 use super::Job;
 use super::login::LoginPlan;
@@ -38,6 +38,7 @@ pub(super) struct PlannedDisk {
     pub(super) is_kept: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct PlannedImage {
     pub(super) resource: Resource,
     pub(super) body: Value,
@@ -52,11 +53,10 @@ pub(super) struct PlannedImage {
 impl PlannedImage {
     /// The image as it must be once its insert has succeeded.
     pub(super) fn as_made(&self, id: Option<u64>) -> Image {
-        let family = self.body.get("family").and_then(Value::as_str);
         Image {
             project: self.resource.project().clone(),
             name: self.resource.name().clone(),
-            family: family.and_then(|family| family.parse().ok()),
+            family: self.family(),
             id: id.map(|id| id.to_string()).unwrap_or_default(),
             disk_size_gb: self.disk_size_gb,
         }

@@ -23,7 +23,7 @@ use super::blueprint::Metadata;
 use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
-use super::{Chore, Connection, Event, Job};
+use super::{Chore, Connection, Event, Job, Phase};
 use crate::google::upload_text;
 use crate::{HostKeyCheck, StartupScript};
 
@@ -81,6 +81,7 @@ impl Job {
         findings: &Findings,
         login: &GuestLogin,
     ) -> Result<(Option<Connection>, Option<FinishedMark>)> {
+        self.enter(Phase::Connect);
         let wrapper = self.wrapper(findings);
         // The keys do not wait for the script, which may itself be waiting for one of their users.
         let keys_added = SetOnce::new();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gce_image::{
     Access, Build, BuildError, Cloud, ErrorKind, ImageConfig, Leftover, Machine, Network, NewDisk,
-    Outcome, Resource, Route, ScratchDisk, Shell, Source, Sweep, Timeouts,
+    Outcome, Resource, Route, ScratchDisk, Shell, Source, Sweep, Timeouts, Verify,
 };
 use gcp_emulator::{Emulator, Fault, Guest, InjectedFault};
 
@@ -20,6 +20,8 @@ pub(super) enum Kind {
     Private,
     /// With a kept disk, a scratch one, and a regional one that is imaged.
     Disks,
+    /// With a test VM and a family. Only the calls from the image's insert on are tried.
+    Verified,
 }
 
 /// The `nth` call of `method` in a build that meets no fault.
@@ -72,8 +74,13 @@ impl Trials {
             calls.push(Call {
                 method: request.method().to_owned(),
                 nth: 1 + earlier.count(),
-                starts_operation: request.query("requestId").is_some(),
+                starts_operation: request.query("requestId").is_some()
+                    || request.method().ends_with(".setLabels"),
             });
+        }
+        if let Kind::Verified = kind {
+            let is_imaging = |call: &Call| call.method == "compute.images.insert";
+            calls.drain(..calls.iter().position(is_imaging).unwrap());
         }
         assert!(calls.len() >= 16, "{calls:?}");
         (trials, calls)
@@ -92,6 +99,10 @@ impl Trials {
             .provision(Shell::inline(["true"]));
         let config = match self.kind {
             Kind::Plain => config.build(),
+            Kind::Verified => {
+                let verify = Verify::builder().check(Shell::inline(["true"]));
+                config.image_family("web").verify(verify.build()).build()
+            }
             Kind::Private => {
                 let access = Access::builder().route(Route::iap()).os_login(true);
                 let network = Network::builder().external_ip(false);
@@ -148,6 +159,7 @@ impl Trials {
                 "READY",
                 "{call:?}"
             );
+            assert!(self.is_published(&image), "{call:?}");
             listed.push(image);
         }
         for path in self.remains() {
@@ -185,10 +197,15 @@ impl Trials {
         let results: Vec<_> = self
             .remains()
             .into_iter()
-            .filter(|path| is_result(path))
+            .filter(|path| is_result(path) && self.is_published(path))
             .collect();
         let report = sweep.delete(&self.cloud).await.unwrap();
         assert_eq!(self.remains(), results, "{call:?}: {report:?}");
+    }
+
+    /// An image that was to be verified counts only once it is in its family.
+    fn is_published(&self, path: &str) -> bool {
+        !matches!(self.kind, Kind::Verified) || json_of(&self.emulator, path)["family"] == "web"
     }
 
     fn remains(&self) -> Vec<String> {
