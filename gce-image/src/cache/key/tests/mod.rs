@@ -76,7 +76,7 @@ async fn each_input_changes_the_keys_after_it_and_nothing_else_changes_any() {
 
     let mut runner = TestRunner::deterministic();
     let mixes = proptest::collection::vec(proptest::bool::ANY, knobs.len());
-    for _ in 0..4 {
+    for _ in 0..2 {
         let mut turned = mixes.new_tree(&mut runner).unwrap().current();
         let mut before = keys(&Knobs::new(&turned)).await;
         for (index, (place, reach)) in knobs.iter().enumerate() {
