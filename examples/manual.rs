@@ -8,6 +8,8 @@ mod pages {
     mod access {}
     #[doc = include_str!("../docs/build-sets.md")]
     mod build_sets {}
+    #[doc = include_str!("../docs/cache.md")]
+    mod cache {}
     #[doc = include_str!("../docs/communicators.md")]
     mod communicators {}
     #[doc = include_str!("../docs/controller.md")]

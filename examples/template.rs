@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use gce_image::template::{ResolvedBuild, Template};
-use gce_image::{Build, CancelHandle, Diagnostics, Event};
+use gce_image::{Build, Cache, CancelHandle, Diagnostics, Event};
 use gcp_emulator::Emulator;
 use serde_json::{Value, json};
 use support::{CloudOptions, Output, Progress, Result};
@@ -41,6 +41,9 @@ struct Arguments {
     /// Replace an image that has the new one's name.
     #[arg(long)]
     force: bool,
+    /// Reuse the image of an earlier build that had the same inputs.
+    #[arg(long)]
+    cache: bool,
     /// Let shell-local and ansible run on this machine without --gcp.
     #[arg(long)]
     allow_local: bool,
@@ -123,6 +126,7 @@ fn load(arguments: &Arguments) -> std::result::Result<Template, Diagnostics> {
     let is_trial = arguments.action == Action::Build && !arguments.cloud.gcp;
     let mut template = Template::builder()
         .path(&arguments.path)
+        .maybe_cache(arguments.cache.then(Cache::default))
         .force(arguments.force)
         .local_commands(arguments.allow_local || !is_trial);
     for file in &arguments.var_file {
@@ -149,6 +153,7 @@ async fn follow(resolved: ResolvedBuild, cancel: CancelHandle) -> (String, Value
     let progress = Progress::new(name);
     let mut build = Build::start_cancelled_by(resolved.cloud(), resolved.config().clone(), &cancel);
     let mut image = None;
+    let mut reuse = None;
     while let Some(event) = build.next_event().await {
         match &event {
             Event::StepStarted { step, steps, .. } => {
@@ -160,7 +165,10 @@ async fn follow(resolved: ResolvedBuild, cancel: CancelHandle) -> (String, Value
         progress.report(event);
     }
     let (text, error, leftovers) = match build.finish().await {
-        Ok(outcome) => (outcome.to_string(), None, outcome.leftovers().to_vec()),
+        Ok(outcome) => {
+            reuse = outcome.reuse().cloned();
+            (outcome.to_string(), None, outcome.leftovers().to_vec())
+        }
         Err(error) => {
             let text = support::describe(&error);
             (text.clone(), Some(text), error.leftovers().to_vec())
@@ -168,6 +176,7 @@ async fn follow(resolved: ResolvedBuild, cancel: CancelHandle) -> (String, Value
     };
     let result = json!({
         "name": name, "image": image, "error": error, "leftovers": leftovers, "skipped": skipped,
+        "reuse": reuse,
     });
     (format!("{name}: {text}"), result)
 }

@@ -52,7 +52,8 @@ mod sweep;
 #[cfg(feature = "template")]
 pub mod template;
 
-pub use cache::Inputs;
+pub use cache::{Cache, CacheBuilder, CacheMiss, Inputs, Reuse};
+pub use cache::{Prune, PruneBuilder, PruneReport, PrunedCheckpoint};
 pub use config::{
     Access, AccessBuilder, Architecture, BootDisk, BootDiskBuilder, ConfidentialVm, DiskInterface,
     DiskMode, DiskType, ExistingDisk, ExistingDiskBuilder, ExtraDisk, HostMaintenance, ImageConfig,

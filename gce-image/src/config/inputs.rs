@@ -34,12 +34,13 @@ impl ImageConfig {
             fallback_zones: _,
             // How it is run, and what happens around it.
             skip_create_image: _,
+            cache: _,
             force: _,
             keep_on_error: _,
             name_stem: _,
             timeouts: _,
-            on_error: _,
             verify: _,
+            on_error: _,
             post_processors: _,
             masked: _,
         } = self;

@@ -60,7 +60,7 @@ pub use startup::StartupScript;
 pub use timeouts::{Timeouts, TimeoutsBuilder};
 pub use verify::{Verify, VerifyBuilder};
 
-use crate::{PostSequence, Step};
+use crate::{Cache, PostSequence, Step};
 pub(crate) use image::ImageSettings;
 use overlay::Overlay;
 use reference::Zones;
@@ -81,6 +81,7 @@ pub struct ImageConfig {
     pub(crate) startup_script: StartupScript,
     pub(crate) image: ImageSettings,
     pub(crate) skip_create_image: bool,
+    pub(crate) cache: Option<Cache>,
     pub(crate) force: bool,
     pub(crate) keep_on_error: bool,
     pub(crate) owner: String,
@@ -140,8 +141,8 @@ impl ImageConfig {
         /// its metadata, if it has one.
         #[builder(default)]
         startup_script: StartupScript,
-        /// The new image's name, which must be free. The default is the family, or else `image`,
-        /// followed by the time in UTC and the start of the build's id.
+        /// The new image's name, which must be free or a hit in the cache. The default is the
+        /// family, or else `image`, followed by the time in UTC and the start of the build's id.
         #[builder(into)]
         image_name: Option<Input<ResourceName>>,
         /// The family whose newest image the new one becomes.
@@ -159,6 +160,8 @@ impl ImageConfig {
         /// Runs the steps and makes no image, as a trial of the steps or a test of the source.
         #[builder(default)]
         skip_create_image: bool,
+        /// Reuses the images and checkpoints of earlier builds. The default is to build anew.
+        cache: Option<Cache>,
         /// Replaces an image that has the new one's name. The old one is deleted only once the VM
         /// has stopped, and if the capture then fails, the disk is kept.
         #[builder(default)]
@@ -228,6 +231,7 @@ impl ImageConfig {
             );
         }
         problems.check("", &image);
+        problems.check("cache", &cache);
         problems.check("startup_script", &startup_script);
         problems.check("timeouts", &timeouts);
         for (index, step) in steps.iter().enumerate() {
@@ -265,6 +269,7 @@ impl ImageConfig {
                 startup_script,
                 image,
                 skip_create_image,
+                cache,
                 force,
                 keep_on_error,
                 owner,

@@ -79,6 +79,7 @@ impl Verify {
         config.startup_script = StartupScript::default();
         config.on_error = None;
         config.verify = None;
+        config.cache = None;
         config.checkpoints.clear();
         config.extra_disks.clear();
         config.post_processors.clear();

@@ -2,6 +2,7 @@
 
 use gcp_types::{Error, ErrorKind, Result};
 
+use super::cache::Making;
 use super::capture::StoppedVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
@@ -89,7 +90,8 @@ impl Job {
                 true => StoppedVm(vm.resource),
                 false => self.stop(vm, &blueprint).await?,
             };
-            facts.image = Some(self.capture(stopped, image, findings, undo).await?);
+            let making = Making::Capture(&stopped, image);
+            facts.image = Some(self.make_or_adopt(making, findings, undo).await?);
         }
         Ok(facts)
     }

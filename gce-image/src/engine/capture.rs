@@ -1,7 +1,7 @@
 //! Stops the VM and makes the image of its disk.
 
 use gcp_types::internal::Wait;
-use gcp_types::{Error, ErrorKind, Labels, Result};
+use gcp_types::{Error, ErrorKind, Result};
 
 use super::blueprint::{Blueprint, PlannedImage};
 use super::launch::RunningVm;
@@ -12,7 +12,7 @@ use crate::google::{FoundImage, Mutation};
 use crate::{Image, Resource};
 
 /// Proof that the guest has shut down in good order, so that all it wrote is on the disk.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct StoppedVm(pub(super) Resource);
 
 impl Job {
@@ -48,7 +48,7 @@ impl Job {
         undo: &mut UndoLog,
     ) -> Result<Image> {
         undo.begin_imaging();
-        let labels = Labels::new();
+        let labels = self.entry_labels(findings).await;
         if let Some(verify) = &self.config.verify {
             let published = self.publish_if_verified(verify, plan, &labels, findings, undo);
             return Box::pin(published).await;

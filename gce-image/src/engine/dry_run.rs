@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::blueprint::{Blueprint, Metadata, PlannedImage, plan_copy};
+use super::cache::Shortcut;
 use super::preflight::Findings;
 use super::{Event, Job, catching_panics};
 use crate::google::{Mutation, Preview};
 use crate::ownership::BuildId;
 use crate::provision::Mask;
-use crate::{Image, ImageConfig, Verify};
+use crate::{CacheMiss, Image, ImageConfig, Reuse, Verify};
 
 const REDACTED: &str = "<redacted>";
 
@@ -32,6 +33,10 @@ const SWITCHES: [&str; 3] = [
 pub struct DryRun {
     source: Image,
     warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cache_miss: Option<CacheMiss>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reuse: Option<Reuse>,
     requests: Vec<PlannedRequest>,
 }
 
@@ -61,10 +66,16 @@ impl DryRun {
 
         // The events end with their sender.
         drop(job);
-        let mut warnings = Vec::new();
+        let (mut warnings, mut cache_miss, mut reuse) = (Vec::new(), None, None);
         while let Some(event) = events.next().await {
-            if let Event::Warning { message } = event {
-                warnings.push(message);
+            match event {
+                Event::Warning { message } => warnings.push(message),
+                Event::CacheHit { reuse: hit, .. } => reuse = Some(hit),
+                Event::CacheMiss {
+                    checkpoint: None,
+                    miss,
+                } => cache_miss = Some(miss),
+                _ => {}
             }
         }
         // Look-ups answer in any order.
@@ -72,6 +83,8 @@ impl DryRun {
         Ok(Self {
             source,
             warnings,
+            cache_miss,
+            reuse,
             requests,
         })
     }
@@ -84,6 +97,16 @@ impl DryRun {
     /// What is amiss but would not stop the build, such as a check that the caller may not make.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Why the cache, if it is on, does not have the image.
+    pub fn cache_miss(&self) -> Option<&CacheMiss> {
+        self.cache_miss.as_ref()
+    }
+
+    /// What the build would take from the cache. The requests are those that then remain.
+    pub fn reuse(&self) -> Option<&Reuse> {
+        self.reuse.as_ref()
     }
 
     /// The requests with which a build that meets no trouble makes its disks, its VM and its
@@ -115,27 +138,15 @@ impl PlannedRequest {
 impl Job {
     async fn rehearse(&self) -> Result<(Image, Vec<PlannedRequest>)> {
         let findings = self.preflight().await?;
-        Box::pin(self.preflight_test_vm(&findings)).await?;
-        let login = self.plan_login(&findings).await?;
-        let blueprint = self.blueprint(&findings, &login)?;
-        let replaces = self.would_replace_image().await?;
-        let mut mutations = launching(&blueprint)?;
         let mut callers = findings.metadata.clone();
-        if blueprint.image.is_some() {
-            mutations.push(Mutation::stop_vm(&blueprint.vm, blueprint.has_local_ssd));
-        }
-        match (&blueprint.image, &self.config.verify) {
-            (Some(image), Some(verify)) => {
-                let rest = self.rehearse_test(verify, image, replaces, &findings, &mut callers);
-                mutations.extend(Box::pin(rest).await?);
+        let mutations = match &findings.cache.shortcut {
+            Some(Shortcut::Return(_)) => Vec::new(),
+            Some(Shortcut::Copy(entry)) => {
+                let copy = plan_copy(self, &entry.found).with_labels(&entry.tag.labels());
+                imaging(&copy, self.would_replace_image().await?)?
             }
-            (image, _) => {
-                if let Some(image) = image {
-                    mutations.extend(imaging(image, replaces)?);
-                }
-                mutations.push(Mutation::delete(&blueprint.vm));
-            }
-        }
+            Some(Shortcut::Await) | None => self.rehearse_build(&findings, &mut callers).await?,
+        };
         let requests = mutations.iter().map(|mutation| {
             let Preview {
                 method,
@@ -151,6 +162,35 @@ impl Job {
         Ok((findings.source.image.clone(), requests.collect()))
     }
 
+    async fn rehearse_build(
+        &self,
+        findings: &Findings,
+        callers: &mut Metadata,
+    ) -> Result<Vec<Mutation>> {
+        Box::pin(self.preflight_test_vm(findings)).await?;
+        let login = self.plan_login(findings).await?;
+        let blueprint = self.blueprint(findings, &login)?;
+        let replaces = self.would_replace_image().await?;
+        let mut mutations = launching(&blueprint)?;
+        if blueprint.image.is_some() {
+            mutations.push(Mutation::stop_vm(&blueprint.vm, blueprint.has_local_ssd));
+        }
+        match (&blueprint.image, &self.config.verify) {
+            (Some(image), Some(verify)) => {
+                let rest = self.rehearse_test(verify, image, replaces, findings, callers);
+                mutations.extend(Box::pin(rest).await?);
+            }
+            (image, _) => {
+                if let Some(image) = image {
+                    let image = image.with_labels(&self.entry_labels(findings).await);
+                    mutations.extend(imaging(&image, replaces)?);
+                }
+                mutations.push(Mutation::delete(&blueprint.vm));
+            }
+        }
+        Ok(mutations)
+    }
+
     /// The requests after the VM has stopped. The test VM's own metadata is added to `callers`.
     async fn rehearse_test(
         &self,
@@ -160,6 +200,7 @@ impl Job {
         findings: &Findings,
         callers: &mut Metadata,
     ) -> Result<Vec<Mutation>> {
+        let entry_labels = self.entry_labels(findings).await;
         let candidate = plan.as_candidate(self, replaces)?;
         let mut image = self.foreseen_image(findings);
         image.image = candidate.as_made(None);
@@ -173,14 +214,18 @@ impl Job {
         ];
         all.extend(launching(&blueprint)?);
         if replaces {
-            all.extend(imaging(&plan_copy(self, &findings.source), true)?);
+            all.extend(imaging(
+                &plan_copy(self, &findings.source).with_labels(&entry_labels),
+                true,
+            )?);
         } else {
             all.extend(dating(plan)?);
             if let Some(family) = plan.family() {
                 let patch = json!({"family": family});
                 all.push(Mutation::patch_image(&plan.resource, patch)?);
             }
-            let labels = self.ownership.lasting(&self.config.image.labels);
+            let mut labels = self.ownership.lasting(&self.config.image.labels);
+            labels.extend(entry_labels);
             all.push(Mutation::label_image(&plan.resource, &labels));
         }
         all.push(Mutation::delete(&blueprint.vm));
@@ -253,6 +298,12 @@ fn redact_secrets(value: &mut Value, mask: &Mask) {
 impl fmt::Display for DryRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Starting from {}", self.source)?;
+        if let Some(miss) = &self.cache_miss {
+            write!(f, "\nCache miss: {miss}")?;
+        }
+        if let Some(reuse) = &self.reuse {
+            write!(f, "\nCache hit: {reuse}")?;
+        }
         for warning in &self.warnings {
             write!(f, "\nWarning: {warning}")?;
         }

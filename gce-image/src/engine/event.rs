@@ -4,7 +4,7 @@ use std::time::Duration;
 use gcp_types::{Error, ErrorKind, GoDuration, Zone};
 use serde::{Deserialize, Serialize};
 
-use crate::{Image, Leftover, OutputStream, Resource};
+use crate::{CacheMiss, Image, Leftover, OutputStream, Resource, Reuse};
 
 /// Something that happened in a build. It prints as a line of progress.
 ///
@@ -18,6 +18,28 @@ pub enum Event {
     SourceResolved {
         /// The image that the VM will boot from.
         image: Image,
+    },
+    /// The cache has the image, or a checkpoint on the way to it.
+    #[non_exhaustive]
+    CacheHit {
+        /// What the build does with it.
+        reuse: Reuse,
+        /// The age of the oldest work in it.
+        age: GoDuration,
+    },
+    /// The cache lacks the image or a checkpoint.
+    #[non_exhaustive]
+    CacheMiss {
+        /// How many steps come before the checkpoint, or `None` for the image.
+        checkpoint: Option<usize>,
+        /// Why.
+        miss: CacheMiss,
+    },
+    /// Another build is at work on an image of the new one's name, which may turn out to be a hit.
+    #[non_exhaustive]
+    AwaitingOtherBuild {
+        /// The image.
+        resource: Resource,
     },
     /// A disk, the VM, the image or an OS Login key is being made.
     #[non_exhaustive]
@@ -258,6 +280,14 @@ impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::SourceResolved { image } => write!(f, "Starting from {image}"),
+            Self::CacheHit { reuse, age } => write!(f, "Cache hit, {age} old: {reuse}"),
+            Self::CacheMiss { checkpoint, miss } => match checkpoint {
+                Some(step) => write!(f, "No checkpoint after step {step}: {miss}"),
+                None => write!(f, "Cache miss: {miss}"),
+            },
+            Self::AwaitingOtherBuild { resource } => {
+                write!(f, "Waiting for another build's {resource}")
+            }
             Self::Creating { resource } => match resource.location() {
                 Some(place) => write!(f, "Creating {resource} in {place}"),
                 None => write!(f, "Creating {resource}"),

@@ -4,6 +4,7 @@
 mod access_fit;
 mod attempts;
 mod blueprint;
+mod cache;
 mod capture;
 mod cleanup;
 mod connect;
@@ -137,6 +138,15 @@ impl Job {
 
     async fn bake(&self, undo: &mut UndoLog) -> Result<BuildFacts> {
         let findings = self.preflight().await?;
+        if let Some(image) = Box::pin(self.take_shortcut(&findings, undo)).await? {
+            return Ok(BuildFacts {
+                login: None,
+                build_id: self.ownership.id().to_string(),
+                source_image: findings.source.image,
+                image: Some(image),
+                vm: self.vm(),
+            });
+        }
         Box::pin(self.preflight_test_vm(&findings)).await?;
         let plan = self.plan_login(&findings).await?;
         let login = self.prepare_login(plan, undo).await?;

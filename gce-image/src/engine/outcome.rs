@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::post::Products;
 use super::{Job, PhaseTime, StepDigest};
-use crate::{Artifact, Image, Resource};
+use crate::{Artifact, Image, Resource, Reuse};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -31,6 +31,8 @@ pub struct Outcome {
     steps: Vec<StepDigest>,
     #[serde(default)]
     phases: Vec<PhaseTime>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reuse: Option<Reuse>,
     image: Option<Image>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     artifacts: Vec<Artifact>,
@@ -51,6 +53,7 @@ impl Outcome {
             source_image,
             steps: job.step_digests(),
             phases: job.record.phases(),
+            reuse: job.record.reuse(),
             image: products.image,
             artifacts: products.artifacts,
             kept_disks: remains.kept_disks,
@@ -83,6 +86,11 @@ impl Outcome {
     /// add up to the build's.
     pub fn phases(&self) -> &[PhaseTime] {
         &self.phases
+    }
+
+    /// What the build took from the cache, if anything.
+    pub fn reuse(&self) -> Option<&Reuse> {
+        self.reuse.as_ref()
     }
 
     /// The same as [`Build::id`](crate::Build::id).

@@ -13,7 +13,7 @@ use super::steps::shortened;
 use super::{Event, Job, Phase, Workshop, catching_panics};
 use crate::google::Mutation;
 use crate::provision::StepLog;
-use crate::{Artifact, BuildFacts, Image, Leftover, PostContext, PostProcessor, Resource};
+use crate::{Artifact, BuildFacts, Image, Leftover, PostContext, PostProcessor, Resource, Reuse};
 
 /// What exists after the post-processors.
 #[derive(Debug, Default)]
@@ -50,7 +50,9 @@ impl Job {
         leftovers.append(&mut context.leftovers);
         match ended {
             Ok(keeps_image) => {
-                if !keeps_image && let Some(image) = products.image.take() {
+                // An image that the cache has returned is another build's, and stays.
+                let is_ours = !matches!(self.record.reuse(), Some(Reuse::Returned { .. }));
+                if let Some(image) = products.image.take_if(|_| !keeps_image && is_ours) {
                     self.discard(&image, leftovers).await;
                 }
                 Ok(products)

@@ -8,6 +8,7 @@ use gcp_types::{EncryptionKey, Error, ErrorKind, KmsKeyName, ResourceName, Resul
 use serde_json::Value;
 
 use super::blueprint::Metadata;
+use super::cache::{CachePlan, Resume};
 use super::mistakes::{Mistakes, is_mistake};
 use super::{Event, Job, fit};
 use crate::google::{FoundImage, FoundMachineType, kms};
@@ -22,6 +23,8 @@ pub(super) struct Findings {
     pub(super) secure_boot_keys: Option<Value>,
     /// The IP of each static address, by name.
     pub(super) addresses: BTreeMap<ResourceName, String>,
+    pub(super) cache: CachePlan,
+    pub(super) resume: Option<Resume>,
 }
 
 impl Job {
@@ -37,7 +40,7 @@ impl Job {
         let keys = config.encryption_keys().filter_map(EncryptionKey::kms_name);
         let keys: BTreeSet<_> = keys.collect();
 
-        let (local, zones, source, new, existing, addresses, keys) = tokio::join!(
+        let (local, zones, source, new, existing, addresses, keys, survey) = tokio::join!(
             self.check_local_files(),
             join_all(zones.into_iter().map(|zone| self.check_zone(zone))),
             Box::pin(self.resolve_source()),
@@ -45,6 +48,7 @@ impl Job {
             join_all(existing.iter().map(|disk| self.check_exists(disk))),
             join_all(addresses.into_iter().map(|name| self.find_address(name))),
             join_all(keys.into_iter().map(|key| self.check_key(key))),
+            Box::pin(self.survey_cache()),
         );
 
         let mut mistakes = Mistakes::default();
@@ -55,6 +59,13 @@ impl Job {
             mistakes.note_all(self.check_steps(source));
         }
         mistakes.note(source.as_ref().map_err(Error::clone));
+        let survey = mistakes.note(survey).flatten();
+        let namesake = survey.as_ref().and_then(|survey| survey.namesake.as_ref());
+        let namesake = namesake.filter(|_| !config.force);
+        // One of the same owner may be a hit, which takes the key to tell.
+        if namesake.is_some_and(|image| !self.has_our_owner(image)) {
+            mistakes.note::<()>(Err(name_is_taken(&self.names.image)));
+        }
         mistakes.note_all(new.into_iter().chain(existing).chain(keys));
         let addresses = mistakes.note_all(addresses);
         mistakes.into_result()?;
@@ -65,18 +76,26 @@ impl Job {
         });
         let mut metadata = self.config.machine.read_metadata().await?;
         self.read_startup_script(&mut metadata).await?;
-        Ok(Findings {
+        let mut findings = Findings {
             source,
             metadata,
             secure_boot_keys: self.config.image.options.read_secure_boot_keys().await?,
             addresses: addresses.into_iter().collect(),
-        })
+            cache: CachePlan::default(),
+            resume: None,
+        };
+        Box::pin(self.consult_cache(&mut findings, survey.as_ref())).await;
+        if namesake.is_some() && findings.cache.shortcut.is_none() {
+            return Err(name_is_taken(&self.names.image));
+        }
+        Ok(findings)
     }
 
     /// What must not exist yet, and what must, in whichever of `zones` the build ends up.
     fn named_resources(&self, zones: &[&Zone]) -> (Vec<Resource>, Vec<Resource>) {
         let (mut new, mut existing) = (Vec::new(), Vec::new());
-        if !self.config.skip_create_image && !self.config.force {
+        // The cache makes its own look at the image's name.
+        if !self.config.skip_create_image && !self.config.force && self.config.cache.is_none() {
             new.push(self.names.image.clone());
         }
         let mut job = self.clone();
@@ -146,15 +165,10 @@ impl Job {
     }
 
     pub(super) async fn check_free(&self, resource: &Resource) -> Result<()> {
-        if self.exists(resource).await? != Some(true) {
-            return Ok(());
+        match self.exists(resource).await? {
+            Some(true) => Err(name_is_taken(resource)),
+            _ => Ok(()),
         }
-        let advice = match resource.kind() {
-            ResourceKind::Image => "choose another image_name, or set force to replace that image",
-            _ => "choose another name, or delete it: a build never takes over what it did not make",
-        };
-        let message = format!("{resource} already exists in {}", place_of(resource));
-        Err(Error::new(ErrorKind::Conflict, message).with_advice(advice))
     }
 
     async fn check_exists(&self, disk: &Resource) -> Result<()> {
@@ -224,6 +238,15 @@ impl Job {
             answer => answer.map(Some),
         }
     }
+}
+
+pub(super) fn name_is_taken(resource: &Resource) -> Error {
+    let advice = match resource.kind() {
+        ResourceKind::Image => "choose another image_name, or set force to replace that image",
+        _ => "choose another name, or delete it: a build never takes over what it did not make",
+    };
+    let message = format!("{resource} already exists in {}", place_of(resource));
+    Error::new(ErrorKind::Conflict, message).with_advice(advice)
 }
 
 fn place_of(resource: &Resource) -> String {

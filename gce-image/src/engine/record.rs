@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::Job;
 use super::event::in_milliseconds;
+use crate::Reuse;
 
 /// A part of a build. It prints as its name in JSON, such as `clean-up`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -105,6 +106,7 @@ struct Notes {
     current: Phase,
     since: Instant,
     digests: Vec<Option<String>>,
+    reuse: Option<Reuse>,
 }
 
 impl Record {
@@ -114,12 +116,21 @@ impl Record {
             current: Phase::Preflight,
             since: Instant::now(),
             digests: Vec::new(),
+            reuse: None,
         }))
     }
 
     /// Takes one for each step.
     pub(super) fn note_digests(&self, digests: impl IntoIterator<Item = Option<String>>) {
         self.notes().digests = digests.into_iter().collect();
+    }
+
+    pub(super) fn note_reuse(&self, reuse: Option<Reuse>) {
+        self.notes().reuse = reuse;
+    }
+
+    pub(super) fn reuse(&self) -> Option<Reuse> {
+        self.notes().reuse.clone()
     }
 
     pub(super) fn phases(&self) -> Vec<PhaseTime> {

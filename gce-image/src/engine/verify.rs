@@ -147,6 +147,8 @@ impl Job {
             metadata,
             secure_boot_keys: None,
             addresses: build.addresses.clone(),
+            cache: Default::default(),
+            resume: None,
         })
     }
 }

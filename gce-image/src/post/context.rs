@@ -78,12 +78,13 @@ impl BuildFacts {
         &self.source_image
     }
 
-    /// The image that the build made, unless that was skipped.
+    /// The image that the build made or took from the cache, unless that was skipped.
     pub fn image(&self) -> Option<&Image> {
         self.image.as_ref()
     }
 
-    /// The temporary VM.
+    /// The temporary VM. After a hit in the cache there was none, and this is the name it would
+    /// have had.
     pub fn vm(&self) -> &Resource {
         &self.vm
     }

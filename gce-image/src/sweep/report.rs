@@ -52,7 +52,7 @@ impl fmt::Display for SweepReport {
     }
 }
 
-/// What became of a [`SweptResource`].
+/// What became of a [`SweptResource`] or a [`PrunedCheckpoint`](crate::PrunedCheckpoint).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -65,6 +65,17 @@ pub enum SweepStatus {
     Spared,
     /// It could not be deleted, or the sweep was cancelled first.
     Failed,
+}
+
+impl SweepStatus {
+    pub(crate) fn verb(self) -> &'static str {
+        match self {
+            Self::Found => "Found",
+            Self::Deleted => "Deleted",
+            Self::Spared => "Spared",
+            Self::Failed => "Could not delete",
+        }
+    }
 }
 
 /// Something that a build left behind.
@@ -135,13 +146,7 @@ impl SweptResource {
 
 impl fmt::Display for SweptResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.status {
-            SweepStatus::Found => "Found",
-            SweepStatus::Deleted => "Deleted",
-            SweepStatus::Spared => "Spared",
-            SweepStatus::Failed => "Could not delete",
-        };
-        write!(f, "{verb} {}", self.resource)?;
+        write!(f, "{} {}", self.status.verb(), self.resource)?;
         if let Some(place) = self.resource.location() {
             write!(f, " in {place}")?;
         }

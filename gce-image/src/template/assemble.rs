@@ -31,6 +31,7 @@ pub(super) struct Assembler {
     pub(super) policy: Option<Arc<dyn Policy>>,
     pub(super) skipped: BTreeSet<String>,
     pub(super) allows_local: bool,
+    pub(super) cache: Option<crate::Cache>,
     pub(super) force: bool,
     pub(super) keep_on_error: bool,
     pub(super) owner: Option<String>,
@@ -168,6 +169,7 @@ impl<'a> BuildAssembly<'a> {
                 .error_cleanup
                 .as_ref()
                 .and_then(|step| self.step(step)),
+            cache: assembler.cache.clone(),
             force: assembler.force,
             keep_on_error: assembler.keep_on_error,
             owner: assembler.owner.clone(),

@@ -70,6 +70,8 @@ impl Template {
         /// The default is that it may. In restricted mode it never may.
         #[builder(default = true)]
         local_commands: bool,
+        /// Lets each build reuse the image of an earlier one that had the same inputs.
+        cache: Option<crate::Cache>,
         /// Packer's `-force`: each build replaces an image of its name.
         #[builder(default)]
         force: bool,
@@ -105,6 +107,7 @@ impl Template {
             host,
             registry,
             reporter,
+            cache,
             force,
             keep_on_error,
             owner,

@@ -5,6 +5,7 @@
 mod access;
 mod attempts;
 mod builds;
+mod cache;
 mod config;
 mod family;
 mod faults;

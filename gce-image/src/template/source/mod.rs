@@ -44,6 +44,7 @@ const DECISIVE: [&str; 9] = [
 pub(crate) struct Parts {
     pub(crate) steps: Vec<Step>,
     pub(crate) on_error: Option<Step>,
+    pub(crate) cache: Option<crate::Cache>,
     pub(crate) force: bool,
     pub(crate) keep_on_error: bool,
     pub(crate) owner: Option<String>,
@@ -101,6 +102,7 @@ fn read_config(options: &mut Options<'_, '_>, parts: Parts) -> Option<ImageConfi
         .image_options(image::read(options))
         .skip_create_image(options.flag("skip_create_image"))
         .timeouts(timeouts.build())
+        .maybe_cache(parts.cache)
         .force(parts.force)
         .keep_on_error(parts.keep_on_error)
         .maybe_owner(parts.owner);
