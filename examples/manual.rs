@@ -10,6 +10,8 @@ mod pages {
     mod build_sets {}
     #[doc = include_str!("../docs/cache.md")]
     mod cache {}
+    #[doc = include_str!("../docs/checkpoints.md")]
+    mod checkpoints {}
     #[doc = include_str!("../docs/communicators.md")]
     mod communicators {}
     #[doc = include_str!("../docs/controller.md")]

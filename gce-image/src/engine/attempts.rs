@@ -1,12 +1,13 @@
-//! One VM's way from launch to image, and a fresh start after a stockout or a preemption.
+//! One VM's way from launch to image, and another VM's after a stockout or a preemption.
 
-use gcp_types::{Error, ErrorKind, Result};
+use gcp_types::{ErrorKind, Result};
 
 use super::cache::Making;
 use super::capture::StoppedVm;
+use super::checkpoint::{self, ImagingRate, Saved};
+use super::guest_work::Attempt;
 use super::login::GuestLogin;
 use super::preflight::Findings;
-use super::startup::FinishedMark;
 use super::{Event, Job, Phase, UndoLog};
 use crate::BuildFacts;
 
@@ -20,8 +21,9 @@ impl Job {
         let mut job = self.clone();
         let mut other_zones = self.config.fallback_zones.iter();
         let mut retries = 0..self.config.machine.preemption_retries();
+        let mut saved = Saved::found(findings);
         loop {
-            let error = match Box::pin(job.attempt(findings, login, undo)).await {
+            let error = match Box::pin(job.attempt(findings, login, &mut saved, undo)).await {
                 Err(error) => error,
                 facts => return facts,
             };
@@ -30,7 +32,16 @@ impl Job {
                 _ if undo.has_begun_imaging() => None,
                 ErrorKind::Stockout => other_zones.next(),
                 ErrorKind::Preempted => retries.next().map(|_| &job.zone),
-                _ => None,
+                _ => match &saved {
+                    Some(gone) if self.has_lost(gone, &error, undo).await => {
+                        let title = checkpoint::title(gone.steps_done);
+                        self.warn(format!("{title} is gone, so all the steps will run"));
+                        saved = None;
+                        self.record.note_reuse(None);
+                        Some(&job.zone)
+                    }
+                    _ => None,
+                },
             };
             let Some(zone) = zone.cloned() else {
                 return Err(error);
@@ -50,32 +61,20 @@ impl Job {
         &self,
         findings: &Findings,
         login: &GuestLogin,
+        saved: &mut Option<Saved>,
         undo: &mut UndoLog,
     ) -> Result<BuildFacts> {
-        let blueprint = self.blueprint(findings, login.plan())?;
+        let blueprint = self.blueprint_from(saved.as_ref(), findings, login.plan())?;
         let vm = self.launch(&blueprint, undo).await?;
-        let guest_work = async {
-            let (connection, mark) = self.reach_guest(&vm, findings, login).await?;
-            let Some(connection) = connection else {
-                return Ok((None, false));
-            };
-            let target = connection.target();
-            let tidying = self.tidying(target.login().user(), login, findings);
-            let reached = (
-                target.login().clone(),
-                target.host().to_owned(),
-                connection.port(),
-            );
-            let chores = mark.iter().map(FinishedMark::removal);
-            let chores = chores.chain(tidying.clone()).collect();
-            let mut context = self.provision(connection, chores, &vm, findings).await?;
-            if !context.is_off {
-                self.remove_mark(&mut context.connection, mark).await;
-                self.leave_guest(&mut context.connection, tidying).await;
-            }
-            context.communicator().close().await;
-            Ok::<_, Error>((Some(reached), context.is_off))
+        let attempt = Attempt {
+            findings,
+            login,
+            blueprint: &blueprint,
+            vm: &vm,
+            saved,
+            imaging_rate: ImagingRate::default(),
         };
+        let guest_work = self.work_in_guest(attempt, undo);
         let (login, is_off) = self.while_vm_runs(&vm, Box::pin(guest_work)).await?;
         let mut facts = BuildFacts {
             login,

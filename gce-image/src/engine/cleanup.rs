@@ -146,17 +146,24 @@ impl Job {
     /// stays in the log gets another try when the build ends.
     pub(super) async fn abandon_attempt(&self, log: &mut UndoLog) -> bool {
         log.kept.clear();
-        let mut quiet = self.clone();
-        quiet.events = gcp_types::internal::events().0;
-        while let Some(undo) = log.inserts.last_mut() {
-            let mut leftovers = Vec::new();
-            quiet.undo(undo, &mut leftovers).await;
-            if !leftovers.is_empty() {
+        while !log.inserts.is_empty() {
+            if !self.undo_last(log).await {
                 return false;
             }
-            log.inserts.pop();
         }
         true
+    }
+
+    /// The same for the newest insert alone.
+    pub(super) async fn undo_last(&self, log: &mut UndoLog) -> bool {
+        let mut quiet = self.clone();
+        quiet.events = gcp_types::internal::events().0;
+        let mut leftovers = Vec::new();
+        if let Some(undo) = log.inserts.last_mut() {
+            quiet.undo(undo, &mut leftovers).await;
+        }
+        log.inserts.pop_if(|_| leftovers.is_empty());
+        leftovers.is_empty()
     }
 
     async fn label_as_kept(&self, disk: &Resource) -> Result<()> {

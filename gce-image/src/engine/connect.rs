@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_comm::{
-    Communicator, Connector, ConnectorExt, Dialer, GuestOs, Iap, IapHosts, LocalPort, Patience,
-    PublicKey, Target, Tcp, Tunnel,
+    Communicator, Connector, ConnectorExt, Dialer, GuestOs, Iap, IapHosts, LocalPort, Login,
+    Patience, PublicKey, Target, Tcp, Tunnel,
 };
 use gcp_types::{Error, ErrorKind, Result};
 
@@ -122,31 +122,74 @@ impl Job {
         let (dialer, local_port) = self.open_route(vm, os).await?;
         let is_strict = matches!(access.host_keys, HostKeyCheck::RequirePublished);
         let judge = Arc::new(HostKeyJudge::new(&self.compute, vm, is_strict));
-        let host_keys = match &access.host_keys {
-            HostKeyCheck::Custom(host_keys) => host_keys.clone(),
-            _ => judge.as_host_keys(),
-        };
-        let server_trust = match &access.host_keys {
-            HostKeyCheck::Certificate(trust) => trust.clone(),
-            _ => judge.as_server_trust(),
-        };
-        let target = Target::new(&host, login.clone()).via(dialer);
         let door = Door {
             connector,
             port,
-            target: target.host_keys(host_keys).server_trust(server_trust),
+            target: self.target(host, login, dialer, &judge),
             judge,
         };
+        Ok(Some(Connection {
+            communicator: self.log_in(&door, vm, guest).await?,
+            door,
+            timeout: self.config.timeouts.connect(),
+            handshake_attempts: access.handshake_attempts,
+            has_terminal: access.protocol.has_terminal(),
+            _local_port: local_port,
+        }))
+    }
 
-        let user = login.user().to_owned();
+    /// Follows a VM that was stopped and started to its new address. The password and the host
+    /// key are still those of the first login.
+    pub(super) async fn connect_again(
+        &self,
+        connection: &mut Connection,
+        vm: &RunningVm,
+        guest: &GuestLogin,
+    ) -> Result<()> {
+        let door = &mut connection.door;
+        let (login, dialer) = (door.target.login().clone(), door.target.dialer().clone());
+        door.target = self.target(self.host_of(vm)?, login, dialer, &door.judge);
+        connection.communicator = self.log_in(door, &vm.resource, guest).await?;
+        Ok(())
+    }
+
+    fn target(
+        &self,
+        host: String,
+        login: Login,
+        dialer: Arc<dyn Dialer>,
+        judge: &Arc<HostKeyJudge>,
+    ) -> Target {
+        let check = &self.config.access.host_keys;
+        let host_keys = match check {
+            HostKeyCheck::Custom(host_keys) => host_keys.clone(),
+            _ => judge.as_host_keys(),
+        };
+        let server_trust = match check {
+            HostKeyCheck::Certificate(trust) => trust.clone(),
+            _ => judge.as_server_trust(),
+        };
+        let target = Target::new(host, login).via(dialer);
+        target.host_keys(host_keys).server_trust(server_trust)
+    }
+
+    /// The first login after the VM's start.
+    async fn log_in(
+        &self,
+        door: &Door,
+        vm: &Resource,
+        guest: &GuestLogin,
+    ) -> Result<Box<dyn Communicator>> {
+        let (access, port) = (&self.config.access, door.port);
+        let user = door.target.login().user().to_owned();
         let action = match &guest.account {
             Some(account) => format!("connecting to {vm} as {user}, for {account} by OS Login"),
             None => format!("connecting to {vm}"),
         };
+        let host = door.target.host().to_owned();
         self.events.send(Event::Connecting { user, host, port });
-        let timeout = self.config.timeouts.connect();
         let patience = Patience::builder()
-            .timeout(timeout)
+            .timeout(self.config.timeouts.connect())
             .maybe_handshake_attempts(access.handshake_attempts)
             .pause_before_connecting(access.pause_before_connecting());
         let opened = door.open(patience.build()).await;
@@ -156,14 +199,7 @@ impl Job {
         for event in events.map_err(|error| error.context(&action))? {
             self.events.send(event);
         }
-        Ok(Some(Connection {
-            door,
-            timeout,
-            handshake_attempts: access.handshake_attempts,
-            has_terminal: access.protocol.has_terminal(),
-            communicator,
-            _local_port: local_port,
-        }))
+        Ok(communicator)
     }
 
     fn connector(&self, os: GuestOs) -> (Arc<dyn Connector>, u16) {

@@ -172,6 +172,7 @@ impl Job {
         let blueprint = self.blueprint(findings, &login)?;
         let replaces = self.would_replace_image().await?;
         let mut mutations = launching(&blueprint)?;
+        mutations.extend(Box::pin(self.checkpoint_requests(findings)).await?);
         if blueprint.image.is_some() {
             mutations.push(Mutation::stop_vm(&blueprint.vm, blueprint.has_local_ssd));
         }

@@ -12,7 +12,7 @@ use super::{Event, Job, Phase, UndoLog};
 use crate::Resource;
 use crate::google::{Mutation, VmState};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct RunningVm {
     pub(super) resource: Resource,
     /// As it was when it first ran.
@@ -72,7 +72,7 @@ impl Job {
         }
     }
 
-    async fn wait_until_running(&self, vm: &Resource) -> Result<RunningVm> {
+    pub(super) async fn wait_until_running(&self, vm: &Resource) -> Result<RunningVm> {
         let mut wait = Wait::new(format!("{vm} to run"), self.config.timeouts.state());
         loop {
             match wait.run(self.compute.vm_state(vm)).await?? {

@@ -9,6 +9,7 @@ use gcp_types::{Error, ErrorKind, Result};
 use super::login::GuestLogin;
 use super::preflight::Findings;
 use super::{Connection, Job};
+use crate::StepContext;
 
 const SCRIPT: &str = include_str!("leave.sh");
 /// Removing its own key takes no privilege, so a user who has lost `sudo` still does that.
@@ -49,26 +50,39 @@ impl Job {
         }
     }
 
-    /// Windows keeps no key on its disk: its SSH server asks the agent for them.
+    /// Takes out what another build, which starts from this disk, could not. An account of the
+    /// build's own stays for the steps to come, and the guest agent gives it its key back.
+    pub(super) async fn tidy_for_checkpoint(
+        &self,
+        context: &mut StepContext,
+        login: &GuestLogin,
+        findings: &Findings,
+    ) -> Result<()> {
+        let left_behind = |traces: &str, cause: &str| {
+            let message = format!("{traces} could not be removed: {cause}");
+            Error::new(ErrorKind::CommandFailed, message)
+        };
+        // Under OS Login the next build may be another account's, with another home folder.
+        let removes_user = self.config.access.remove_user && login.account.is_some();
+        let user = context.target().login().user();
+        if let Some(chore) = removal(user, removes_user, login, findings) {
+            let tidied = self.tidy(&mut context.connection, &chore.command).await;
+            tidied.map_err(|error| left_behind(&chore.traces, error.message()))?;
+        }
+        match context.unremoved_script() {
+            Some(path) => Err(left_behind(path, "the guest did not answer")),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn tidying(
         &self,
         user: &str,
         login: &GuestLogin,
         findings: &Findings,
     ) -> Option<Chore> {
-        if self.config.skip_create_image || findings.source.is_windows() {
-            return None;
-        }
-        let key = login.key_on_disk().map(|key| key.to_string());
-        let (removal, traces) = match (&key, self.config.access.remove_user) {
-            (Some(_), false) => ("nothing", "the build's public key".to_owned()),
-            (Some(_), true) => ("account", format!("the account {user}")),
-            (None, true) => ("home", format!("the home folder of {user}")),
-            (None, false) => return None,
-        };
-        let key = key.unwrap_or_default();
-        let command = command(SCRIPT, [&key, user, removal]);
-        Some(Chore { command, traces })
+        let chore = removal(user, self.config.access.remove_user, login, findings);
+        chore.filter(|_| !self.config.skip_create_image)
     }
 
     async fn tidy(&self, connection: &mut Connection, command: &Command) -> Result<()> {
@@ -100,6 +114,28 @@ impl Job {
             }
         }
     }
+}
+
+/// Windows keeps no key on its disk: its SSH server asks the agent for them.
+fn removal(
+    user: &str,
+    removes_user: bool,
+    login: &GuestLogin,
+    findings: &Findings,
+) -> Option<Chore> {
+    if findings.source.is_windows() {
+        return None;
+    }
+    let key = login.key_on_disk().map(|key| key.to_string());
+    let (removal, traces) = match (&key, removes_user) {
+        (Some(_), false) => ("nothing", "the build's public key".to_owned()),
+        (Some(_), true) => ("account", format!("the account {user}")),
+        (None, true) => ("home", format!("the home folder of {user}")),
+        (None, false) => return None,
+    };
+    let key = key.unwrap_or_default();
+    let command = command(SCRIPT, [&key, user, removal]);
+    Some(Chore { command, traces })
 }
 
 fn command(script: &str, arguments: [&str; 3]) -> Command {

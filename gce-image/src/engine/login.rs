@@ -107,6 +107,7 @@ impl Job {
     pub(super) async fn plan_login(&self, findings: &Findings) -> Result<LoginPlan> {
         let access = &self.config.access;
         access_fit::check(access, findings)?;
+        self.check_resumable(findings)?;
         let os = findings.source.guest_os();
         // A local port that is taken must not be found out by a VM that already runs.
         self.open_route(&self.vm(), os).await?;

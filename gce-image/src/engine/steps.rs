@@ -1,5 +1,6 @@
 //! Runs the steps in turn.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use gcp_comm::GuestOs;
@@ -21,16 +22,14 @@ const MAX_NAME_CHARACTERS: usize = 100;
 const DEADLINE_MARGIN: Duration = Duration::from_secs(4);
 
 impl Job {
-    #[tracing::instrument(skip_all)]
-    pub(super) async fn provision(
+    pub(super) fn step_context(
         &self,
         connection: Connection,
         chores: Vec<Chore>,
         vm: &RunningVm,
         findings: &Findings,
-    ) -> Result<StepContext> {
-        self.enter(Phase::Provision);
-        let mut context = StepContext {
+    ) -> StepContext {
+        StepContext {
             connection,
             build_id: self.ownership.id().to_string(),
             vm: vm.resource.clone(),
@@ -43,10 +42,21 @@ impl Job {
             earlier_request: Request::Nothing,
             chores,
             is_off: false,
-        };
+        }
+    }
 
+    /// Runs the steps at `indices`.
+    #[tracing::instrument(name = "provision", skip_all)]
+    pub(super) async fn run_steps(
+        &self,
+        indices: Range<usize>,
+        context: &mut StepContext,
+        findings: &Findings,
+    ) -> Result<()> {
+        self.enter(Phase::Provision);
         let steps = self.config.steps.len();
-        for (number, step) in (1..).zip(&self.config.steps) {
+        let numbered = (1..).zip(&self.config.steps);
+        for (number, step) in numbered.take(indices.end).skip(indices.start) {
             let name = self.name_of(step);
             let title = format!("step {number} of {steps} ({name})");
             self.events.send(Event::StepStarted {
@@ -55,13 +65,13 @@ impl Job {
                 name: name.clone(),
             });
             let span = tracing::info_span!("step", step = number, name);
-            let work = self.run_step(step, number, &title, &mut context);
+            let work = self.run_step(step, number, &title, context);
             let outcome = work.instrument(span).await;
             let asks = context.last_command.asks;
             context.earlier_request = context.earlier_request.max(asks);
             let Err(error) = outcome else {
                 if asks == Request::Sysprep
-                    && number < steps
+                    && !self.is_last(number)
                     && context.guest_os() == GuestOs::Windows
                 {
                     self.warn(format!(
@@ -73,6 +83,7 @@ impl Job {
             };
             if step.continues_on_error && !context.is_off {
                 self.warn(format!("going on after {}", error.message()));
+                findings.cache.spoil();
                 continue;
             }
             let is_lost = context.has_lost_guest()
@@ -84,11 +95,16 @@ impl Job {
             if is_lost {
                 error = self.with_serial_tail(error).await;
             }
-            self.run_clean_up_step(&mut context).await;
+            self.run_clean_up_step(context).await;
             return Err(error);
         }
-        self.remove_last_script(&mut context).await;
-        Ok(context)
+        self.remove_last_script(context).await;
+        Ok(())
+    }
+
+    /// Whether neither a step nor a checkpoint follows step `number`.
+    fn is_last(&self, number: usize) -> bool {
+        number == self.config.steps.len() && !self.config.checkpoints.contains(&number)
     }
 
     pub(super) fn name_of(&self, step: &Step) -> String {
@@ -109,7 +125,7 @@ impl Job {
         loop {
             context.log = StepLog::new(number, &self.mask, &self.events);
             let work = async {
-                match number == self.config.steps.len() || step.power_off_timeout().is_some() {
+                match self.is_last(number) || step.power_off_timeout().is_some() {
                     true => Box::pin(self.try_last_step(step, context)).await,
                     false => step.try_once(context, self.config.timeouts.connect()).await,
                 }

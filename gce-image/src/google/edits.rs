@@ -1,5 +1,6 @@
 //! Changes that depend on what a resource holds now.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gcp_types::{Error, ErrorKind, Labels, Result};
@@ -64,13 +65,29 @@ impl Compute {
         edit: impl Fn(Option<&str>) -> String,
         limit: Duration,
     ) -> Result<()> {
+        let edit_key = |items: &mut BTreeMap<String, String>| {
+            let value = edit(items.get(key).map(String::as_str));
+            items.insert(key.to_owned(), value);
+        };
+        self.edit_all_metadata(vm, edit_key, limit).await
+    }
+
+    pub(crate) async fn edit_all_metadata(
+        &self,
+        vm: &Resource,
+        edit: impl Fn(&mut BTreeMap<String, String>),
+        limit: Duration,
+    ) -> Result<()> {
         let prepare = || async {
             let mut metadata = self.get_instance(vm).await?.metadata.unwrap_or_default();
-            let is_ours = |item: &mut model::metadata::Items| item.key.as_deref() == Some(key);
-            let old = metadata.items.extract_if(.., is_ours).last();
-            let value = edit(old.and_then(|item| item.value).as_deref());
-            let item = model::metadata::Items::new().set_key(key).set_value(value);
-            metadata.items.push(item);
+            let items = metadata.items.drain(..);
+            let items = items.filter_map(|item| Some((item.key?, item.value.unwrap_or_default())));
+            let mut items = items.collect();
+            edit(&mut items);
+            let item = |(key, value): (String, String)| {
+                model::metadata::Items::new().set_key(key).set_value(value)
+            };
+            metadata.items = items.into_iter().map(item).collect();
             Ok(Change::SetMetadata(Box::new(metadata)))
         };
         self.change_unless_stale(vm, prepare, limit).await

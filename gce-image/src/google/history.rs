@@ -29,13 +29,18 @@ impl Compute {
             }))
     }
 
-    /// Whether a caller or its run limit has stopped that VM, as opposed to its own guest.
+    /// Whether a caller or its run limit has stopped that VM, as opposed to its own guest, since
+    /// it was last started.
     pub(crate) async fn was_told_to_stop(&self, vm: &Resource) -> Result<bool> {
         let operations = self.operations_on_latest(vm).await?;
-        Ok(operations.iter().any(|operation| {
-            let kind = operation.operation_type.as_deref();
-            matches!(kind, Some("stop" | "compute.instances.deferredStop"))
-        }))
+        let last = |kinds: &[&str]| {
+            let is_meant = |operation: &&Operation| {
+                kinds.contains(&operation.operation_type.as_deref().unwrap_or_default())
+            };
+            operations.iter().filter(is_meant).map(begun).max()
+        };
+        Ok(last(&["stop", "compute.instances.deferredStop"])
+            > last(&["start", "startWithEncryptionKey"]))
     }
 
     async fn operations_on_latest(&self, vm: &Resource) -> Result<Vec<Operation>> {
@@ -43,10 +48,7 @@ impl Compute {
         let is_insert =
             |operation: &&Operation| operation.operation_type.as_deref() == Some("insert");
         let inserts = operations.iter().filter(is_insert);
-        let latest = inserts.max_by_key(|operation| {
-            let time = operation.insert_time.as_deref();
-            time.and_then(|time| time.parse::<jiff::Timestamp>().ok())
-        });
+        let latest = inserts.max_by_key(|operation| begun(operation));
         let id = latest.and_then(|operation| operation.target_id);
         operations.retain(|operation| id.is_none() || operation.target_id == id);
         Ok(operations)
@@ -69,4 +71,8 @@ impl Compute {
             }
         }
     }
+}
+
+fn begun(operation: &Operation) -> Option<jiff::Timestamp> {
+    operation.insert_time.as_deref()?.parse().ok()
 }

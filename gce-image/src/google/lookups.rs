@@ -10,7 +10,7 @@ use google_cloud_compute_v1::model;
 use super::{Compute, FoundImage, address, if_found};
 use crate::{Resource, ResourceKind};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct VmState {
     /// `STAGING`, `RUNNING`, `TERMINATED` and so on.
     pub(crate) status: String,

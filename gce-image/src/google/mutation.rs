@@ -6,7 +6,7 @@ use std::time::Duration;
 use gcp_types::internal::{Wait, api_error};
 use gcp_types::{Error, ErrorKind, Result};
 use google_cloud_compute_v1::model::{self, Operation, operation::Status};
-use serde_json::Value;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::Compute;
@@ -36,6 +36,7 @@ pub(super) enum Change {
     InsertDisk(Box<model::Disk>),
     InsertImage(Box<model::Image>),
     StartVm,
+    StartVmWithKeys(Box<model::InstancesStartWithEncryptionKeyRequest>),
     StopVm { has_local_ssd: bool },
     SetMetadata(Box<model::Metadata>),
     SpareDisk { device: String },
@@ -71,6 +72,12 @@ impl Mutation {
 
     pub(crate) fn start_vm(vm: &Resource) -> Self {
         Self::new(vm, Change::StartVm)
+    }
+
+    /// For a VM whose `disk` has a key that Google does not keep.
+    pub(crate) fn start_vm_with_key(vm: &Resource, disk: &Resource, key: Value) -> Result<Self> {
+        let body = json!({"disks": [{"source": disk.path(), "diskEncryptionKey": key}]});
+        Ok(Self::new(vm, Change::StartVmWithKeys(to_model(body)?)))
     }
 
     pub(crate) fn stop_vm(vm: &Resource, has_local_ssd: bool) -> Self {
@@ -137,7 +144,7 @@ impl Mutation {
     pub(super) fn action(&self) -> String {
         let verb = match self.change {
             Change::InsertVm(_) | Change::InsertDisk(_) | Change::InsertImage(_) => "creating",
-            Change::StartVm => "starting",
+            Change::StartVm | Change::StartVmWithKeys(_) => "starting",
             Change::StopVm { .. } => "stopping",
             Change::SetMetadata(_) => "setting the metadata of",
             Change::SpareDisk { .. } => "turning off auto-delete for a disk of",

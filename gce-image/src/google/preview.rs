@@ -22,6 +22,7 @@ impl Mutation {
             Change::InsertDisk(body) => ("insert", Some(json!(body))),
             Change::InsertImage(body) => ("insert", Some(json!(body))),
             Change::StartVm => ("start", None),
+            Change::StartVmWithKeys(body) => ("startWithEncryptionKey", Some(json!(body))),
             Change::StopVm { .. } => ("stop", None),
             Change::SetMetadata(body) => ("setMetadata", Some(json!(body))),
             Change::SpareDisk { .. } => ("setDiskAutoDelete", None),

@@ -46,6 +46,10 @@ impl Compute {
             }
             Change::InsertImage(body) => send!(images.insert().set_body(*body.clone())),
             Change::StartVm => send!(instances.start().set_zone(place).set_instance(name)),
+            Change::StartVmWithKeys(body) => {
+                let request = instances.start_with_encryption_key().set_zone(place);
+                send!(request.set_instance(name).set_body(*body.clone()))
+            }
             Change::StopVm { has_local_ssd } => {
                 let request = instances.stop().set_zone(place).set_instance(name);
                 send!(request.set_or_clear_discard_local_ssd(has_local_ssd.then_some(true)))

@@ -134,7 +134,7 @@ impl StepContext {
         &self.vm
     }
 
-    /// The image that the VM booted from.
+    /// The build's source, also when the VM has booted from a checkpoint.
     pub fn source_image(&self) -> &Image {
         &self.source_image
     }

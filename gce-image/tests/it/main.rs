@@ -6,6 +6,7 @@ mod access;
 mod attempts;
 mod builds;
 mod cache;
+mod checkpoints;
 mod config;
 mod family;
 mod faults;

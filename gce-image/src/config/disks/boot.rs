@@ -45,6 +45,11 @@ pub struct BootDisk {
 }
 
 impl BootDisk {
+    /// Its key, if that is a raw one. Compute Engine remembers only a KMS key.
+    pub(crate) fn supplied_key(&self) -> Option<&EncryptionKey> {
+        (self.encryption_key.as_ref()).filter(|key| key.raw_key().is_some())
+    }
+
     pub(super) fn check(&self, machine: &Machine, zones: Zones<'_>, problems: &mut Diagnostics) {
         problems.check("name", &self.name);
         check_size(self.size_gb, problems);

@@ -3,7 +3,7 @@
 use gcp_types::{EncryptionKey, Input, Result};
 use serde_json::{Map, Value, json};
 
-use super::{Job, PlannedDisk, key_body, pruned};
+use super::{Job, PlannedDisk, Saved, key_body, pruned};
 use crate::config::{DiskKind, Port, disk_labels};
 use crate::{Image, NewDisk, Resource, ScratchDisk};
 
@@ -22,8 +22,8 @@ pub(super) struct ImagedDisk {
     pub(super) key: Option<EncryptionKey>,
 }
 
-pub(super) fn plan(job: &Job, source: &Image) -> Result<Disks> {
-    let mut disks = Disks::with_boot_disk(job, source);
+pub(super) fn plan(job: &Job, source: &Image, saved: Option<&Saved>) -> Result<Disks> {
+    let mut disks = Disks::with_boot_disk(job, source, saved);
     for (position, extra) in (1..).zip(&job.config.extra_disks) {
         match extra.kind() {
             DiskKind::New(disk) => {
@@ -49,11 +49,14 @@ pub(super) fn plan(job: &Job, source: &Image) -> Result<Disks> {
 }
 
 impl Disks {
-    fn with_boot_disk(job: &Job, source: &Image) -> Self {
+    fn with_boot_disk(job: &Job, source: &Image, saved: Option<&Saved>) -> Self {
         let (disk, resource) = (&job.config.boot_disk, job.boot_disk());
         let default_size = DEFAULT_BOOT_SIZE_GB.max(source.disk_size_gb());
         let size_gb = disk.size_gb.unwrap_or(default_size);
         let mut attached = boot_disk(job, source, size_gb);
+        if let Some(saved) = saved {
+            boot_from(&mut attached, &saved.image, disk.supplied_key());
+        }
         // Left to the VM's insert, a disk that already has the name would be attached, imaged and
         // deleted. An insert of its own is refused instead.
         let insert = job
@@ -120,6 +123,16 @@ fn boot_disk(job: &Job, source: &Image, size_gb: u64) -> Value {
             "labels": job.ownership.temporary(&disk_labels(&machine.labels, &disk.labels)),
         },
     })))
+}
+
+/// A checkpoint has the boot disk's key, whichever the source needed.
+fn boot_from(attached: &mut Value, checkpoint: &Resource, key: Option<&EncryptionKey>) {
+    let params = attached.get_mut("initializeParams");
+    if let Some(params) = params.and_then(Value::as_object_mut) {
+        params.insert("sourceImage".into(), checkpoint.path().into());
+        params.remove("sourceImageEncryptionKey");
+        params.extend(key.map(|key| ("sourceImageEncryptionKey".into(), key_body(key))));
+    }
 }
 
 /// Turns the `initializeParams` of an attachment, overlay and all, into the API's `Disk`.

@@ -1,5 +1,6 @@
 //! All that one attempt will create, and the requests for it. Nothing here does I/O.
 
+mod checkpoint;
 mod disks;
 mod image;
 mod network;
@@ -11,9 +12,11 @@ use std::collections::BTreeMap;
 use gcp_types::{EncryptionKey, Result};
 use serde_json::{Value, json};
 
+pub(super) use checkpoint::checkpoint_body;
 pub(super) use image::{plan_copy, plan_import};
 
 use super::Job;
+use super::checkpoint::Saved;
 use super::login::LoginPlan;
 use super::preflight::Findings;
 use crate::config::check_metadata;
@@ -65,13 +68,26 @@ impl PlannedImage {
 
 impl Job {
     pub(super) fn blueprint(&self, findings: &Findings, login: &LoginPlan) -> Result<Blueprint> {
+        self.blueprint_from(Saved::found(findings).as_ref(), findings, login)
+    }
+
+    /// The VM boots from `saved`, or else from the source.
+    pub(super) fn blueprint_from(
+        &self,
+        saved: Option<&Saved>,
+        findings: &Findings,
+        login: &LoginPlan,
+    ) -> Result<Blueprint> {
         let mut metadata = findings.metadata.clone();
         login.add_to(&mut metadata);
         self.add_startup_script(findings, &mut metadata);
+        if saved.is_some() {
+            self.retire_scripts(findings, &mut metadata);
+        }
         check_metadata(&metadata)
             .map_err(|error| error.context("with the keys that the build adds"))?;
 
-        let disks = disks::plan(self, &findings.source.image)?;
+        let disks = disks::plan(self, &findings.source.image, saved)?;
         let interfaces = network::interfaces(self, findings)?;
         Ok(Blueprint {
             vm: self.vm(),
@@ -85,7 +101,7 @@ impl Job {
 }
 
 /// The API's `CustomerEncryptionKey`.
-fn key_body(key: &EncryptionKey) -> Value {
+pub(super) fn key_body(key: &EncryptionKey) -> Value {
     match key.raw_key() {
         Some(raw) => json!({"rawKey": raw.expose()}),
         None => json!({"kmsKeyName": key.kms_name()}),

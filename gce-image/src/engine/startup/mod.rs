@@ -28,6 +28,7 @@ use crate::google::upload_text;
 use crate::{HostKeyCheck, StartupScript};
 
 const STATUS_KEY: &str = "startup-script-status";
+const SPECIALIZE_KEYS: &str = "sysprep-specialize-script-";
 const LOG_KEY: &str = "startup-script-log-dest";
 
 /// For the log's upload, and for a command that makes or removes the mark.
@@ -65,6 +66,17 @@ impl Job {
                 .entry("enable-guest-attributes".to_owned())
                 .or_insert_with(|| "TRUE".to_owned());
         }
+    }
+
+    /// For a VM that boots from a checkpoint: what runs once has run, on an earlier VM.
+    pub(super) fn retire_scripts(&self, findings: &Findings, metadata: &mut Metadata) {
+        if self.wrapper(findings).is_some() {
+            metadata.insert(StartupScript::KEY.to_owned(), RETIRED.to_owned());
+        }
+        if let Some(status) = metadata.get_mut(STATUS_KEY) {
+            "done".clone_into(status);
+        }
+        metadata.retain(|key, _| !key.starts_with(SPECIALIZE_KEYS));
     }
 
     fn wrapper(&self, findings: &Findings) -> Option<Wrapper> {
@@ -110,12 +122,28 @@ impl Job {
             .edit_metadata(&vm.resource, StartupScript::KEY, retired, limit);
         let (retirement, connection) = tokio::join!(Box::pin(retire), connect);
         match (retirement, connection?) {
+            // A mark would have to be both on the disk and off it.
+            (Err(error), _) if !self.config.checkpoints.is_empty() => {
+                Err(error
+                    .context("keeping the startup script from running again after a checkpoint"))
+            }
             (Err(error), Some(connection)) => {
                 let mark = self.leave_mark(&connection, &wrapper, &error).await;
                 Ok((Some(connection), mark))
             }
             (_, connection) => Ok((connection, None)),
         }
+    }
+
+    /// The same for a VM that boots from a checkpoint. As after any reboot, no script is awaited.
+    pub(super) async fn reach_resumed_guest(
+        &self,
+        vm: &RunningVm,
+        login: &GuestLogin,
+    ) -> Result<Option<Connection>> {
+        self.enter(Phase::Connect);
+        self.add_late_keys(&vm.resource, login.plan()).await?;
+        self.connect_or_show_console(vm, login).await
     }
 
     async fn connect_or_show_console(
@@ -201,7 +229,7 @@ impl Job {
             && access.login.is_some()
             && access.pause_before_connecting().is_zero()
             && !matches!(access.host_keys, HostKeyCheck::RequirePublished)
-            && keys.any(|key| key.starts_with("sysprep-specialize-script-"))
+            && keys.any(|key| key.starts_with(SPECIALIZE_KEYS))
     }
 
     /// How long the script may take, and the timeout that says so.

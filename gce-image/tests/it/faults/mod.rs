@@ -16,6 +16,7 @@ macro_rules! for_each_kind {
         for_each_kind!(@ plain, Plain, $($case),*);
         for_each_kind!(@ iap_with_os_login, Private, $($case),*);
         for_each_kind!(@ verified, Verified, $($case),*);
+        for_each_kind!(@ checkpoint, Checkpoint, $($case),*);
         for_each_kind!(@ extra_disks, Disks, $($case),*);
     };
     (@ $module:ident, $kind:ident, $($case:ident),*) => {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use gce_image::{
-    Access, Build, BuildError, Cloud, ErrorKind, ImageConfig, Leftover, Machine, Network, NewDisk,
-    Outcome, Resource, Route, ScratchDisk, Shell, Source, Sweep, Timeouts, Verify,
+    Access, Build, BuildError, Cache, Cloud, ErrorKind, ImageConfig, Leftover, Machine, Network,
+    NewDisk, Outcome, Resource, Route, ScratchDisk, Shell, Source, Sweep, Timeouts, Verify,
 };
 use gcp_emulator::{Emulator, Fault, Guest, InjectedFault};
 
@@ -16,6 +16,8 @@ const SHORT: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Kind {
     Plain,
+    /// With the cache and a shutdown script. Only the calls that the checkpoint adds go wrong.
+    Checkpoint,
     /// Through IAP, with OS Login.
     Private,
     /// With a kept disk, a scratch one, and a regional one that is imaged.
@@ -83,6 +85,13 @@ impl Trials {
             calls.drain(..calls.iter().position(is_imaging).unwrap());
         }
         assert!(calls.len() >= 16, "{calls:?}");
+        if let Kind::Checkpoint = kind {
+            let first = |method| calls.iter().position(|call| call.method == method);
+            // Two looks at the VM come before the one, and a wait and a look after the other.
+            let begin = first("compute.instances.setMetadata").unwrap() - 2;
+            let end = first("compute.instances.start").unwrap() + 2;
+            calls = calls.drain(begin..=end).collect();
+        }
         (trials, calls)
     }
 
@@ -102,6 +111,12 @@ impl Trials {
             Kind::Verified => {
                 let verify = Verify::builder().check(Shell::inline(["true"]));
                 config.image_family("web").verify(verify.build()).build()
+            }
+            Kind::Checkpoint => {
+                let machine = Machine::builder().metadata([("shutdown-script", "true")]);
+                let config = config.machine(machine.build()).cache(Cache::default());
+                let config = config.checkpoint().provision(Shell::inline(["true"]));
+                config.build()
             }
             Kind::Private => {
                 let access = Access::builder().route(Route::iap()).os_login(true);
@@ -163,6 +178,10 @@ impl Trials {
             listed.push(image);
         }
         for path in self.remains() {
+            if is_checkpoint(&path) && !listed.contains(&path) {
+                assert_eq!(json_of(&self.emulator, &path)["status"], "READY");
+                continue;
+            }
             assert!(listed.contains(&path), "{call:?} leaked {path}: {ending:?}");
         }
         if !ending.leftovers().is_empty() {
@@ -217,7 +236,11 @@ impl Trials {
 }
 
 fn is_result(path: &str) -> bool {
-    path.ends_with("/images/web-1") || path.ends_with("/disks/kept")
+    path.ends_with("/images/web-1") || path.ends_with("/disks/kept") || is_checkpoint(path)
+}
+
+fn is_checkpoint(path: &str) -> bool {
+    path.ends_with("-after-1")
 }
 
 #[derive(Debug)]
