@@ -32,6 +32,9 @@ impl Job {
         self.enter(Phase::Publish);
         match replaces {
             true => {
+                if let Some(twin) = self.spare_twin(findings).await {
+                    return Ok(twin);
+                }
                 let fallback = Replacement::Image(image.image.clone());
                 self.copy(&image, labels, Some(fallback), undo).await
             }

@@ -42,11 +42,8 @@ impl Job {
         let Some(wanted) = self.wanted_image(findings) else {
             return self.make(making, findings, undo).await;
         };
-        // Else it would delete the image that the other build has just given to its caller.
-        if self.config.force
-            && let Holder::Twin(image, age) = self.holder(&wanted, findings, false).await
-        {
-            return Ok(self.adopt(image, age));
+        if let Some(twin) = self.spare_twin(findings).await {
+            return Ok(twin);
         }
         let mut first_error = None;
         let mut rounds = 1..ROUNDS;
@@ -58,7 +55,7 @@ impl Job {
                 made => return made,
             };
             let error = first_error.take().unwrap_or(error);
-            match self.holder(&wanted, findings, true).await {
+            match self.holder(&wanted, findings).await {
                 Holder::Twin(image, age) => {
                     undo.replacement = None;
                     // Our refused insert made nothing, so clean-up need not look at the name.
@@ -68,6 +65,15 @@ impl Job {
                 Holder::Nothing if rounds.next().is_some() => first_error = Some(error),
                 Holder::Nothing | Holder::Other => return Err(error),
             }
+        }
+    }
+
+    /// Keeps `force` from deleting an equal image that another build has just given to its caller.
+    pub(in crate::engine) async fn spare_twin(&self, findings: &Findings) -> Option<Image> {
+        let wanted = self.wanted_image(findings).filter(|_| self.config.force)?;
+        match self.holder(&wanted, findings).await {
+            Holder::Twin(image, age) => Some(self.adopt(image, age)),
+            Holder::Nothing | Holder::Other => None,
         }
     }
 
@@ -92,7 +98,7 @@ impl Job {
         let Some(wanted) = self.wanted_image(findings) else {
             return Ok(None);
         };
-        match self.holder(&wanted, findings, !self.config.force).await {
+        match self.holder(&wanted, findings).await {
             Holder::Twin(image, age) => Ok(Some(self.adopt(image, age))),
             Holder::Other if !self.config.force => Err(name_is_taken(&self.names.image)),
             Holder::Other | Holder::Nothing => Ok(None),
@@ -113,15 +119,17 @@ impl Job {
     }
 
     /// What cannot be read, or is not finished in time, is no twin.
-    async fn holder(&self, wanted: &Wanted, findings: &Findings, awaits_test: bool) -> Holder {
+    async fn holder(&self, wanted: &Wanted, findings: &Findings) -> Holder {
         let resource = &self.names.image;
         let mut wait = Wait::new("another build's image", self.config.timeouts.imaging());
         let mut announcement = Some(Event::AwaitingOtherBuild {
             resource: resource.clone(),
         });
+        let refused_id = findings.cache.refused_id.as_deref();
+        let is_new = |found: &FoundImage| refused_id != Some(found.image.id());
         let found = loop {
             match self.compute.image(resource).await {
-                Ok(Some(found)) if self.is_being_made(&found, wanted, awaits_test) => {}
+                Ok(Some(found)) if self.is_being_made(&found, wanted, is_new(&found)) => {}
                 Ok(Some(found)) if found.status == "DELETING" => {}
                 Ok(Some(found)) => break found,
                 Ok(None) => return Holder::Nothing,
@@ -135,11 +143,10 @@ impl Job {
             }
         };
 
-        let is_new = findings.cache.refused_id.as_deref() != Some(found.image.id())
-            && !self.ownership.has_made(&found.labels);
+        let is_rivals = is_new(&found) && !self.ownership.has_made(&found.labels);
         let entry = self
             .own_entry(&found)
-            .filter(|entry| is_new && wanted.has_key_of(entry) && self.is_in_place(&found));
+            .filter(|entry| is_rivals && wanted.has_key_of(entry) && self.is_in_place(&found));
         let Some(entry) = entry else {
             return Holder::Other;
         };
@@ -157,7 +164,8 @@ impl Job {
 
     /// Whether another build of our owner is making or testing it, for all we know with our key.
     ///
-    /// An image under test may be a killed build's, so `force` waits for one only after a clash.
+    /// An image under test may be a killed build's, so `force` waits only for one that it has seen
+    /// appear.
     pub(super) fn is_being_made(
         &self,
         found: &FoundImage,

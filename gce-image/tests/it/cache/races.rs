@@ -93,6 +93,29 @@ async fn the_slower_takes_the_image_of_the_faster_even_with_force() {
 }
 
 #[tokio::test]
+async fn force_spares_an_equal_image_that_is_published_during_its_test() {
+    let emulator = recorder().await;
+    emulator
+        .add_image("demo-project", json!({"name": "web-1"}))
+        .unwrap();
+    let verify = Verify::builder().check(Shell::inline(["true"])).build();
+    let config = cached!()
+        .image_name("web-1")
+        .force(true)
+        .verify(verify)
+        .build()
+        .unwrap();
+    let stall = emulator
+        .inject(Fault::stall("compute.instances.insert").nth(2))
+        .unwrap();
+    let slower = Build::start(&cloud(&emulator), config.clone());
+    stall.struck().await;
+    let faster = run(&emulator, config).await;
+    stall.lift();
+    assert_share_one_image(&emulator, &[faster, Run::of(slower).await]);
+}
+
+#[tokio::test]
 async fn with_another_key_the_slower_fails_and_leaves_the_image() {
     let emulator = recorder().await;
     let other = cached!()
