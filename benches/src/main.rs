@@ -3,46 +3,98 @@
 
 mod comm;
 mod fleet;
-mod measure;
+mod harness;
+mod image;
 mod template;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
+
+use harness::Row;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+/// Runs one benchmark, or all. Tables go to stderr and JSON to stdout.
 #[derive(Parser)]
-enum Arguments {
+struct Arguments {
+    #[command(subcommand)]
+    role: Option<Role>,
+}
+
+#[derive(Subcommand)]
+enum Role {
+    #[command(flatten)]
+    Benchmark(Benchmark),
+    #[command(subcommand, hide = true)]
+    Client(Client),
+}
+
+#[derive(Parser)]
+enum Benchmark {
     /// Transfers, output and IAP, beside OpenSSH, Packer and gcloud.
     Comm(comm::Options),
-    /// Our side of those, as a process of its own like each peer.
-    #[command(hide = true)]
-    CommClient(comm::client::Options),
-    /// A fleet's pass over 1,000 and 10,000 pools that need no change.
-    Fleet(fleet::Options),
-    /// The fleet of that.
-    #[command(hide = true)]
-    FleetClient { clusters: usize, endpoint: String },
-    /// The emulator of that.
-    #[command(hide = true)]
-    FleetServer { clusters: usize },
     /// Validating a template, beside `packer inspect`.
     Template(template::Options),
-    /// Our side of that.
-    #[command(hide = true)]
-    TemplateClient { path: std::path::PathBuf },
+    /// Rebuilding an image with the cache, beside Packer.
+    Cache(image::cache::Options),
+    /// 100 and 1,000 builds at once in one process.
+    Crowd(image::crowd::Options),
+    /// A fleet's pass over 1,000 and 10,000 pools that need no change.
+    Fleet(fleet::Options),
+}
+
+/// Our side of a benchmark, as a process of its own like each peer.
+#[derive(Subcommand)]
+enum Client {
+    Comm(comm::client::Options),
+    Template { path: std::path::PathBuf },
+    Image(image::client::Options),
+    Fleet { clusters: usize, endpoint: String },
+}
+
+impl Benchmark {
+    /// Each one, with its default options.
+    fn all() -> Vec<Self> {
+        let command = <Self as clap::CommandFactory>::command();
+        let names = command.get_subcommands().map(clap::Command::get_name);
+        names.map(|name| Self::parse_from(["", name])).collect()
+    }
+
+    async fn run(self) -> Result<Vec<Row>> {
+        match self {
+            Self::Comm(options) => comm::run(options).await,
+            Self::Template(options) => template::run(options).await,
+            Self::Cache(options) => image::cache::run(options).await,
+            Self::Crowd(options) => image::crowd::run(options).await,
+            Self::Fleet(options) => fleet::run(options).await,
+        }
+    }
+}
+
+impl Client {
+    async fn run(self) -> Result<()> {
+        match self {
+            Self::Comm(options) => comm::client::run(options).await,
+            Self::Template { path } => template::validate(path),
+            Self::Image(options) => image::client::run(options).await,
+            Self::Fleet { clusters, endpoint } => fleet::client::run(clusters, &endpoint).await,
+        }
+    }
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    match Arguments::parse() {
-        Arguments::Comm(options) => comm::run(options).await,
-        Arguments::CommClient(options) => comm::client::run(options).await,
-        Arguments::Fleet(options) => fleet::run(options).await,
-        Arguments::FleetClient { clusters, endpoint } => {
-            fleet::client::run(clusters, &endpoint).await
-        }
-        Arguments::FleetServer { clusters } => fleet::server::run(clusters).await,
-        Arguments::Template(options) => template::run(options).await,
-        Arguments::TemplateClient { path } => template::validate(path),
+    let benchmarks = match Arguments::parse().role {
+        Some(Role::Client(client)) => return client.run().await,
+        Some(Role::Benchmark(benchmark)) => vec![benchmark],
+        None => Benchmark::all(),
+    };
+    harness::prepare()?;
+    let mut all_rows = Vec::new();
+    for benchmark in benchmarks {
+        let rows = benchmark.run().await?;
+        eprintln!("\n{}", harness::table(&rows));
+        all_rows.extend(rows);
     }
+    println!("{}", serde_json::to_string_pretty(&all_rows)?);
+    Ok(())
 }

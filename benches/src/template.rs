@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use gce_image::template::Template;
-use serde_json::json;
 
 use crate::Result;
-use crate::measure::{Race, median};
+use crate::harness::{CLIENT, Figure, Race, Row, Target, Unit};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -16,50 +15,44 @@ pub(crate) struct Options {
     rounds: usize,
 }
 
-pub(crate) async fn run(options: Options) -> Result<()> {
-    std::fs::create_dir("/run/bench")?;
-    std::env::set_current_dir("/run/bench")?;
-    let mut loads = json!({});
+pub(crate) async fn run(options: Options) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    let mut tenth = None;
     for scale in [1, 10, 100] {
         let (path, text) = (format!("x{scale}.pkr.hcl"), template(scale));
         std::fs::write(&path, &text)?;
-        let mut milliseconds = Vec::new();
+        let mut seconds = Vec::new();
         for _ in 0..options.rounds {
             let started = Instant::now();
             Template::builder().path(&path).load()?;
-            milliseconds.push(started.elapsed().as_secs_f64() * 1000.0);
+            seconds.push(started.elapsed().as_secs_f64());
         }
-        let (lines, time) = (
-            text.lines().count(),
-            median(&mut milliseconds).unwrap_or_default(),
-        );
-        eprintln!("Loading {lines} lines in the process: {time:.2} ms");
-        loads[lines.to_string()] = time.into();
+        let time = Figure::median("gce-image", seconds, Unit::Seconds);
+        let work = format!("Loading {} lines, in the process", text.lines().count());
+        let row = Row::new(work, time.clone());
+        rows.push(match tenth.replace(time) {
+            Some(tenth) => row.linear_from(&tenth),
+            None => row,
+        });
     }
 
-    let ours = format!("{} template-client", std::env::current_exe()?.display());
+    let line = |program: &str| format!("{program} x1.pkr.hcl > output");
     let race = Race {
-        work: "A usual template, as a whole process",
         reset: "rm -f output".into(),
         check: "grep -q googlecompute.web-0 output".into(),
-        runners: [
-            ("gce-image", ours.as_str()),
-            ("packer inspect", "packer inspect"),
-        ]
-        .map(|(name, program)| {
+        contenders: [
             (
-                name,
-                format!("{program} x1.pkr.hcl > output"),
+                "gce-image",
+                line(&format!("{CLIENT} template")),
                 options.rounds,
-            )
-        })
-        .into(),
+            ),
+            ("packer inspect", line("packer inspect"), options.rounds),
+        ],
     };
-    println!(
-        "{:#}",
-        json!([{"work": "Loading, by lines", "milliseconds": loads}, race.run().await?])
-    );
-    Ok(())
+    let [ours, packer] = race.run().await?;
+    let row = Row::new("The smallest, as a whole process", ours.time());
+    rows.push(row.peer(packer.time()).target(Target::times_faster(10.0)));
+    Ok(rows)
 }
 
 /// What a user's program would do.

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::USER;
 use crate::Result;
-use crate::measure::{median, peak_memory_in};
+use crate::harness::{Figure, Unit, peak_memory_in};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -82,23 +82,20 @@ async fn tunnel(port: u16, vm: &str, relay: String) -> Result<()> {
         .hosts(IapHosts::instances(DEMO_ZONE))
         .build()?;
     // A dial ends after the relay's first frame, so its whole length bounds the time after that.
-    let mut milliseconds = Vec::new();
+    let mut seconds = Vec::new();
     for _ in 0..21 {
         let started = Instant::now();
         let _stream = iap.dial(vm, 22).await?;
-        milliseconds.push(started.elapsed().as_secs_f64() * 1000.0);
+        seconds.push(started.elapsed().as_secs_f64());
     }
-    let first = milliseconds.first().copied();
 
     let _port = LocalPort::open(Arc::new(iap), &Tunnel::new(port, vm, 22)).await?;
-    println!(
-        "{}",
-        json!({"firstMs": first, "medianMs": median(&mut milliseconds)})
-    );
+    println!("{}", json!(seconds));
     std::future::pending().await
 }
 
-/// The peak resident memory of the last client, in MiB.
-pub(super) async fn peak_memory() -> Result<f64> {
-    peak_memory_in(&tokio::fs::read_to_string("client-status").await?)
+/// The peak resident memory of the last client.
+pub(super) async fn peak_memory() -> Result<Figure> {
+    let peak = peak_memory_in(&tokio::fs::read_to_string("client-status").await?)?;
+    Ok(Figure::new("gcp-comm", peak, Unit::Mebibytes))
 }

@@ -5,14 +5,13 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use gcp_emulator::{BootDelays, DEMO_PROJECT, DEMO_ZONE, Emulator, Guest};
-use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 
 use super::{Options, USER, tls};
 use crate::Result;
-use crate::measure::{Race, sh};
+use crate::harness::{Figure, Race, Row, Runs, Target, Unit, sh};
 
 const OUR_PORT: u16 = 2300;
 const GCLOUD_PORT: u16 = 2301;
@@ -24,7 +23,7 @@ const WITH_NUMPY: [(&str, &str); 2] = [
     ("CLOUDSDK_PYTHON_SITEPACKAGES", "1"),
 ];
 
-pub(super) async fn races(options: &Options) -> Result<Vec<Value>> {
+pub(super) async fn races(options: &Options) -> Result<Vec<Row>> {
     let emulator = Emulator::builder().guest(Guest::Sandbox).start().await?;
     let relay = tls::start(emulator.endpoint().trim_start_matches("http://").parse()?).await?;
     let tunnels = Tunnels {
@@ -32,9 +31,9 @@ pub(super) async fn races(options: &Options) -> Result<Vec<Value>> {
         relay,
         rounds: options.rounds,
     };
-    let mut results = vec![tunnels.race_inside_ssh().await?];
-    results.extend(tunnels.race_bare().await?);
-    Ok(results)
+    let mut rows = Vec::from(tunnels.race_inside_ssh().await?);
+    rows.extend(tunnels.race_bare().await?);
+    Ok(rows)
 }
 
 struct Tunnels {
@@ -44,13 +43,13 @@ struct Tunnels {
 }
 
 impl Tunnels {
-    async fn race_inside_ssh(&self) -> Result<Value> {
+    async fn race_inside_ssh(&self) -> Result<[Row; 2]> {
         let key = tokio::fs::read_to_string("key.pub").await?;
         let address = self
             .emulator
             .add_vm("ssh", &format!("{USER}:{key}"))
             .await?;
-        let (_ours, dial) = self.ours("ssh").await?;
+        let (_ours, dials) = self.ours("ssh").await?;
         let _gcloud = self.gcloud("ssh", GCLOUD_PORT, &WITH_NUMPY).await?;
         let send = |host: &str, port: u16| {
             format!(
@@ -59,21 +58,25 @@ impl Tunnels {
                  -c aes128-gcm@openssh.com,aes256-gcm@openssh.com -p {port} {USER}@{host} wc -c > count"
             )
         };
-        let runners = [
+        let contenders = [
             ("gcp-comm", send("127.0.0.1", OUR_PORT)),
             ("gcloud, NumPy", send("127.0.0.1", GCLOUD_PORT)),
-            ("no tunnel", send(&address, self.emulator.ssh_port())),
+            ("No tunnel", send(&address, self.emulator.ssh_port())),
         ];
-        let mut result = self
-            .race("256 MiB of ssh through IAP", 256, runners)
-            .await?;
-        eprintln!("  gcp-comm's dial, from the TCP connect to ready: {dial}");
-        result["dial"] = dial;
-        Ok(result)
+        let [ours, gcloud, direct] = self.race(256, contenders).await?;
+        let dial = Figure::median("gcp-comm", dials, Unit::Seconds);
+        Ok([
+            Row::new("256 MiB of ssh through IAP", ours.time())
+                .peer(gcloud.time())
+                .limit(direct.time())
+                .target(Target::times_faster(3.0)),
+            Row::new("An IAP dial, from the TCP connect to ready", dial)
+                .target(Target::AtMost(0.05)),
+        ])
     }
 
     /// The tunnels alone. This VM's SSH server never starts, and a sink listens in its place.
-    async fn race_bare(&self) -> Result<[Value; 2]> {
+    async fn race_bare(&self) -> Result<[Row; 2]> {
         let never = Duration::from_secs(86_400);
         self.emulator
             .delay_boot(BootDelays::builder().ssh(never).build());
@@ -103,32 +106,35 @@ impl Tunnels {
             ("gcp-comm", send(8, OUR_PORT)),
             ("gcloud", send(8, STOCK_GCLOUD_PORT)),
         ];
+        let row = |work, [ours, gcloud]: [Runs; 2]| Row::new(work, ours.time()).peer(gcloud.time());
         Ok([
-            self.race("256 MiB through IAP", 256, large).await?,
-            self.race("8 MiB through IAP", 8, small).await?,
+            row(
+                "256 MiB through IAP, without SSH",
+                self.race(256, large).await?,
+            )
+            .target(Target::times_faster(3.0)),
+            row("8 MiB of the same", self.race(8, small).await?),
         ])
     }
 
     async fn race<const N: usize>(
         &self,
-        work: &'static str,
         mebibytes: u64,
-        runners: [(&'static str, String); N],
-    ) -> Result<Value> {
+        contenders: [(&'static str, String); N],
+    ) -> Result<[Runs; N]> {
         let race = Race {
-            work,
             reset: "rm -f count".into(),
             check: format!("test $(cat count) = {}", mebibytes << 20),
-            runners: runners.map(|(name, line)| (name, line, self.rounds)).into(),
+            contenders: contenders.map(|(name, line)| (name, line, self.rounds)),
         };
         race.run().await
     }
 
     /// Also gives the times of its trial dials.
-    async fn ours(&self, vm: &str) -> Result<(Child, Value)> {
+    async fn ours(&self, vm: &str) -> Result<(Child, Vec<f64>)> {
         wait_for_port(OUR_PORT, "!").await?;
         let mut child = Command::new(std::env::current_exe()?)
-            .args(["comm-client", &OUR_PORT.to_string(), "tunnel", vm])
+            .args(["client", "comm", &OUR_PORT.to_string(), "tunnel", vm])
             .arg(format!("https://{}", self.relay))
             .env("SSL_CERT_FILE", tls::CA_FILE)
             .stdout(Stdio::piped())

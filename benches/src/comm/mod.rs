@@ -6,10 +6,8 @@ mod latency;
 mod ssh;
 mod tls;
 
-use serde_json::json;
-
 use crate::Result;
-use crate::measure::sh;
+use crate::harness::{Row, sh};
 
 /// The account that `scripts/isolated` provides.
 const USER: &str = "packer";
@@ -33,17 +31,11 @@ impl Options {
     }
 }
 
-pub(crate) async fn run(options: Options) -> Result<()> {
-    let sshd = std::env::var("INTEROP_SSHD").map_err(|_| "run scripts/bench instead")?;
-    // In memory, so that no disk is measured.
-    std::fs::create_dir("/run/bench")?;
-    std::env::set_current_dir("/run/bench")?;
+pub(crate) async fn run(options: Options) -> Result<Vec<Row>> {
     sh("ssh-keygen -q -t ed25519 -N '' -f key").await?;
-
-    let mut results = ssh::races(&options, &sshd).await?;
+    let mut rows = ssh::races(&options).await?;
     if options.wants("iap") {
-        results.extend(iap::races(&options).await?);
+        rows.extend(iap::races(&options).await?);
     }
-    println!("{:#}", json!(results));
-    Ok(())
+    Ok(rows)
 }

@@ -11,7 +11,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObj
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use crate::Result;
-use crate::measure::sh;
+use crate::harness::sh;
 
 /// The authority that clients must trust. gcloud wants an absolute path.
 pub(super) const CA_FILE: &str = "/run/bench/ca.pem";

@@ -8,9 +8,9 @@ use gke_nodepool::{
 };
 use serde_json::json;
 
-use super::{PASSES, POOLS_PER_CLUSTER, REGION, ZONES, project_of};
+use super::{PASSES, POOLS_PER_CLUSTER, Pass, REGION, ZONES, project_of};
 use crate::Result;
-use crate::measure::peak_memory_in;
+use crate::harness::peak_memory_in;
 
 /// Prints the figures of the last pass, and the peak of memory over them all.
 pub(crate) async fn run(clusters: usize, endpoint: &str) -> Result<()> {
@@ -23,7 +23,7 @@ pub(crate) async fn run(clusters: usize, endpoint: &str) -> Result<()> {
         .collect::<Result<_>>()?;
     let (fleet, mut updates) = Fleet::builder().start()?;
 
-    let mut figures = json!({});
+    let mut pass = Pass::default();
     for generation in (1..).take(PASSES) {
         // A new generation brings the pass forward, and makes each pool report that it was seen.
         let claims = specs.iter().map(|spec| {
@@ -35,12 +35,12 @@ pub(crate) async fn run(clusters: usize, endpoint: &str) -> Result<()> {
             return Err(refusal.into());
         }
         all_ready(&mut updates, specs.len(), generation).await?;
-        figures["seconds"] = started.elapsed().as_secs_f64().into();
-        figures["processor_seconds"] = (processor_seconds()? - used).into();
+        pass.seconds = started.elapsed().as_secs_f64();
+        pass.processor_seconds = processor_seconds()? - used;
     }
     fleet.shutdown().await;
-    figures["peak_mib"] = peak_memory_in(&std::fs::read_to_string("/proc/self/status")?)?.into();
-    println!("{figures}");
+    pass.peak_mib = peak_memory_in(&std::fs::read_to_string("/proc/self/status")?)?;
+    println!("{}", json!(pass));
     Ok(())
 }
 

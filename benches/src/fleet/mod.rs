@@ -1,17 +1,15 @@
 //! A fleet's pass over pools that need no change: its calls, its memory, and how its time grows.
 
 pub(crate) mod client;
-pub(crate) mod server;
+mod server;
 
-use std::process::Stdio;
-
-use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Command;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::Result;
-use crate::measure::{median, sh};
+use crate::harness::{CLIENT, Figure, Row, Target, Unit, sh, turns};
 
+const NAME: &str = "gke-nodepool";
 const REGION: &str = "us-central1";
 const ZONES: usize = 3;
 const POOLS_PER_CLUSTER: usize = 100;
@@ -27,88 +25,73 @@ pub(crate) struct Options {
     rounds: std::num::NonZeroUsize,
 }
 
-pub(crate) async fn run(options: Options) -> Result<()> {
-    let mut sizes = [10, 100].map(|clusters| (clusters, Vec::new()));
-    for _ in 0..options.rounds.get() {
-        for (clusters, rounds) in &mut sizes {
-            rounds.push(round(*clusters).await?);
-        }
+/// The fleet measures itself, since only its last pass counts.
+#[derive(Default, Serialize, Deserialize)]
+struct Pass {
+    seconds: f64,
+    processor_seconds: f64,
+    peak_mib: f64,
+}
+
+pub(crate) async fn run(options: Options) -> Result<Vec<Row>> {
+    let clusters = [10, 100];
+    let mut passes = [Vec::new(), Vec::new()];
+    for turn in turns([options.rounds.get(); 2]) {
+        passes[turn].push(round(clusters[turn]).await?);
     }
-    let [small, large] = sizes.map(|(clusters, rounds)| summary(clusters, &rounds));
-    let ratio = |key| number(&large, key) / number(&small, key);
-    let (time, processor) = (ratio("seconds"), ratio("processor_seconds"));
-    eprintln!(
-        "Ten times the pools: {time:.1} times the time, {processor:.1} times the processor's"
-    );
-    let work = "A pass with no change";
-    println!(
-        "{:#}",
-        json!([{"work": work, "sizes": [small, large], "ratio": time}])
-    );
-    Ok(())
+    let [small, large] = &passes;
+    let median = |passes: &[Pass], seconds: fn(&Pass) -> f64| {
+        Figure::median(NAME, passes.iter().map(seconds), Unit::Seconds)
+    };
+    let time = |passes| median(passes, |pass| pass.seconds);
+    let processor = |passes| median(passes, |pass| pass.processor_seconds);
+    let memory = |passes: &[Pass]| {
+        Figure::highest(
+            NAME,
+            passes.iter().map(|pass| pass.peak_mib),
+            Unit::Mebibytes,
+        )
+    };
+    // A round with other calls than these has failed.
+    let [few_calls, many_calls] =
+        clusters.map(|count| Figure::new(NAME, (count + group_lists(count)) as f64, Unit::Calls));
+    Ok(vec![
+        Row::new("A pass over 1,000 pools with no change", time(small)),
+        Row::new("Its processor time", processor(small)),
+        Row::new("Its memory", memory(small)),
+        Row::new("Its calls", few_calls),
+        Row::new("A pass over 10,000 pools with no change", time(large)).linear_from(&time(small)),
+        Row::new("Its processor time", processor(large)),
+        Row::new("Its memory", memory(large)).target(Target::AtMost(200.0)),
+        Row::new("Its calls", many_calls),
+    ])
 }
 
 /// Runs a new emulator and a new fleet, and fails unless they made just the calls that are needed.
-async fn round(clusters: usize) -> Result<Value> {
-    let program = std::env::current_exe()?;
-    let mut server = Command::new(&program)
-        .args(["fleet-server", &clusters.to_string()])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()?;
-    let mut lines = BufReader::new(server.stdout.take().ok_or("no pipe")?).lines();
-    let endpoint = lines
-        .next_line()
-        .await?
-        .ok_or("the emulator did not start")?;
-    let figures = sh(&format!(
-        "{} fleet-client {clusters} {endpoint}",
-        program.display()
+async fn round(clusters: usize) -> Result<Pass> {
+    let emulator = server::start(clusters).await?;
+    let pass = sh(&format!(
+        "{CLIENT} fleet {clusters} {}",
+        emulator.endpoint()
     ))
     .await?;
-    let mut figures: Value = serde_json::from_str(&figures)?;
-
-    drop(server.stdin.take());
-    let calls = lines.next_line().await?.ok_or("the emulator has ended")?;
-    server.wait().await?;
-    let pages = (CLUSTERS_PER_PROJECT * POOLS_PER_CLUSTER).div_ceil(GROUPS_PER_PAGE);
-    let group_lists = clusters / CLUSTERS_PER_PROJECT * ZONES * pages;
     let needed = json!({
-        "compute.instanceGroupManagers.list": PASSES * group_lists,
+        "compute.instanceGroupManagers.list": PASSES * group_lists(clusters),
         "container.nodePools.list": PASSES * clusters,
         // Only the pass that adopts the pools looks for stopped rollouts.
         "container.operations.list": clusters / CLUSTERS_PER_PROJECT,
     });
-    if serde_json::from_str::<Value>(&calls)? != needed {
+    let calls = server::calls(&emulator);
+    if calls != needed {
         return Err(format!("{PASSES} passes made the calls {calls}, not {needed}").into());
     }
-    figures["calls"] = (clusters + group_lists).into();
-    Ok(figures)
+    Ok(serde_json::from_str(&pass)?)
 }
 
-fn summary(clusters: usize, rounds: &[Value]) -> Value {
-    let all = |key| Vec::from_iter(rounds.iter().map(|round| number(round, key)));
-    let middle = |key| median(&mut all(key)).unwrap_or_default();
-    let [calls, seconds, processor] = ["calls", "seconds", "processor_seconds"].map(middle);
-    let peak = all("peak_mib").into_iter().fold(0.0, f64::max);
-    let pools = clusters * POOLS_PER_CLUSTER;
-    eprintln!(
-        "{pools:>6} pools: {calls:>3} calls, {peak:>4.0} MiB, {seconds:>7.3} s \
-         ({processor:.2} s of the fleet's processor time)   {:.2?}",
-        all("seconds")
-    );
-    json!({
-        "pools": pools,
-        "calls": calls,
-        "peak_mib": peak,
-        "seconds": seconds,
-        "processor_seconds": processor,
-    })
-}
-
-fn number(figures: &Value, key: &str) -> f64 {
-    figures[key].as_f64().unwrap_or(f64::NAN)
+/// One for each project, zone and page.
+fn group_lists(clusters: usize) -> usize {
+    let pages = (CLUSTERS_PER_PROJECT * POOLS_PER_CLUSTER).div_ceil(GROUPS_PER_PAGE);
+    clusters / CLUSTERS_PER_PROJECT * ZONES * pages
 }
 
 fn project_of(cluster: usize) -> String {

@@ -1,15 +1,14 @@
-//! The emulator, in a process of its own so that its memory is not counted.
+//! The emulator. It runs in the harness's process, so that its memory is not the fleet's.
 
 use std::collections::BTreeMap;
 
 use gcp_emulator::{Emulator, Guest};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{CLUSTERS_PER_PROJECT, POOLS_PER_CLUSTER, REGION, project_of};
 use crate::Result;
 
-/// Prints its endpoint, serves until stdin ends, and prints how often each method was called.
-pub(crate) async fn run(clusters: usize) -> Result<()> {
+pub(super) async fn start(clusters: usize) -> Result<Emulator> {
     let emulator = Emulator::builder().guest(Guest::Recorder).start().await?;
     let pool = json!({
         "initialNodeCount": 2,
@@ -31,13 +30,14 @@ pub(crate) async fn run(clusters: usize) -> Result<()> {
             emulator.put_node_pool(&format!("{cluster}/nodePools/pool-{number}"), pool.clone())?;
         }
     }
-    println!("{}", emulator.endpoint());
-    tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await?;
+    Ok(emulator)
+}
 
+/// How often each method was called.
+pub(super) fn calls(emulator: &Emulator) -> Value {
     let mut calls = BTreeMap::<String, usize>::new();
     for request in emulator.requests() {
         *calls.entry(request.method().to_owned()).or_default() += 1;
     }
-    println!("{}", json!(calls));
-    Ok(())
+    json!(calls)
 }
