@@ -15,7 +15,7 @@ macro_rules! windows {
     };
 }
 
-/// Runs a line that the config's checks cannot see.
+/// Runs a line that the config's checks cannot see, and that may take the connection with it.
 #[derive(Debug)]
 struct Hidden(&'static str);
 
@@ -26,7 +26,8 @@ impl Provisioner for Hidden {
     }
 
     async fn provision(&self, context: &mut StepContext) -> Result<()> {
-        context.execute(&Command::raw(self.0), &[]).await.map(drop)
+        context.execute(&Command::raw(self.0), &[]).await.ok();
+        Ok(())
     }
 }
 
@@ -104,6 +105,18 @@ async fn a_sysprep_that_only_shows_when_it_runs_fails_the_checkpoint() {
 
     assert_eq!(run.error().kind(), ErrorKind::InvalidInput);
     let expected = "the checkpoint after step 1: a step has run sysprep";
+    assert!(run.error_text().starts_with(expected), "{}", run.error());
+    assert_nothing_remains(&emulator, &run);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_guest_that_a_step_has_powered_off_fails_the_checkpoint() {
+    let emulator = crate::support::sandbox().await;
+    let config = config!().cache(cache()).provision(Hidden("sudo poweroff"));
+    let run = run(&emulator, config.checkpoint().build().unwrap()).await;
+
+    let expected = "the checkpoint after step 1: the guest has powered off";
     assert!(run.error_text().starts_with(expected), "{}", run.error());
     assert_nothing_remains(&emulator, &run);
 }

@@ -72,7 +72,7 @@ async fn a_build_whose_checkpoint_is_pruned_under_it_starts_from_the_source() {
     held.struck().await;
     let prune = Prune::builder().project("demo-project").older_than("0s");
     let prune = prune.build().unwrap();
-    prune.delete(&cloud(&emulator)).await.unwrap();
+    assert!(prune.delete(&cloud(&emulator)).await.unwrap().is_complete());
     held.lift();
     let run = Run::of(build).await;
 
