@@ -91,6 +91,7 @@ pub enum Reason {
 
 impl Status {
     /// For a caller that cannot run a pass. All but the condition and the generation is kept.
+    #[cfg(any(test, feature = "controller"))]
     pub(crate) fn refused(
         last: Option<&Self>,
         generation: Option<i64>,
