@@ -21,14 +21,22 @@ const VERIFIED_LABEL: &str = "gce-image-verified";
 pub(crate) enum Kind {
     Image,
     Checkpoint,
+    /// An image without a key, which is never a hit. To deprecate it withdraws its checkpoints.
+    Uncached,
 }
 
 impl Kind {
+    pub(super) fn of_label(word: &str) -> Option<Self> {
+        let mut kinds = [Self::Image, Self::Checkpoint, Self::Uncached].into_iter();
+        kinds.find(|kind| kind.label() == word)
+    }
+
     /// A change to what any of the labels means needs a new version here.
     pub(super) fn label(self) -> &'static str {
         match self {
             Self::Image => "v1-image",
             Self::Checkpoint => "v1-checkpoint",
+            Self::Uncached => "v1-uncached",
         }
     }
 }
@@ -86,13 +94,27 @@ pub(crate) struct Tag {
 }
 
 impl Tag {
+    pub(crate) fn uncached(origin: Origin) -> Self {
+        Self {
+            kind: Kind::Uncached,
+            key: String::new(),
+            origin,
+            inputs: Summary::new("", "", "", &[]),
+            verified: None,
+        }
+    }
+
     /// `None` for another version's labels, and for those that no build would write.
     pub(crate) fn read(labels: &Labels) -> Option<Self> {
-        let mut kinds = [Kind::Image, Kind::Checkpoint].into_iter();
+        let kind = Kind::of_label(labels.get(CACHE_LABEL)?)?;
+        let origin = Origin::read(labels.get(ORIGIN_LABEL)?)?;
+        if kind == Kind::Uncached {
+            return Some(Self::uncached(origin));
+        }
         Some(Self {
-            kind: kinds.find(|kind| labels.get(CACHE_LABEL) == Some(kind.label()))?,
+            kind,
             key: labels.get(KEY_LABEL)?.to_owned(),
-            origin: Origin::read(labels.get(ORIGIN_LABEL)?)?,
+            origin,
             inputs: Summary::read(labels.get(INPUTS_LABEL)?)?,
             verified: labels.get(VERIFIED_LABEL).map(str::to_owned),
         })
@@ -101,8 +123,11 @@ impl Tag {
     pub(crate) fn labels(&self) -> Labels {
         let mut labels = Labels::new();
         labels.insert(CACHE_LABEL, self.kind.label());
-        labels.insert(KEY_LABEL, &self.key);
         labels.insert(ORIGIN_LABEL, self.origin.to_string());
+        if self.kind == Kind::Uncached {
+            return labels;
+        }
+        labels.insert(KEY_LABEL, &self.key);
         labels.insert(INPUTS_LABEL, self.inputs.to_string());
         labels.extend(self.verified.iter().map(|checks| (VERIFIED_LABEL, checks)));
         labels
@@ -131,6 +156,18 @@ impl Entry {
 
     pub(super) fn is_deprecated(&self) -> bool {
         !matches!(self.found.deprecation.as_str(), "" | "ACTIVE")
+    }
+
+    pub(super) fn is_same_image_as(&self, other: &Self) -> bool {
+        (self.tag.kind, other.tag.kind) == (Kind::Image, Kind::Image)
+            && self.tag.key == other.tag.key
+    }
+
+    /// Whether it is newer than `older` and named as its replacement. A rollback names an older one.
+    pub(super) fn supersedes(&self, older: &Self) -> bool {
+        let link = older.found.replacement.as_deref();
+        self.found.created > older.found.created
+            && link.is_some_and(|link| link.ends_with(self.found.image.path().as_str()))
     }
 
     /// Whether it has taken the place of `older` in a family.

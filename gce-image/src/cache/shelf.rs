@@ -77,11 +77,10 @@ impl Shelf {
     pub(crate) fn new(images: &[FoundImage], now: Timestamp) -> Self {
         let mut entries: Vec<_> = images.iter().filter_map(Entry::read).collect();
         entries.sort_by_key(|entry| (entry.tag.origin.age(now), Reverse(entry.found.created)));
-        let is_other = |word| word != Kind::Image.label() && word != Kind::Checkpoint.label();
         let mut words = images.iter().filter_map(|it| it.labels.get(CACHE_LABEL));
         Self {
             entries,
-            has_other_version: words.any(is_other),
+            has_other_version: words.any(|word| Kind::of_label(word).is_none()),
             now,
         }
     }
@@ -111,16 +110,20 @@ impl Shelf {
 
     /// To deprecate an image withdraws its copies and its checkpoints too, or they would undo a
     /// rollback. That does not hold once the same work has followed it in its family, which is how
-    /// routine upkeep leaves things.
+    /// routine upkeep leaves things. After a rollback, only the very same image counts as such.
     fn check_not_withdrawn(&self, entry: &Entry) -> Result<(), CacheMiss> {
         let holds_it = |other: &&Entry| {
-            other.tag.kind == Kind::Image
+            other.tag.kind != Kind::Checkpoint
                 && other.tag.origin == entry.tag.origin
-                && (entry.tag.kind == Kind::Checkpoint || other.tag.key == entry.tag.key)
+                && (entry.tag.kind == Kind::Checkpoint || other.is_same_image_as(entry))
         };
         let kin: Vec<_> = self.entries.iter().filter(holds_it).collect();
         let mut deprecated = kin.iter().filter(|other| other.is_deprecated());
-        match deprecated.find(|old| !kin.iter().any(|new| new.follows(old))) {
+        let is_excused = |old: &Entry| {
+            let is_routine = self.entries.iter().any(|new| new.supersedes(old));
+            (kin.iter()).any(|new| new.follows(old) && (is_routine || new.is_same_image_as(old)))
+        };
+        match deprecated.find(|old| !is_excused(old)) {
             Some(withdrawn) => Err(CacheMiss::Deprecated {
                 image: withdrawn.found.image.clone(),
             }),

@@ -35,7 +35,12 @@ impl Job {
                 _ => match &saved {
                     Some(gone) if self.has_lost(gone, &error, undo).await => {
                         let title = checkpoint::title(gone.steps_done);
-                        self.warn(format!("{title} is gone, so all the steps will run"));
+                        let fate = match error.kind() {
+                            ErrorKind::Permission => "could not be booted",
+                            _ => "is gone",
+                        };
+                        self.warn(format!("{title} {fate}, so all the steps will run"));
+                        findings.cache.start_afresh();
                         saved = None;
                         self.record.note_reuse(None);
                         Some(&job.zone)

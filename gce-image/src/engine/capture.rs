@@ -48,11 +48,11 @@ impl Job {
         undo: &mut UndoLog,
     ) -> Result<Image> {
         undo.begin_imaging();
-        let labels = self.entry_labels(findings).await;
         if let Some(verify) = &self.config.verify {
-            let published = self.publish_if_verified(verify, plan, &labels, findings, undo);
+            let published = self.publish_if_verified(verify, plan, findings, undo);
             return Box::pin(published).await;
         }
+        let labels = self.entry_labels(findings).await;
         let fallback = plan.disk.clone().map(|disk| Replacement::Disk { vm, disk });
         self.make_way(&plan.resource, fallback, undo).await?;
         self.make_image(&plan.with_labels(&labels), undo).await

@@ -93,7 +93,7 @@ impl Job {
             (Some(Replacement::Image(image)), _) => (
                 image.clone(),
                 "capture-failed",
-                format!("the old image may be gone, so the verified {image} is kept to copy"),
+                format!("the old image may be gone, so the new {image} is kept to copy"),
             ),
             (_, Some(image)) if is_wanted => (
                 image.clone(),

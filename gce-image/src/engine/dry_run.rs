@@ -142,8 +142,18 @@ impl Job {
         let mutations = match &findings.cache.shortcut {
             Some(Shortcut::Return(_)) => Vec::new(),
             Some(Shortcut::Copy(entry)) => {
-                let copy = plan_copy(self, &entry.found).with_labels(&entry.tag.labels());
-                imaging(&copy, self.would_replace_image().await?)?
+                let plan = plan_copy(self, &entry.found);
+                let mut copy = plan.with_labels(&entry.tag.labels());
+                if self.would_replace_image().await? {
+                    let candidate = plan.as_candidate(self, true)?;
+                    copy.body["sourceImage"] = candidate.resource.path().into();
+                    let mut all = vec![Mutation::insert(&candidate.resource, candidate.body)?];
+                    all.extend(imaging(&copy, true)?);
+                    all.push(Mutation::delete(&candidate.resource));
+                    all
+                } else {
+                    imaging(&copy, false)?
+                }
             }
             Some(Shortcut::Await) | None => self.rehearse_build(&findings, &mut callers).await?,
         };

@@ -12,17 +12,16 @@ use crate::ownership::{EXPIRES_LABEL, without_expiry};
 use crate::{Image, Verify};
 
 impl Job {
-    /// Makes the image as a temporary resource, and publishes it with `labels` once it has passed.
+    /// Makes the image as a temporary resource, and publishes it once it has passed.
     pub(super) async fn publish_if_verified(
         &self,
         verify: &Verify,
         plan: &PlannedImage,
-        labels: &Labels,
         findings: &Findings,
         undo: &mut UndoLog,
     ) -> Result<Image> {
         // Images cannot be renamed, so one that needs another name for its test must be copied.
-        let replaces = self.config.force && self.compute.image(&plan.resource).await?.is_some();
+        let replaces = self.must_replace(plan).await?;
         let candidate = plan.as_candidate(self, replaces)?;
         self.insert_image(&candidate, undo).await?;
         let image = self.wait_until_ready(&candidate.resource).await?;
@@ -30,15 +29,11 @@ impl Job {
             .await?;
 
         self.enter(Phase::Publish);
+        // Only now is it known that each check has passed, and that none was edited meanwhile.
+        let labels = self.entry_labels(findings).await;
         match replaces {
-            true => {
-                if let Some(twin) = self.spare_twin(findings).await {
-                    return Ok(twin);
-                }
-                let fallback = Replacement::Image(image.image.clone());
-                self.copy(&image, labels, Some(fallback), undo).await
-            }
-            false => self.release(image.image, plan, labels, undo).await,
+            true => self.replace_by_copy(image, labels, findings, undo).await,
+            false => self.release(image.image, plan, &labels, undo).await,
         }
     }
 
@@ -46,22 +41,42 @@ impl Job {
     pub(super) async fn publish_copy(
         &self,
         original: &FoundImage,
-        labels: &Labels,
+        labels: Labels,
+        findings: &Findings,
         undo: &mut UndoLog,
     ) -> Result<Image> {
         self.enter(Phase::Publish);
-        self.copy(original, labels, None, undo).await
+        let plan = plan_copy(self, original);
+        if !self.must_replace(&plan).await? {
+            return self.make_image(&plan.with_labels(&labels), undo).await;
+        }
+        // The copy may be refused, which must show while the old image is still there.
+        let candidate = plan.as_candidate(self, true)?;
+        self.insert_image(&candidate, undo).await?;
+        let image = self.wait_until_ready(&candidate.resource).await?;
+        self.replace_by_copy(image, labels, findings, undo).await
     }
 
-    async fn copy(
+    async fn must_replace(&self, plan: &PlannedImage) -> Result<bool> {
+        Ok(self.config.force && self.compute.image(&plan.resource).await?.is_some())
+    }
+
+    /// Deletes the old image, and copies `candidate` to its name.
+    pub(super) async fn replace_by_copy(
         &self,
-        original: &FoundImage,
-        labels: &Labels,
-        fallback: Option<Replacement>,
+        candidate: FoundImage,
+        labels: Labels,
+        findings: &Findings,
         undo: &mut UndoLog,
     ) -> Result<Image> {
-        let plan = plan_copy(self, original).with_labels(labels);
-        self.make_way(&plan.resource, fallback, undo).await?;
+        if let Some(twin) = self.spare_twin(findings).await {
+            undo.replacement = None;
+            return Ok(twin);
+        }
+        let plan = plan_copy(self, &candidate).with_labels(&labels);
+        let fallback = Replacement::Image(candidate.image.clone());
+        undo.staged = Some((candidate, labels));
+        self.make_way(&plan.resource, Some(fallback), undo).await?;
         self.make_image(&plan, undo).await
     }
 

@@ -1,7 +1,9 @@
 //! The record of all that a build may have made.
 
-use crate::google::Mutation;
+use gcp_types::Labels;
+
 use crate::google::os_login::Import;
+use crate::google::{FoundImage, Mutation};
 use crate::{Image, Resource, ResourceKind};
 
 /// Each entry is written before its request is sent, so it holds wherever the build is dropped.
@@ -18,6 +20,8 @@ pub(super) struct UndoLog {
     pub(super) under_test: Option<Image>,
     /// What that test has made. It is apart so that a fresh start of the test spares the image.
     pub(super) test_vm: Option<Box<UndoLog>>,
+    /// The finished image under a temporary name, and the labels that its copy is to have.
+    pub(super) staged: Option<(FoundImage, Labels)>,
     is_imaging: bool,
 }
 
@@ -41,7 +45,7 @@ pub(super) enum Replacement {
         vm: Resource,
         disk: Resource,
     },
-    /// The new image, verified under a temporary name.
+    /// The new image, under a temporary name.
     Image(Image),
 }
 

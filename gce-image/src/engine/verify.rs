@@ -110,6 +110,10 @@ impl Job {
             let plan = self.plan_login(&findings).await?;
             let login = self.prepare_login(plan, undo).await?;
             let vm = self.keep_attempting(&findings, &login, undo).await?.vm;
+            // A check has failed under `continue_on_error`, which a stricter build must not inherit.
+            if findings.cache.is_spoilt() {
+                build.cache.spoil();
+            }
             // A build's last step may end in a power-off, but a check that does has not passed.
             match self.compute.vm_state(&vm).await? {
                 Some(state) if !state.is_down() => Ok(()),

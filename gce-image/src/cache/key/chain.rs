@@ -119,17 +119,19 @@ impl Chain {
     }
 }
 
-/// One digest for the checks of an image. `None` if one of them cannot name its inputs.
+/// One digest for the checks of an image and, unless it is like the build's, their VM. `None` if
+/// one of them cannot name its inputs.
 pub(crate) async fn digest_of_steps(
     config: &ImageConfig,
     steps: &[Step],
+    test_vm: Option<Inputs>,
 ) -> Result<Option<Digest>> {
     let digester = Digester::new(config);
     let digests = digester.digests("check", steps).await?;
     match digests.into_iter().collect::<Option<Vec<_>>>() {
         Some(all) => {
             digester
-                .digest(Inputs::new("steps").each("step", all))
+                .digest(Inputs::new("steps").each("step", all).parts("vm", test_vm))
                 .await
         }
         None => Ok(None),

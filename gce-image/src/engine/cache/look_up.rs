@@ -210,15 +210,20 @@ impl Job {
         for &steps_done in self.config.checkpoints.iter().rev() {
             let wanted = offer.wanted(cache, Some(steps_done));
             let usable = wanted.and_then(|wanted| shelf.clone()?.find(&wanted, |_| ()));
-            match usable.map(|usable| usable.first().copied()) {
+            // The right to list another project's images is not the right to boot them.
+            let is_ours = |entry: &&Entry| *entry.found.image.project() == self.config.project;
+            match usable.map(|usable| usable.into_iter().find(is_ours)) {
                 Ok(Some(Entry { found, tag })) => {
                     let image = found.image.clone();
                     self.report_hit(Reuse::Resumed { image, steps_done }, tag.origin.age(now));
-                    offer.origin = tag.origin.clone();
+                    offer.inherited = Some(tag.origin.clone());
                     let image = found.clone();
                     return Some(Resume { steps_done, image });
                 }
-                Ok(None) => {}
+                Ok(None) => {
+                    let message = "the checkpoint is in another project".to_owned();
+                    self.report_miss(Some(steps_done), CacheMiss::Unusable { message });
+                }
                 Err(miss) => self.report_miss(Some(steps_done), miss),
             }
         }

@@ -12,12 +12,12 @@ pub(super) use race::Making;
 
 use super::preflight::Findings;
 use super::{Event, Job, UndoLog};
-use crate::Image;
 use crate::cache::{
     Cache, CacheMiss, Chain, Checks, Digest, Entry, Kind, Origin, Resolved, Reuse, Summary, Tag,
     Wanted, digest_of_steps,
 };
 use crate::google::FoundImage;
+use crate::{Image, Verify};
 
 /// What the look-up has settled. The default takes nothing and offers nothing.
 #[derive(Debug, Default)]
@@ -27,6 +27,7 @@ pub(super) struct CachePlan {
     /// The id of the image that had the new one's name, and was no use.
     refused_id: Option<String>,
     is_spoilt: AtomicBool,
+    has_started_afresh: AtomicBool,
 }
 
 /// A way to the image that needs no VM.
@@ -51,12 +52,30 @@ struct Offer {
     chain: Chain,
     checks: Checks,
     origin: Origin,
+    /// That of the checkpoint which the VM starts from.
+    inherited: Option<Origin>,
 }
 
 impl CachePlan {
     /// From now on the disk is not what its key says, so nothing more becomes an entry.
     pub(super) fn spoil(&self) {
         self.is_spoilt.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_spoilt(&self) -> bool {
+        self.is_spoilt.load(Ordering::Relaxed)
+    }
+
+    /// The VM boots the source after all, so it inherits nothing from a checkpoint.
+    pub(super) fn start_afresh(&self) {
+        self.has_started_afresh.store(true, Ordering::Relaxed);
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        let offer = self.offer.as_ref()?;
+        let is_resumed = !self.has_started_afresh.load(Ordering::Relaxed);
+        let inherited = offer.inherited.as_ref().filter(|_| is_resumed);
+        Some(inherited.unwrap_or(&offer.origin).clone())
     }
 }
 
@@ -89,7 +108,8 @@ impl Job {
         };
         // The entry may have gone since the look-up, or be closed to this caller.
         let may_be_the_entry = matches!(error.kind(), Busy | InvalidInput | NotFound | Permission);
-        if !may_be_the_entry || !self.abandon_attempt(undo).await {
+        // Once it has been copied, the entry is not to blame, and the old image may be gone.
+        if !may_be_the_entry || undo.staged.is_some() || !self.abandon_attempt(undo).await {
             return Err(error);
         }
         *undo = UndoLog::default();
@@ -133,6 +153,9 @@ impl Job {
     /// The labels that make the new image an entry, once it has passed its checks. There may be none.
     pub(super) async fn entry_labels(&self, findings: &Findings) -> Labels {
         let tag = self.tag(findings, None).await;
+        let origin = findings.cache.origin();
+        let origin = origin.filter(|_| !self.config.checkpoints.is_empty());
+        let tag = tag.or_else(|| origin.map(Tag::uncached));
         tag.map(|tag| tag.labels()).unwrap_or_default()
     }
 
@@ -143,13 +166,13 @@ impl Job {
         let now = self.read_inputs(findings).await.ok();
         let now = now.and_then(|now| now.wanted(cache, checkpoint).ok());
         let flaw = match now {
-            _ if plan.is_spoilt.load(Ordering::Relaxed) => "a step has failed",
+            _ if plan.is_spoilt() => "a step has failed",
             Some(now) if (&now.key, &now.checks) == (&wanted.key, &wanted.checks) => {
                 return Some(Tag {
                     verified: wanted.checks.digest().map(str::to_owned),
                     kind: wanted.kind,
                     key: wanted.key,
-                    origin: offer.origin.clone(),
+                    origin: plan.origin()?,
                     inputs: wanted.inputs,
                 });
             }
@@ -171,14 +194,26 @@ impl Job {
         let chain = Box::pin(Chain::of(&self.config, resolved)).await?;
         let checks = match self.config.cache.as_ref().and(self.config.verify.as_ref()) {
             None => Checks::None,
-            Some(verify) => (digest_of_steps(&self.config, &verify.checks).await?)
-                .map_or(Checks::Unknown, |digest| Checks::Digest(digest.to_string())),
+            Some(verify) => Box::pin(self.read_checks(verify, findings)).await?,
         };
         Ok(Offer {
             chain,
             checks,
             origin: Origin::now(self.ownership.id()),
+            inherited: None,
         })
+    }
+
+    /// To boot on another machine, or to accept another login, is a test of its own.
+    async fn read_checks(&self, verify: &Verify, findings: &Findings) -> Result<Checks> {
+        let mut test_vm = None;
+        if verify.machine.is_some() || verify.access.is_some() {
+            let config = verify.config(&self.config, None);
+            let metadata = config.machine.read_metadata().await?;
+            test_vm = Some(config.disk_inputs(findings.source.guest_os(), &metadata));
+        }
+        let digest = digest_of_steps(&self.config, &verify.checks, test_vm).await?;
+        Ok(digest.map_or(Checks::Unknown, |digest| Checks::Digest(digest.to_string())))
     }
 }
 

@@ -55,6 +55,8 @@ impl Job {
                 made => return made,
             };
             let error = first_error.take().unwrap_or(error);
+            // The disk is deleted as the test begins.
+            let has_source = undo.test_vm.is_none() || undo.staged.is_some();
             match self.holder(&wanted, findings).await {
                 Holder::Twin(image, age) => {
                     undo.replacement = None;
@@ -62,7 +64,9 @@ impl Job {
                     undo.keep(&self.names.image);
                     return Ok(self.adopt(image, age));
                 }
-                Holder::Nothing if rounds.next().is_some() => first_error = Some(error),
+                Holder::Nothing if has_source && rounds.next().is_some() => {
+                    first_error = Some(error)
+                }
                 Holder::Nothing | Holder::Other => return Err(error),
             }
         }
@@ -83,12 +87,15 @@ impl Job {
         findings: &Findings,
         undo: &mut UndoLog,
     ) -> Result<Image> {
+        if let Some((image, labels)) = undo.staged.clone() {
+            return Box::pin(self.replace_by_copy(image, labels, findings, undo)).await;
+        }
         match making {
             Making::Capture(vm, plan) => {
                 Box::pin(self.capture(vm.clone(), plan, findings, undo)).await
             }
             Making::Copy(Entry { found, tag }) => {
-                Box::pin(self.publish_copy(found, &tag.labels(), undo)).await
+                Box::pin(self.publish_copy(found, tag.labels(), findings, undo)).await
             }
         }
     }

@@ -86,18 +86,22 @@ impl Job {
         Mutation::insert(&image, checkpoint_body(self, &image, labels))
     }
 
-    /// Whether `failure` is that of a VM whose checkpoint was pruned after the build had chosen it.
+    /// Whether `failure` is that of a VM whose checkpoint was pruned after the build had chosen it,
+    /// or may be closed to this caller.
     pub(in crate::engine) async fn has_lost(
         &self,
         saved: &Saved,
         failure: &Error,
         undo: &UndoLog,
     ) -> bool {
-        use ErrorKind::{Busy, InvalidInput, NotFound};
-        if !matches!(failure.kind(), Busy | InvalidInput | NotFound)
+        use ErrorKind::{Busy, InvalidInput, NotFound, Permission};
+        if !matches!(failure.kind(), Busy | InvalidInput | NotFound | Permission)
             || undo.inserts.iter().any(Undo::has_made_vm)
         {
             return false;
+        }
+        if failure.kind() == Permission {
+            return true;
         }
         let found = self.compute.image(&saved.image).await;
         found.is_ok_and(|found| found.is_none_or(|found| !found.is_current()))

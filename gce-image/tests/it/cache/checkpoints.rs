@@ -1,10 +1,12 @@
 //! Which checkpoint a build starts from.
 
-use gce_image::{CacheMiss, Shell};
+use gce_image::{Cache, CacheMiss, Shell};
+use gcp_emulator::Fault;
+use serde_json::json;
 
 use super::misses::Own;
-use super::{age, cached, checkpoint_names, how, in_two_parts, label, misses};
-use crate::support::{recorder, run};
+use super::{age, cached, checkpoint_names, how, in_two_parts, label, misses, path, set_label};
+use crate::support::{json_of, recorder, run};
 
 #[tokio::test]
 async fn the_deepest_that_matches_is_taken_and_each_deeper_miss_is_explained() {
@@ -78,4 +80,36 @@ async fn a_resumed_build_is_as_old_as_its_checkpoint() {
         misses(&late)[1],
         (Some(1), CacheMiss::TooOld { .. })
     ));
+}
+
+#[tokio::test]
+async fn one_that_may_not_be_booted_is_given_up_and_so_is_its_age() {
+    let emulator = recorder().await;
+    run(&emulator, in_two_parts("web-1", "a")).await.outcome();
+    age(&emulator, &checkpoint_names(&emulator)[0], 6).await;
+    let refusal = Fault::refuse("compute.instances.insert", 403, "forbidden");
+    emulator.inject(refusal).unwrap();
+    let second = run(&emulator, in_two_parts("web-2", "b")).await;
+
+    assert_eq!(how(&second), "built");
+    assert!(second.warnings()[0].contains("could not be booted"));
+    let origin = label(&emulator, "web-2", "gce-image-origin");
+    assert!(origin.as_str().unwrap().ends_with(&second.id));
+}
+
+#[tokio::test]
+async fn one_in_another_project_is_not_booted() {
+    let emulator = recorder().await;
+    run(&emulator, in_two_parts("web-1", "a")).await.outcome();
+    let name = &checkpoint_names(&emulator)[0];
+    let twin = json!({"name": name, "labels": json_of(&emulator, &path(name))["labels"]});
+    emulator.add_project("other-project").unwrap();
+    emulator.add_image("other-project", twin).unwrap();
+    set_label(&emulator, name, "gce-image-owner", "others").await;
+
+    let config = cached!(Cache::builder().other_projects(["other-project"]).build());
+    let config = config.checkpoint().provision(Shell::inline(["b"]));
+    let second = run(&emulator, config.build().unwrap()).await;
+    assert_eq!(how(&second), "built");
+    assert!(misses(&second)[1].1.to_string().contains("another project"));
 }

@@ -5,7 +5,9 @@ mod hits;
 mod misses;
 mod prune;
 mod races;
+mod replacing;
 mod rollbacks;
+mod verifying;
 
 use gce_image::{CacheMiss, Event, ImageConfig, Reuse};
 use gcp_emulator::Emulator;

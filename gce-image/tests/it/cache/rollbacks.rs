@@ -1,9 +1,11 @@
 //! The cache never undoes a rollback.
 
-use gce_image::{CacheMiss, ErrorKind};
+use gce_image::{CacheMiss, ErrorKind, Shell};
+use serde_json::json;
 
-use super::{cached, deprecate, how, in_two_parts, misses, named, why};
-use crate::support::{recorder, run};
+use super::misses::Own;
+use super::{cached, deprecate, how, in_two_parts, misses, named, path, why};
+use crate::support::{post, recorder, run};
 
 #[tokio::test]
 async fn a_deprecated_image_is_neither_returned_nor_copied() {
@@ -71,4 +73,35 @@ async fn deprecating_a_familys_older_images_costs_no_hit() {
     assert_eq!(how(&same), "copied web-2");
     let changed = run(&emulator, in_two_parts("web-4", "echo other")).await;
     assert_eq!(how(&changed), "resumed after 1");
+}
+
+#[tokio::test]
+async fn other_work_that_follows_excuses_upkeep_but_not_a_rollback() {
+    let config = |name: &str, second: &str| {
+        let config = cached!().image_name(name).image_family("web").checkpoint();
+        let config = config.provision(Shell::inline([second])).checkpoint();
+        config.build().unwrap()
+    };
+    for (replacement, expected) in [("web-1", "built"), ("web-3", "resumed after 2")] {
+        let emulator = recorder().await;
+        for (name, second) in [("web-1", "good"), ("web-2", "bad"), ("web-3", "good")] {
+            run(&emulator, config(name, second)).await.outcome();
+        }
+        let status = json!({"state": "DEPRECATED", "replacement": path(replacement)});
+        post(&emulator, "global/images/web-2/deprecate", status).await;
+        assert_eq!(how(&run(&emulator, config("web-4", "bad")).await), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_image_without_a_key_withdraws_its_checkpoints_too() {
+    let emulator = recorder().await;
+    let build = async |name: &str| {
+        let config = cached!().image_name(name).checkpoint().provision(Own::Idle);
+        how(&run(&emulator, config.build().unwrap()).await)
+    };
+    assert_eq!(build("web-1").await, "built");
+    assert_eq!(build("web-2").await, "resumed after 1");
+    deprecate(&emulator, "web-2").await;
+    assert_eq!(build("web-3").await, "built");
 }
