@@ -1,8 +1,8 @@
 //! Look-ups of what a build uses but does not make.
 
-use gcp_types::internal::{Call, client};
-use gcp_types::{ProjectId, Region, ResourceName, Result, Service, Zone};
-use google_cloud_compute_v1::client::{Addresses, MachineTypes};
+use gcp_types::internal::Call;
+use gcp_types::{ProjectId, Region, ResourceName, Result, Zone};
+use google_cloud_compute_v1::model::{Address, MachineType};
 
 use super::lookups::word;
 use super::{Compute, if_found};
@@ -28,13 +28,10 @@ impl Compute {
         zone: &Zone,
         name: &ResourceName,
     ) -> Result<Option<FoundMachineType>> {
-        let types = client(&self.cloud, Service::Compute, MachineTypes::builder).await?;
-        let request = types.get().set_project(project.as_str());
-        let request = request.set_zone(zone.as_str());
-        let request = request.set_machine_type(name.as_str());
+        let path = format!("projects/{project}/zones/{zone}/machineTypes/{name}");
         let action = format!("looking up machine type {name} in {zone}");
         let call = Call::new(&self.cloud, action);
-        let found = if_found(call.send(|| request.clone().send()).await)?;
+        let found = if_found(self.read::<MachineType>(call, &path).await)?;
         Ok(found.map(|found| FoundMachineType {
             name: name.clone(),
             architecture: word(found.architecture),
@@ -47,13 +44,10 @@ impl Compute {
         region: &Region,
         name: &ResourceName,
     ) -> Result<Option<FoundAddress>> {
-        let addresses = client(&self.cloud, Service::Compute, Addresses::builder).await?;
-        let request = addresses.get().set_project(project.as_str());
-        let request = request.set_region(region.as_str());
-        let request = request.set_address(name.as_str());
+        let path = format!("projects/{project}/regions/{region}/addresses/{name}");
         let action = format!("looking up address {name} in {region}");
         let call = Call::new(&self.cloud, action);
-        let found = if_found(call.send(|| request.clone().send()).await)?;
+        let found = if_found(self.read::<Address>(call, &path).await)?;
         Ok(found.map(|found| FoundAddress {
             ip: word(found.address),
             is_internal: word(found.address_type) == "INTERNAL",

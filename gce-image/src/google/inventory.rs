@@ -33,8 +33,8 @@ pub(crate) struct Inventory {
 
 /// Reads every page of an aggregated list. The answers share their fields' names, but no trait.
 macro_rules! aggregate {
-    ($compute:ident.$list:ident, $noun:literal, $project:ident, $label:ident, $item:path) => {{
-        let request = $compute.$list.aggregated_list().set_filter(having($label));
+    ($compute:ident, $list:ident, $noun:literal, $project:ident, $label:ident, $item:path) => {{
+        let request = $list.aggregated_list().set_filter(having($label));
         let mut request = request.set_project($project.as_str());
         let mut all = Inventory::default();
         loop {
@@ -60,12 +60,14 @@ macro_rules! aggregate {
 
 impl Compute {
     pub(crate) async fn vms_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
-        aggregate!(self.instances, "VMs", project, label, Item::vm)
+        let instances = &self.instances;
+        aggregate!(self, instances, "VMs", project, label, Item::vm)
     }
 
     /// Zonal and regional ones.
     pub(crate) async fn disks_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
-        aggregate!(self.disks, "disks", project, label, Item::disk)
+        let disks = self.disks().await?;
+        aggregate!(self, disks, "disks", project, label, Item::disk)
     }
 
     pub(crate) async fn images_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {

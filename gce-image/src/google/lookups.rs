@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gcp_types::internal::{Call, client};
-use gcp_types::{Labels, ProjectId, ResourceName, Result, Service, Zone};
-use google_cloud_compute_v1::client::Projects;
+use gcp_types::internal::Call;
+use gcp_types::{Labels, ProjectId, ResourceName, Result, Zone};
 use google_cloud_compute_v1::model;
 
 use super::{Compute, FoundImage, address, if_found};
@@ -49,15 +48,9 @@ impl VmState {
 
 impl Compute {
     pub(crate) async fn check_zone(&self, project: &ProjectId, zone: &Zone) -> Result<()> {
-        let request = self
-            .zones
-            .get()
-            .set_project(project.as_str())
-            .set_zone(zone.as_str());
-        Call::new(&self.cloud, format!("looking up zone {zone}"))
-            .send(|| request.clone().send())
-            .await
-            .map(drop)
+        let call = Call::new(&self.cloud, format!("looking up zone {zone}"));
+        let path = format!("projects/{project}/zones/{zone}");
+        self.read::<model::Zone>(call, &path).await.map(drop)
     }
 
     pub(crate) async fn image(&self, image: &Resource) -> Result<Option<FoundImage>> {
@@ -90,12 +83,9 @@ impl Compute {
         &self,
         project: &ProjectId,
     ) -> Result<BTreeMap<String, String>> {
-        let projects: Projects = client(&self.cloud, Service::Compute, Projects::builder).await?;
-        let request = projects.get().set_project(project.as_str());
         let action = format!("reading the metadata of project {project}");
-        let found = Call::new(&self.cloud, action)
-            .send(|| request.clone().send())
-            .await?;
+        let call = Call::new(&self.cloud, action);
+        let found: model::Project = self.read(call, &format!("projects/{project}")).await?;
         let items = found.common_instance_metadata.unwrap_or_default().items;
         let pairs = items.into_iter().filter_map(|it| it.key.zip(it.value));
         Ok(pairs.collect())
@@ -154,15 +144,7 @@ impl Compute {
     }
 
     pub(super) async fn get_disk(&self, disk: &Resource) -> Result<model::Disk> {
-        let (project, place, name) = address(disk);
-        if disk.is_regional() {
-            let request = self.region_disks.get().set_region(place);
-            let request = request.set_project(project).set_disk(name);
-            return self.look_up(disk).send(|| request.clone().send()).await;
-        }
-        let request = self.disks.get().set_zone(place);
-        let request = request.set_project(project).set_disk(name);
-        self.look_up(disk).send(|| request.clone().send()).await
+        self.read(self.look_up(disk), &disk.path()).await
     }
 
     pub(super) async fn get_image(&self, image: &Resource) -> Result<model::Image> {

@@ -23,12 +23,14 @@ mod storage;
 
 use std::time::Duration;
 
-use gcp_types::internal::{client, for_clean_up};
+use gcp_types::internal::{Call, client, for_clean_up, send_json};
 use gcp_types::{Cloud, ErrorKind, Location, Result, RetryPolicy, Service};
 use google_cloud_compute_v1::client::{
     Disks, GlobalOperations, Images, Instances, RegionDisks, RegionOperations, ZoneOperations,
-    Zones,
 };
+use google_cloud_gax::error::Error as ClientError;
+use reqwest::Method;
+use serde::de::DeserializeOwned;
 
 pub(crate) use catalog::FoundMachineType;
 pub(crate) use history::Interruption;
@@ -44,35 +46,58 @@ pub(crate) use storage::{Object, Upload, upload_text};
 use crate::Resource;
 
 /// The clients that a build needs. They are shared with every other user of the same cloud.
+///
+/// Each generated client reads the system's certificates and has connections of its own. So those
+/// that few builds need are made on first use, and simple look-ups go through [`Self::read`].
 #[derive(Clone, Debug)]
 pub(crate) struct Compute {
     cloud: Cloud,
     attribute_quota: console::AttributeQuota,
-    disks: Disks,
-    region_disks: RegionDisks,
     images: Images,
     instances: Instances,
-    zones: Zones,
     global_operations: GlobalOperations,
-    region_operations: RegionOperations,
     zone_operations: ZoneOperations,
 }
 
 impl Compute {
     pub(crate) async fn new(cloud: &Cloud) -> Result<Self> {
         let service = Service::Compute;
+        let (images, instances, global_operations, zone_operations) = tokio::try_join!(
+            client(cloud, service, Images::builder),
+            client(cloud, service, Instances::builder),
+            client(cloud, service, GlobalOperations::builder),
+            client(cloud, service, ZoneOperations::builder),
+        )?;
         Ok(Self {
             cloud: cloud.clone(),
             attribute_quota: console::AttributeQuota::default(),
-            disks: client(cloud, service, Disks::builder).await?,
-            region_disks: client(cloud, service, RegionDisks::builder).await?,
-            images: client(cloud, service, Images::builder).await?,
-            instances: client(cloud, service, Instances::builder).await?,
-            zones: client(cloud, service, Zones::builder).await?,
-            global_operations: client(cloud, service, GlobalOperations::builder).await?,
-            region_operations: client(cloud, service, RegionOperations::builder).await?,
-            zone_operations: client(cloud, service, ZoneOperations::builder).await?,
+            images,
+            instances,
+            global_operations,
+            zone_operations,
         })
+    }
+
+    async fn disks(&self) -> Result<Disks> {
+        client(&self.cloud, Service::Compute, Disks::builder).await
+    }
+
+    async fn region_disks(&self) -> Result<RegionDisks> {
+        client(&self.cloud, Service::Compute, RegionDisks::builder).await
+    }
+
+    async fn region_operations(&self) -> Result<RegionOperations> {
+        client(&self.cloud, Service::Compute, RegionOperations::builder).await
+    }
+
+    /// Gets what is at `path`, which starts with `projects/` and holds only validated names.
+    async fn read<T: DeserializeOwned>(&self, call: Call<'_>, path: &str) -> Result<T> {
+        let path = format!("/compute/v1/{path}");
+        let get = || async {
+            let json = send_json(&self.cloud, Service::Compute, Method::GET, &path, None).await?;
+            serde_json::from_value(json).map_err(ClientError::deser)
+        };
+        call.send(get).await
     }
 
     /// Retries passing failures for `deadline`, whatever the cloud's policy says, and does not

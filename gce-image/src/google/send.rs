@@ -33,15 +33,16 @@ impl Compute {
             }};
         }
         let (instances, images) = (&self.instances, &self.images);
-        let (disks, regional) = (&self.disks, &self.region_disks);
         match mutation.change() {
             Change::InsertVm(body) => {
                 send!(instances.insert().set_zone(place).set_body(*body.clone()))
             }
             Change::InsertDisk(body) if target.is_regional() => {
-                send!(regional.insert().set_region(place).set_body(*body.clone()))
+                let disks = self.region_disks().await?;
+                send!(disks.insert().set_region(place).set_body(*body.clone()))
             }
             Change::InsertDisk(body) => {
+                let disks = self.disks().await?;
                 send!(disks.insert().set_zone(place).set_body(*body.clone()))
             }
             Change::InsertImage(body) => send!(images.insert().set_body(*body.clone())),
@@ -67,10 +68,12 @@ impl Compute {
                 let body = RegionSetLabelsRequest::new()
                     .set_labels(body.labels.clone())
                     .set_or_clear_label_fingerprint(body.label_fingerprint.clone());
-                let request = regional.set_labels().set_region(place).set_resource(name);
+                let disks = self.region_disks().await?;
+                let request = disks.set_labels().set_region(place).set_resource(name);
                 send!(request.set_body(body))
             }
             Change::SetDiskLabels(body) => {
+                let disks = self.disks().await?;
                 let request = disks.set_labels().set_zone(place).set_resource(name);
                 send!(request.set_body(*body.clone()))
             }
@@ -89,9 +92,13 @@ impl Compute {
             Change::Delete => match target.kind() {
                 ResourceKind::Vm => send!(instances.delete().set_zone(place).set_instance(name)),
                 ResourceKind::Disk if target.is_regional() => {
-                    send!(regional.delete().set_region(place).set_disk(name))
+                    let disks = self.region_disks().await?;
+                    send!(disks.delete().set_region(place).set_disk(name))
                 }
-                ResourceKind::Disk => send!(disks.delete().set_zone(place).set_disk(name)),
+                ResourceKind::Disk => {
+                    let disks = self.disks().await?;
+                    send!(disks.delete().set_zone(place).set_disk(name))
+                }
                 ResourceKind::Image => send!(images.delete().set_image(name)),
                 ResourceKind::LoginKey => Err(super::not_in_compute(target)),
             },
@@ -111,7 +118,7 @@ impl Compute {
         }
         match target.location() {
             Some(_) if target.is_regional() => {
-                wait!(self.region_operations.wait().set_region(place))
+                wait!(self.region_operations().await?.wait().set_region(place))
             }
             Some(_) => wait!(self.zone_operations.wait().set_zone(place)),
             None => wait!(self.global_operations.wait()),
