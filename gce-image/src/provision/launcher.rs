@@ -91,6 +91,8 @@ impl Launch {
 
     /// The script is saved whole before it starts, so a command in it that reads its input cannot
     /// swallow the rest, and half a script never runs.
+    ///
+    /// It uses the shell's own commands where it can, since starting programs is most of its cost.
     pub(super) fn input(&self, script: &Script, start: &Start) -> Vec<u8> {
         let path = shell_quote(&self.files.script);
         let session = shell_quote(&self.files.session);
@@ -104,10 +106,11 @@ impl Launch {
         let program = format!(
             r#"tidy() {{ {removal}; }}
 pass_on() {{ tidy; trap - EXIT "$1"; kill -s "$1" $$; }}
-save() {{ rm -f "$1" && (umask 077 && set -C && cat >"$1"); }}
+make_way() {{ {{ [ ! -e "$1" ] && [ ! -L "$1" ] || rm -f "$1"; }} && umask 077 && set -C; }}
+save() (make_way "$1" && cat >"$1")
 give_up() {{ printf 'cannot save %s\n' "$1" >&2; exit 125; }}
 trap tidy EXIT; trap 'pass_on HUP' HUP; trap 'pass_on PIPE' PIPE; trap 'pass_on TERM' TERM
-{{ echo $$ "$(cat {BOOT_ID_FILE})" | save {session}; }} 2>/dev/null
+(boot=; read -r boot <{BOOT_ID_FILE}; make_way {session} && echo $$ "$boot" >{session}) 2>/dev/null
 save {path} && [ $(wc -c <{path}) -eq {size} ] && chmod {mode} {path} || give_up {path}
 {save_variables}
 printf %s {START_MARKER}

@@ -22,6 +22,23 @@ async fn a_script_takes_one_command_whose_line_holds_no_variable() {
 
 #[needs_sandbox::needs_sandbox]
 #[tokio::test]
+async fn saving_and_removing_a_script_starts_four_programs() {
+    let emulator = sandbox().await;
+    let spy = r#"for name in cat chmod rm wc; do
+        printf '#!/bin/sh\necho %s >>/tmp/started\nexec %s "$@"\n' $name "$(command -v $name)" >/tmp/spy
+        sudo install /tmp/spy /usr/local/bin/$name
+    done"#;
+    let config = trial!()
+        .provision(Shell::inline([spy]))
+        .provision(Shell::inline([": >/tmp/started"]))
+        .provision(Shell::inline(["sort /tmp/started"]));
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    assert_eq!(run.output(), ["cat", "chmod", "rm", "wc"]);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
 async fn variables_arrive_unchanged() {
     let emulator = sandbox().await;
     let step = Shell::inline([r#"printf '[%s]\n' "$ODD" "$EMPTY" "$PATH_LIKE""#])
