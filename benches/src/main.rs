@@ -5,6 +5,8 @@ mod comm;
 mod fleet;
 mod harness;
 mod image;
+mod latency;
+mod sshd;
 mod template;
 
 use clap::{Parser, Subcommand};
@@ -34,6 +36,10 @@ enum Benchmark {
     Comm(comm::Options),
     /// Validating a template, beside `packer inspect`.
     Template(template::Options),
+    /// A minimal build, and the time that it loses in waits, beside Packer.
+    Build(image::minimal::Options),
+    /// A build of 100 shell steps, beside OpenSSH and Packer.
+    Steps(image::steps::Options),
     /// Rebuilding an image with the cache, beside Packer.
     Cache(image::cache::Options),
     /// 100 and 1,000 builds at once in one process.
@@ -63,6 +69,8 @@ impl Benchmark {
         match self {
             Self::Comm(options) => comm::run(options).await,
             Self::Template(options) => template::run(options).await,
+            Self::Build(options) => image::minimal::run(options).await,
+            Self::Steps(options) => image::steps::run(options).await,
             Self::Cache(options) => image::cache::run(options).await,
             Self::Crowd(options) => image::crowd::run(options).await,
             Self::Fleet(options) => fleet::run(options).await,

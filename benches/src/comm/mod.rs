@@ -2,15 +2,12 @@
 
 pub(crate) mod client;
 mod iap;
-mod latency;
 mod ssh;
 mod tls;
 
 use crate::Result;
-use crate::harness::{Row, sh};
-
-/// The account that `scripts/isolated` provides.
-const USER: &str = "packer";
+use crate::harness::Row;
+use crate::sshd::USER;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -32,7 +29,6 @@ impl Options {
 }
 
 pub(crate) async fn run(options: Options) -> Result<Vec<Row>> {
-    sh("ssh-keygen -q -t ed25519 -N '' -f key").await?;
     let mut rows = ssh::races(&options).await?;
     if options.wants("iap") {
         rows.extend(iap::races(&options).await?);

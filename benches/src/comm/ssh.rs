@@ -1,23 +1,12 @@
 //! A large file, many small ones and much output, against OpenSSH's server.
 
-use std::time::Duration;
-
-use super::{Options, USER, client, latency};
+use super::{Options, client};
 use crate::Result;
 use crate::harness::{CLIENT, Race, Row, Runs, Target, sh};
-
-const PORT: u16 = 2222;
-const HOME: &str = "/run/packer";
-
-/// OpenSSH is set to the cipher and key exchange that are fastest for it, which Packer uses too.
-const OPENSSH: &str = "-i key -o UserKnownHostsFile=known_hosts -o BatchMode=yes \
-    -o KexAlgorithms=curve25519-sha256 -c aes128-gcm@openssh.com";
-
-const PACKER: &str = "Packer 1.15.1";
+use crate::sshd::{self, HOME, OPENSSH, PACKER, PORT, USER};
 
 pub(super) async fn races(options: &Options) -> Result<Vec<Row>> {
-    let far_port = latency::start(PORT, Duration::from_millis(20)).await?;
-    start_sshd(&std::env::var("INTEROP_SSHD")?, far_port).await?;
+    let far_port = sshd::start().await?;
     let mut rows = Vec::new();
     if options.wants("upload") {
         rows.extend(upload(options).await?);
@@ -116,42 +105,6 @@ async fn output(lines: usize, rounds: usize, packer_rounds: usize) -> Result<[Ru
     race.run().await
 }
 
-/// The namespace's end stops the server.
-async fn start_sshd(program: &str, far_port: u16) -> Result<()> {
-    let settings = format!(
-        "ListenAddress 127.0.0.1:{PORT}\nHostKey /run/bench/host_key\n\
-         AuthorizedKeysFile /run/bench/key.pub\nAllowUsers {USER}\nPidFile none\nStrictModes no\n\
-         UsePAM no\nSubsystem sftp internal-sftp\n"
-    );
-    tokio::fs::write("sshd_config", settings).await?;
-    sh(&format!(
-        "ssh-keygen -q -t ed25519 -N '' -f host_key
-         echo [127.0.0.1]:{PORT},[127.0.0.1]:{far_port} $(cat host_key.pub) > known_hosts
-         {program} -f /run/bench/sshd_config
-         for try in $(seq 300); do ssh-keyscan -p {PORT} 127.0.0.1 && exit; sleep 0.1; done; exit 1"
-    ))
-    .await
-    .map(drop)
-}
-
-/// Writes a template with one step, and returns the line that builds it.
 async fn packer(name: &str, port: u16, kind: &str, settings: &str) -> Result<String> {
-    let template = format!(
-        r#"
-        source "null" "guest" {{
-          ssh_host             = "127.0.0.1"
-          ssh_port             = {port}
-          ssh_username         = "{USER}"
-          ssh_private_key_file = "key"
-        }}
-        build {{
-          sources = ["null.guest"]
-          provisioner "{kind}" {{
-            {settings}
-          }}
-        }}
-        "#
-    );
-    tokio::fs::write(format!("{name}.pkr.hcl"), template).await?;
-    Ok(format!("packer build -color=false {name}.pkr.hcl"))
+    sshd::packer(name, port, kind, [settings.to_owned()]).await
 }

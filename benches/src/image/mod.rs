@@ -5,8 +5,10 @@
 pub(crate) mod cache;
 pub(crate) mod client;
 pub(crate) mod crowd;
+pub(crate) mod minimal;
 mod packer;
 mod site;
+pub(crate) mod steps;
 
 use std::time::Duration;
 

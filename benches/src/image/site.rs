@@ -1,6 +1,7 @@
 //! An emulator on which contenders build, and the checks of what they did there.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use gce_image::{Build, Event, ImageConfig, Shell, Source};
 use gcp_emulator::{DEMO_PROJECT, DEMO_ZONE, Emulator, Guest, ResourceKind};
@@ -10,13 +11,17 @@ use crate::Result;
 use crate::harness::{CLIENT, Run, measure};
 
 pub(super) struct Site {
-    emulator: Emulator,
+    pub(super) emulator: Emulator,
 }
 
 impl Site {
     pub(super) async fn start(guest: Guest) -> Result<Self> {
+        Self::with_operations_of(OPERATION_TIME, guest).await
+    }
+
+    pub(super) async fn with_operations_of(time: Duration, guest: Guest) -> Result<Self> {
         let emulator = Emulator::builder().guest(guest);
-        let emulator = emulator.operation_time(OPERATION_TIME).start().await?;
+        let emulator = emulator.operation_time(time).start().await?;
         Ok(Self { emulator })
     }
 
@@ -75,13 +80,22 @@ impl Site {
 
     /// Fails unless each recorder was sent every step.
     pub(super) fn expect_steps_sent(&self, revision: u32) -> Result<()> {
+        self.expect_sent(&Vec::from_iter(journal(revision)))
+    }
+
+    /// Fails unless each recorder was sent each of these texts.
+    pub(super) fn expect_sent(&self, texts: &[impl AsRef<str>]) -> Result<()> {
         for vm in self.vms() {
             let activity = self.emulator.guest_activity(&vm).unwrap_or_default();
             let inputs = activity.commands().iter().map(|command| command.stdin());
             let uploads = activity.uploads().iter().map(|upload| upload.contents());
             let sent = Vec::from_iter(inputs.chain(uploads)).concat();
             let sent = String::from_utf8_lossy(&sent);
-            if let Some(line) = journal(revision).find(|line| !sent.contains(line)) {
+            if let Some(line) = texts
+                .iter()
+                .map(AsRef::<str>::as_ref)
+                .find(|text| !sent.contains(text))
+            {
                 return Err(format!("{vm} was not sent {line}").into());
             }
         }

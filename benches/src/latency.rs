@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::Instant;
 
 /// Relays to the loopback port `target`, and returns the port on which it listens.
-pub(super) async fn start(target: u16, round_trip: Duration) -> io::Result<u16> {
+pub(crate) async fn start(target: u16, round_trip: Duration) -> io::Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let port = listener.local_addr()?.port();
     tokio::spawn(async move {
