@@ -86,6 +86,11 @@ impl OurKey {
 
     pub(super) fn is_entry(&self, stored: &SshPublicKey) -> bool {
         // Two builds may share a key of the caller's, and each has an entry of its own.
-        Self::read(&self.account, "", stored).is_some_and(|other| other.build_id == self.build_id)
+        // So have a build's VM and its test VM.
+        Self::read(&self.account, "", stored).is_some_and(|other| {
+            other.build_id == self.build_id
+                && other.key == self.key
+                && other.created.as_second() == self.created.as_second()
+        })
     }
 }
