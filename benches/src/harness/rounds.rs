@@ -43,7 +43,7 @@ impl<const N: usize> Race<N> {
     /// Runs one contender at a time.
     pub(crate) async fn run(&self) -> Result<[Runs; N]> {
         let contenders = self.contenders.each_ref();
-        let mut runs = contenders.map(|(name, ..)| Runs::of(*name));
+        let mut runs = contenders.map(|(name, ..)| Runs::of(name));
         for turn in turns(contenders.map(|(.., rounds)| *rounds)) {
             let (_, line, _) = contenders[turn];
             sh(&self.reset).await?;
