@@ -131,7 +131,7 @@ impl Template {
                 format: format?.into(),
                 builds: builds
                     .into_iter()
-                    .map(|build| assembler.reporter.mask(build))
+                    .map(assembler.reporter.build_masker())
                     .collect(),
                 assembler,
                 warnings,

@@ -51,11 +51,14 @@ impl Reporter {
         shown
     }
 
-    pub(super) fn mask(&self, mut build: TemplateBuild) -> TemplateBuild {
+    /// Hides the secrets that are known by now. One serves all builds, since making it sorts them.
+    pub(super) fn build_masker(&self) -> impl Fn(TemplateBuild) -> TemplateBuild + use<> {
         let mask = Mask::new(self.host.secrets());
-        build.name = mask.text(&build.name);
-        build.options = masked_json(build.options, &mask);
-        build
+        move |mut build| {
+            build.name = mask.text(&build.name);
+            build.options = masked_json(build.options, &mask);
+            build
+        }
     }
 
     pub(super) fn mask_error(&self, error: Error) -> Error {

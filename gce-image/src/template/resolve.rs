@@ -92,6 +92,7 @@ impl Template {
             data_cloud = Some(cloud);
         };
 
+        let masked = self.assembler.reporter.build_masker();
         let mut resolved = Vec::new();
         for Assembled { summary, whole } in builds {
             let (mut config, settings) = whole.ok_or_else(|| {
@@ -106,9 +107,8 @@ impl Template {
                 Some(cloud) => cloud.clone(),
                 None => settings.connect().await?,
             };
-            let summary = self.assembler.reporter.mask(summary);
             resolved.push(ResolvedBuild {
-                summary,
+                summary: masked(summary),
                 config,
                 cloud,
             });

@@ -49,9 +49,12 @@ pub trait Resolver: Send + Sync {
     ) -> Result<Option<String>, Box<dyn Error + Send + Sync>>;
 }
 
+/// The objects of one kind and name, by namespace.
+type Namesakes<'a> = BTreeMap<Option<&'a str>, Vec<&'a Object>>;
+
 /// Everything that a pool's manifest may lean on.
 pub(super) struct Surroundings<'a> {
-    objects: BTreeMap<(&'a str, &'a str), Vec<&'a Object>>,
+    objects: BTreeMap<(&'a str, &'a str), Namesakes<'a>>,
     resolver: Option<&'a dyn Resolver>,
     default_project: Option<&'a str>,
 }
@@ -62,10 +65,11 @@ impl<'a> Surroundings<'a> {
         resolver: Option<&'a dyn Resolver>,
         default_project: Option<&'a str>,
     ) -> Self {
-        let mut objects = BTreeMap::<_, Vec<_>>::new();
+        let mut objects = BTreeMap::<_, Namesakes<'a>>::new();
         for object in all {
             let key = (object.kind(), object.name());
-            objects.entry(key).or_default().push(object);
+            let named = objects.entry(key).or_default();
+            named.entry(object.namespace()).or_default().push(object);
         }
         Self {
             objects,
@@ -138,12 +142,12 @@ impl<'a> Surroundings<'a> {
     /// An object without a namespace is in whichever one the files are applied to.
     fn find(&self, kind: &str, name: &str, namespace: Option<&str>) -> Option<&'a Object> {
         let named = self.objects.get(&(kind, name))?;
-        let exact = named.iter().find(|object| object.namespace() == namespace);
-        let loose = || match named.as_slice() {
-            [only] if namespace.is_none() => Some(only),
-            all => all.iter().find(|object| object.namespace().is_none()),
-        };
-        exact.or_else(loose).copied()
+        if let Some(found) = named.get(&namespace).or(named.get(&None)) {
+            return found.first().copied();
+        }
+        let mut all = named.values().flatten();
+        let only = all.next().filter(|_| all.next().is_none());
+        only.filter(|_| namespace.is_none()).copied()
     }
 
     /// What the object's status says, or else what it will say once the object exists.

@@ -2,6 +2,8 @@
 //!
 //! Each function takes the key that the values are under, since that says how to read them.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::spelling::{self, Kind};
@@ -59,10 +61,17 @@ pub(super) fn satisfies(key: &str, live: &Value, want: &Value) -> bool {
 fn has_items(key: &str, live: &[Value], wanted: &[Value]) -> bool {
     let fits = |live, want| satisfies(key, live, want);
     if spelling::is_set(key) {
-        return wanted.iter().all(|w| live.iter().any(|l| fits(l, w)))
-            && live.iter().all(|l| wanted.iter().any(|w| fits(l, w)));
+        return not_verbatim_in(live, wanted).all(|w| live.iter().any(|l| fits(l, w)))
+            && not_verbatim_in(wanted, live).all(|l| wanted.iter().any(|w| fits(l, w)));
     }
     live.len() == wanted.len() && live.iter().zip(wanted).all(|(l, w)| fits(l, w))
+}
+
+/// The `items` that need a search, since `others` does not have the very same text.
+fn not_verbatim_in<'a>(others: &'a [Value], items: &'a [Value]) -> impl Iterator<Item = &'a Value> {
+    let texts: BTreeSet<&str> = others.iter().filter_map(Value::as_str).collect();
+    let items = items.iter();
+    items.filter(move |item| item.as_str().is_none_or(|text| !texts.contains(text)))
 }
 
 fn is_map(key: &str) -> bool {

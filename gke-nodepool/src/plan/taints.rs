@@ -1,5 +1,7 @@
 //! Taints, of which GKE keeps its own in the same list as the user's.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::compare::{Field, Verdict};
@@ -42,7 +44,7 @@ pub(super) fn compare(field: &Field<'_>) -> Verdict {
     let (gkes, ours): (Vec<&Value>, Vec<&Value>) = json::items(field.live)
         .iter()
         .partition(|taint| is_gkes(taint) && !want.iter().any(|ours| is_twin(ours, taint)));
-    if ours.len() == want.len() && want.iter().all(|taint| has(field.live, taint)) {
+    if ours.len() == want.len() && set_of(field.want).is_subset(&set_of(field.live)) {
         return Verdict::Same;
     }
     // An update replaces the list, and GKE does not promise to put its own taints back.
@@ -55,22 +57,24 @@ pub(super) fn compare(field: &Field<'_>) -> Verdict {
 
 /// A new `NO_EXECUTE` taint evicts the pods that do not tolerate it.
 pub(super) fn effect(field: &Field<'_>) -> Impact {
-    let mut wanted = json::items(field.want).iter();
-    removes_if(wanted.any(|taint| taint["effect"] == "NO_EXECUTE" && !has(field.live, taint)))
+    let (want, live) = (set_of(field.want), set_of(field.live));
+    let mut added = want.difference(&live);
+    removes_if(added.any(|[.., effect]| *effect == "NO_EXECUTE"))
 }
 
 /// Whether two lists have the same taints.
 pub(super) fn are_same(a: &Value, b: &Value) -> bool {
-    let covers = |a, b| json::items(b).iter().all(|taint| has(a, taint));
-    covers(a, b) && covers(b, a)
+    set_of(a) == set_of(b)
 }
 
 pub(crate) fn is_twin(a: &Value, b: &Value) -> bool {
     a["key"] == b["key"] && a["effect"] == b["effect"]
 }
 
-fn has(list: &Value, taint: &Value) -> bool {
-    json::items(list).iter().any(|other| {
-        is_twin(other, taint) && json::text(&other["value"]) == json::text(&taint["value"])
-    })
+/// The key, value and effect of each taint.
+fn set_of(list: &Value) -> BTreeSet<[&str; 3]> {
+    let taints = json::items(list).iter();
+    taints
+        .map(|taint| ["key", "value", "effect"].map(|part| json::text(&taint[part])))
+        .collect()
 }
