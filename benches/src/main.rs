@@ -1,11 +1,14 @@
 //! Benchmarks beside the peers, on loopback. Run them with `scripts/bench`.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod adoption;
 mod comm;
 mod fleet;
+mod growth;
 mod harness;
 mod image;
 mod latency;
+mod pools;
 mod sshd;
 mod template;
 
@@ -46,6 +49,12 @@ enum Benchmark {
     Crowd(image::crowd::Options),
     /// A fleet's pass over 1,000 and 10,000 pools that need no change.
     Fleet(fleet::Options),
+    /// Planning 100 pools and updating one, beside OpenTofu.
+    Pools(pools::Options),
+    /// Parsing, validation and planning at the usual size and at ten times that.
+    Growth(growth::Options),
+    /// Each crate's dependencies and cold build time.
+    Adoption(adoption::Options),
 }
 
 /// Our side of a benchmark, as a process of its own like each peer.
@@ -55,6 +64,8 @@ enum Client {
     Template { path: std::path::PathBuf },
     Image(image::client::Options),
     Fleet { clusters: usize, endpoint: String },
+    Pools(pools::client::Options),
+    Growth { scale: std::num::NonZeroUsize },
 }
 
 impl Benchmark {
@@ -74,6 +85,9 @@ impl Benchmark {
             Self::Cache(options) => image::cache::run(options).await,
             Self::Crowd(options) => image::crowd::run(options).await,
             Self::Fleet(options) => fleet::run(options).await,
+            Self::Pools(options) => pools::run(options).await,
+            Self::Growth(options) => growth::run(options).await,
+            Self::Adoption(options) => adoption::run(options).await,
         }
     }
 }
@@ -85,6 +99,8 @@ impl Client {
             Self::Template { path } => template::validate(path),
             Self::Image(options) => image::client::run(options).await,
             Self::Fleet { clusters, endpoint } => fleet::client::run(clusters, &endpoint).await,
+            Self::Pools(options) => pools::client::run(options).await,
+            Self::Growth { scale } => growth::sample(scale),
         }
     }
 }

@@ -64,7 +64,7 @@ pub(crate) fn validate(path: PathBuf) -> Result<()> {
 }
 
 /// `scale` builds, each with 12 variables, 4 locals and 8 steps, as is usual in public templates.
-fn template(scale: usize) -> String {
+pub(crate) fn template(scale: usize) -> String {
     let mut text = String::new();
     for n in 0..scale {
         for variable in 0..12 {

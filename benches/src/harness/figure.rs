@@ -14,15 +14,19 @@ pub(crate) enum Unit {
     Mebibytes,
     #[serde(rename = "calls")]
     Calls,
+    #[serde(rename = "crates")]
+    Crates,
 }
 
 impl Unit {
     pub(super) fn show(self, value: f64) -> String {
         match self {
+            Self::Seconds if value < 1e-3 => format!("{} µs", three_digits(value * 1e6)),
             Self::Seconds if value < 1.0 => format!("{} ms", three_digits(value * 1000.0)),
             Self::Seconds => format!("{} s", three_digits(value)),
             Self::Mebibytes => format!("{} MiB", three_digits(value)),
             Self::Calls => format!("{} calls", three_digits(value)),
+            Self::Crates => format!("{value} crates"),
         }
     }
 }
