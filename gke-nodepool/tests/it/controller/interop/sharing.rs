@@ -4,7 +4,7 @@ use gke_nodepool::controller::Controller;
 use serde_json::{Value, json};
 
 use super::{Running, election, kubernetes, run, tenant};
-use crate::controller::harness::{Site, annotated, machine_type, manifest, message};
+use crate::controller::harness::{Grant, Site, annotated, machine_type, manifest, message};
 
 /// Another object for the pool `web`, with other machines.
 fn rival(name: &str) -> Value {
@@ -135,13 +135,7 @@ async fn of_objects_made_in_one_moment_only_one_gets_the_pool() {
 #[ignore = "needs Kubernetes: run scripts/interop"]
 async fn a_namespace_without_its_role_binding_holds_up_no_other() {
     let site = Site::new("bound").await;
-    let account = site.account("first").await;
-    for command in [
-        "create rolebinding objects --clusterrole=bound-first-0 --serviceaccount=bound:first",
-        "delete clusterrolebinding bound-first-0",
-    ] {
-        site.kubectl(&Vec::from_iter(command.split(' ')), "").await;
-    }
+    let account = site.account_with("first", Grant::OwnNamespace).await;
     let controller = Controller::builder()
         .kubernetes(kubernetes(&account))
         .election(election(&site, "first"))
