@@ -1,20 +1,25 @@
-//! gcloud's own tunnel client carries OpenSSH through the relay.
+//! gcloud's own tunnel client carries OpenSSH and bare bytes through the relay.
+//!
+//! gcloud deadlocks if an acknowledgement falls due while five messages wait to be sent. So nothing
+//! here sends during a download, as `ssh` would to widen its window.
 
 use std::process::Stdio;
 use std::time::Duration;
 
-use gcp_emulator::{DEMO_PROJECT, DEMO_ZONE, Emulator, Guest, LinkDrop};
+use gcp_emulator::{BootDelays, DEMO_PROJECT, DEMO_ZONE, Emulator, Guest, LinkDrop};
 use russh::keys::ssh_key::LineEnding;
 use russh::keys::{Algorithm, PrivateKey};
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
 use tokio::process::{Child, Command};
 
 use super::client::add_vm;
 use crate::fixtures::Compute;
 
 const TERMINATOR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/tls_terminator.py");
+const PATIENCE: Duration = Duration::from_secs(120);
 
 struct Gcloud {
     emulator: Emulator,
@@ -61,18 +66,18 @@ impl Gcloud {
         }
     }
 
-    fn ssh(&self, vm: &str, port: &str, line: &str) -> Command {
-        let proxy = format!(
-            "ProxyCommand=gcloud compute start-iap-tunnel %h %p --listen-on-stdin \
+    fn tunnel(&self, vm: &str, port: &str) -> String {
+        format!(
+            "gcloud compute start-iap-tunnel {vm} {port} --listen-on-stdin \
              --project={DEMO_PROJECT} --zone={DEMO_ZONE} \
              --iap-tunnel-url-override=wss://127.0.0.1:{}/v4",
             self.tls["port"]
-        );
-        let mut ssh = Command::new("ssh");
-        ssh.args(["-F", "none", "-i", "key", "-l", "tester", "-p", port])
-            .args(["-oBatchMode=yes", "-oIdentityAgent=none", "-o", &proxy])
-            .args(["-oUserKnownHostsFile=known", "-oStrictHostKeyChecking=no"])
-            .args([vm, line])
+        )
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
             .env("SHELL", "/bin/sh")
             .env("CLOUDSDK_CONFIG", self.folder.path())
             .env("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE", "token")
@@ -81,66 +86,103 @@ impl Gcloud {
                 self.tls["ca_file"].as_str().unwrap(),
             )
             .current_dir(&self.folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
             .kill_on_drop(true);
+        command
+    }
+
+    fn ssh(&self, vm: &str, port: &str, line: &str) -> Command {
+        let proxy = format!("ProxyCommand={}", self.tunnel("%h", "%p"));
+        let mut ssh = self.command("ssh");
+        ssh.args(["-F", "none", "-i", "key", "-l", "tester", "-p", port])
+            .args(["-oBatchMode=yes", "-oIdentityAgent=none", "-o", &proxy])
+            .args(["-oUserKnownHostsFile=known", "-oStrictHostKeyChecking=no"])
+            .args([vm, line]);
         ssh
     }
 
-    /// Sends 6 MiB to the guest and back, cuts the link once on each way, and gives the number of
-    /// reconnects. The ways take turns, because gcloud can deadlock when both are busy.
-    async fn echo_across(&self, cut: Option<LinkDrop>) -> usize {
-        let mut sent = vec![0; 6 << 20];
-        fastrand::Rng::with_seed(4).fill(&mut sent);
-        let mut echoed = vec![0; sent.len()];
-        let mut ssh = self.ssh("vm", "22", "cat >file; cat file; exit 5");
-        let ssh = ssh.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut ssh = ssh.spawn().unwrap();
-        let (mut stdin, mut stdout) = (ssh.stdin.take().unwrap(), ssh.stdout.take().unwrap());
-        let cut_link = || {
-            if let Some(how) = cut {
-                assert_eq!(self.emulator.drop_iap_links(how), 1);
-            }
-        };
-        // A half is more than ssh's window, so each cut comes while bytes are under way.
-        let half = sent.len() / 2;
-        let there_and_back = async {
-            stdin.write_all(&sent[..half]).await.unwrap();
-            cut_link();
-            stdin.write_all(&sent[half..]).await.unwrap();
-            drop(stdin);
-            stdout.read_exact(&mut echoed[..half]).await.unwrap();
-            cut_link();
-            stdout.read_exact(&mut echoed[half..]).await.unwrap();
-            ssh.wait().await.unwrap()
-        };
-        let status = tokio::time::timeout(Duration::from_secs(60), there_and_back);
-        let status = status.await.unwrap();
-        assert!(echoed == sent);
-        assert_eq!(status.code(), Some(5));
-
+    fn calls_of(&self, method: &str) -> usize {
         let requests = self.emulator.requests();
-        let count = |method| {
-            let by_gcloud = requests.iter().filter(|request| {
-                request.bearer_token() == Some("gcloud-token") && request.method() == method
-            });
-            by_gcloud.count()
-        };
-        assert_eq!(count("iap.connect"), 1);
-        count("iap.reconnect")
+        let by_gcloud = requests.iter().filter(|request| {
+            request.bearer_token() == Some("gcloud-token") && request.method() == method
+        });
+        by_gcloud.count()
     }
+
+    /// Sends more than the relay's window, and cuts the link while bytes are under way.
+    async fn carry_across_a_cut(
+        &self,
+        from: &mut (impl AsyncWrite + Unpin),
+        to: &mut (impl AsyncRead + Unpin),
+    ) {
+        let sent = noise();
+        let mut received = vec![0; sent.len()];
+        let (start, rest) = received.split_at_mut(1 << 20);
+        let receive = async {
+            to.read_exact(start).await?;
+            // gcloud ends its tunnel when it reads any other end of a link, an abrupt one too.
+            assert_eq!(self.emulator.drop_iap_links(LinkDrop::Close(4004)), 1);
+            to.read_exact(rest).await
+        };
+        tokio::try_join!(from.write_all(&sent), receive).unwrap();
+        assert!(received == sent);
+    }
+}
+
+fn noise() -> Vec<u8> {
+    let mut bytes = vec![0; 6 << 20];
+    fastrand::Rng::with_seed(4).fill(&mut bytes);
+    bytes
 }
 
 #[tokio::test]
 #[ignore = "needs gcloud, OpenSSH and openssl: run scripts/interop"]
 async fn gcloud_carries_ssh() {
-    assert_eq!(Gcloud::start().await.echo_across(None).await, 0);
+    let (gcloud, sent) = (Gcloud::start().await, noise());
+    let ssh = gcloud.ssh("vm", "22", "tail -c 1000; exit 5").spawn();
+    let mut ssh = ssh.unwrap();
+    let exchange = async {
+        ssh.stdin.take().unwrap().write_all(&sent).await.unwrap();
+        ssh.wait_with_output().await.unwrap()
+    };
+    let output = tokio::time::timeout(PATIENCE, exchange).await.unwrap();
+
+    assert!(output.stdout == sent[sent.len() - 1000..]);
+    assert_eq!(output.status.code(), Some(5));
+    assert_eq!(
+        ["iap.connect", "iap.reconnect"].map(|it| gcloud.calls_of(it)),
+        [1, 0]
+    );
 }
 
-// gcloud ends its tunnel when it reads any other end of a link, an abrupt one too.
 #[tokio::test]
-#[ignore = "needs gcloud, OpenSSH and openssl: run scripts/interop"]
+#[ignore = "needs gcloud and openssl: run scripts/interop"]
 async fn gcloud_resumes_when_the_relay_asks_for_a_new_token() {
-    let cut = Some(LinkDrop::Close(4004));
-    assert_eq!(Gcloud::start().await.echo_across(cut).await, 2);
+    let gcloud = Gcloud::start().await;
+    // This VM's SSH server never starts, and the test listens in its place.
+    let (emulator, never) = (&gcloud.emulator, Duration::from_secs(86_400));
+    emulator.delay_boot(BootDelays::builder().ssh(never).build());
+    let address = emulator.add_vm("bare", "").await.unwrap();
+    let listener = TcpListener::bind((address.as_str(), emulator.ssh_port()));
+    let listener = listener.await.unwrap();
+
+    let line = format!("exec {}", gcloud.tunnel("bare", "22"));
+    let mut tunnel = gcloud.command("sh").args(["-c", &line]).spawn().unwrap();
+    let (mut input, mut output) = (tunnel.stdin.take().unwrap(), tunnel.stdout.take().unwrap());
+    let there_and_back = async {
+        let (mut guest, _) = listener.accept().await.unwrap();
+        gcloud.carry_across_a_cut(&mut input, &mut guest).await;
+        gcloud.carry_across_a_cut(&mut guest, &mut output).await;
+    };
+    tokio::time::timeout(PATIENCE, there_and_back)
+        .await
+        .unwrap();
+
+    assert_eq!(
+        ["iap.connect", "iap.reconnect"].map(|it| gcloud.calls_of(it)),
+        [1, 2]
+    );
 }
 
 #[tokio::test]
