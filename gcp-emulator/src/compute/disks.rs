@@ -180,14 +180,14 @@ async fn get(call: Call) -> Reply {
 async fn list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("disks");
-    let disks = state.disks.under(&collection).map(|disk| disk.json.clone());
+    let disks = state.disks.under(&collection).map(|disk| &disk.json);
     listing::list(&call, "diskList", &collection, &DISK.field_names(), disks)
 }
 
 async fn aggregated_list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let project = format!("projects/{}", Scope::of(&call, state)?.project);
-    let disks = state.disks.under(&project).map(|disk| disk.json.clone());
+    let disks = state.disks.under(&project).map(|disk| &disk.json);
     listing::aggregated(&call, "disk", &DISK.field_names(), disks)
 }
 

@@ -62,10 +62,7 @@ async fn get_from_family(call: Call) -> Reply {
 async fn list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("images");
-    let images = state
-        .images
-        .under(&collection)
-        .map(|image| image.json.clone());
+    let images = state.images.under(&collection).map(|image| &image.json);
     listing::list(
         &call,
         "imageList",

@@ -1,5 +1,7 @@
 //! What all list methods share: filter, order and paging.
 
+use std::borrow::Borrow;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
@@ -40,7 +42,7 @@ pub(super) fn list(
     kind: &str,
     collection: &str,
     fields: &[&str],
-    items: impl Iterator<Item = Value>,
+    items: impl Iterator<Item = impl Borrow<Value>>,
 ) -> Reply {
     call.accept_query(&PARAMETERS)?;
     let Page { items, next_token } = page(call, fields, items)?;
@@ -57,7 +59,7 @@ pub(super) fn aggregated(
     call: &Call,
     kind: &str,
     fields: &[&str],
-    items: impl Iterator<Item = Value>,
+    items: impl Iterator<Item = impl Borrow<Value>>,
 ) -> Reply {
     call.accept_query(&[&PARAMETERS[..], &["includeAllScopes"]].concat())?;
     if query_flag(call, "includeAllScopes")? == Some(true) {
@@ -123,7 +125,7 @@ pub(super) fn page_size(call: &Call) -> Result<usize, ApiError> {
 fn page(
     call: &Call,
     fields: &[&str],
-    items: impl Iterator<Item = Value>,
+    items: impl Iterator<Item = impl Borrow<Value>>,
 ) -> Result<Page, ApiError> {
     let size = page_size(call)?;
     let expression = call.query("filter").unwrap_or_default();
@@ -150,7 +152,8 @@ fn page(
         };
         format!("{} {}", text(&item[first]), text(&item["selfLink"]))
     };
-    let mut items: Vec<Value> = items.filter(|item| filter.matches(item)).collect();
+    let matching = items.filter(|item| filter.matches(item.borrow()));
+    let mut items: Vec<Value> = matching.map(|item| item.borrow().clone()).collect();
     items.sort_by_cached_key(key);
     if newest_first {
         items.reverse();

@@ -305,7 +305,7 @@ async fn list(call: Call) -> Reply {
     let operations = state
         .operations
         .under(&collection)
-        .map(|operation| operation.json.clone());
+        .map(|operation| &operation.json);
     listing::list(
         &call,
         "operationList",

@@ -135,7 +135,7 @@ async fn list(call: Call) -> Reply {
     let instances = state
         .instances
         .under(&collection)
-        .map(|instance| instance.json.clone());
+        .map(|instance| &instance.json);
     listing::list(
         &call,
         "instanceList",
@@ -148,7 +148,7 @@ async fn list(call: Call) -> Reply {
 async fn aggregated_list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let project = format!("projects/{}", Scope::of(&call, state)?.project);
-    let instances = state.instances.under(&project).map(|vm| vm.json.clone());
+    let instances = state.instances.under(&project).map(|vm| &vm.json);
     listing::aggregated(&call, "instance", &INSTANCE.field_names(), instances)
 }
 
