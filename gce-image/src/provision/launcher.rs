@@ -16,10 +16,13 @@ pub(super) const START_MARKER: &str = "gce-image:script-starts:";
 ///
 /// It is one line with no single quote or `!`, so any login shell passes it on unchanged.
 const BOOTSTRAP: &str = concat!(
-    r#"IFS= read -r gce_image_program || exit 125; "#,
-    r#"gce_image_newline=$(printf "\nx"); gce_image_newline=${gce_image_newline%x}; "#,
+    // A shell starts with a space, a tab and a newline in `IFS`.
+    r#"gce_image_newline=${IFS#??}; IFS= read -r gce_image_program || exit 125; "#,
     r#"eval "gce_image_program=$gce_image_program"; eval "$gce_image_program""#,
 );
+
+/// A shell reads a byte at a time, so for a longer script `cat` is worth starting.
+const LONGEST_READ_BY_SHELL: usize = 2048;
 
 /// Kills each process group of the session `$1`.
 const KILL_SESSION: &str = r#"
@@ -96,7 +99,7 @@ impl Launch {
     pub(super) fn input(&self, script: &Script, start: &Start) -> Vec<u8> {
         let path = shell_quote(&self.files.script);
         let session = shell_quote(&self.files.session);
-        let (removal, size) = (self.removal(), script.bytes().len());
+        let (removal, save_script) = (self.removal(), saving(script.bytes(), &path));
         let mode = if start.is_shared { 755 } else { 700 };
         let save_variables = start.variables.as_ref().map_or(String::new(), |text| {
             let (text, file) = (shell_quote(text), shell_quote(&self.files.variables));
@@ -111,7 +114,7 @@ save() (make_way "$1" && cat >"$1")
 give_up() {{ printf 'cannot save %s\n' "$1" >&2; exit 125; }}
 trap tidy EXIT; trap 'pass_on HUP' HUP; trap 'pass_on PIPE' PIPE; trap 'pass_on TERM' TERM
 (boot=; read -r boot <{BOOT_ID_FILE}; make_way {session} && echo $$ "$boot" >{session}) 2>/dev/null
-save {path} && [ $(wc -c <{path}) -eq {size} ] && chmod {mode} {path} || give_up {path}
+{save_script} && chmod {mode} {path} || give_up {path}
 {save_variables}
 printf %s {START_MARKER}
 ({command}) </dev/null"#
@@ -147,6 +150,18 @@ fi 2>/dev/null
         let paths: Vec<_> = paths.into_iter().map(|path| shell_quote(path)).collect();
         format!("rm -f {}", paths.join(" "))
     }
+}
+
+/// Saves the input at the quoted `path`, and fails unless all of `script` came.
+fn saving(script: &[u8], path: &str) -> String {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t' | b'\n');
+    let size = script.len();
+    if size > LONGEST_READ_BY_SHELL || !script.ends_with(b"\n") || !script.iter().all(is_plain) {
+        return format!("save {path} && [ $(wc -c <{path}) -eq {size} ]");
+    }
+    let lines = script.iter().filter(|byte| **byte == b'\n').count();
+    let copy = r#"while IFS= read -r line && printf '%s\n' "$line"; do left=$((left - 1)); done"#;
+    format!("(make_way {path} && left={lines} && {copy} >{path} && [ $left -eq 0 ])")
 }
 
 /// `exec` makes the shell the leader of its session, and the one whose end the server reports.
