@@ -1,6 +1,5 @@
 //! A parsed value that remembers its lines.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -22,7 +21,8 @@ pub(in crate::manifest) struct Node {
 pub(super) enum Content {
     Scalar(Value),
     List(Vec<Node>),
-    Map(BTreeMap<String, Node>),
+    /// In the order of the keys. A tree would take several times the memory.
+    Map(Vec<(String, Node)>),
 }
 
 impl Node {
@@ -60,7 +60,7 @@ impl Node {
     /// The items of the list under `key`.
     pub(in crate::manifest) fn items_of(&self, key: &str) -> Option<&[Self]> {
         match &*self.content {
-            Content::Map(members) => members.get(key)?.items(),
+            Content::Map(members) => member(members, key)?.items(),
             _ => None,
         }
     }
@@ -85,10 +85,15 @@ impl Node {
                 let breaks = path.rmatch_indices(['.', '[', ']', '"']).map(|(at, _)| at);
                 std::iter::once(path.len()).chain(breaks).find_map(|end| {
                     let (key, rest) = path.split_at_checked(end)?;
-                    Some((members.get(key)?, rest))
+                    Some((member(members, key)?, rest))
                 })
             }
         };
         next.map_or(self.line, |(child, rest)| child.line_of(rest))
     }
+}
+
+fn member<'a>(members: &'a [(String, Node)], key: &str) -> Option<&'a Node> {
+    let place = members.binary_search_by_key(&key, |(key, _)| key).ok()?;
+    members.get(place).map(|(_, member)| member)
 }

@@ -141,8 +141,8 @@ impl<'a> Reader<'a> {
         loop {
             let event = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
-                merged.extend(members);
-                return Ok(Content::Map(merged));
+                merged.append(&mut members);
+                return Ok(Content::Map(merged.into_iter().collect()));
             }
             let line = self.line;
             let Some((key, style)) = event.scalar() else {
