@@ -77,7 +77,7 @@ impl Prune {
     /// If the project's images cannot be listed.
     #[tracing::instrument(name = "prune", skip_all, fields(project = self.project.as_str()))]
     pub async fn find(&self, cloud: &Cloud) -> Result<PruneReport> {
-        let checkpoints = self.search(&Compute::new(cloud).await?).await?;
+        let checkpoints = self.search(&Compute::new(cloud)).await?;
         Ok(PruneReport { checkpoints })
     }
 
@@ -89,7 +89,7 @@ impl Prune {
     /// [`PruneReport::is_complete`].
     #[tracing::instrument(name = "prune", skip_all, fields(project = self.project.as_str()))]
     pub async fn delete(&self, cloud: &Cloud) -> Result<PruneReport> {
-        let compute = Compute::new(cloud).await?;
+        let compute = Compute::new(cloud);
         let mut deletes = Vec::new();
         for due in self.search(&compute).await? {
             deletes.push(Box::pin(self.delete_one(&compute, due)));

@@ -22,9 +22,16 @@ impl Job {
         self.events.send(Event::Stopping {
             resource: vm.clone(),
         });
-        let stop = Mutation::stop_vm(&vm, blueprint.has_local_ssd);
-        let stopped = self.compute.change(stop, self.config.timeouts.state());
-        let stopped = stopped.await;
+        let limit = self.config.timeouts.state();
+        let mut wait = Wait::new(format!("{vm} to be ready to stop"), limit);
+        let stopped = loop {
+            let stop = Mutation::stop_vm(&vm, blueprint.has_local_ssd);
+            match self.compute.change(stop, limit).await {
+                // A change of its metadata may still be under way.
+                Err(error) if error.kind() == ErrorKind::Busy && wait.pause().await.is_ok() => {}
+                outcome => break outcome,
+            }
+        };
 
         // Stopping succeeds for a VM that has already lost its power, and with it its last writes.
         match self.interruption(&vm).await {
@@ -87,7 +94,7 @@ impl Job {
         let Some(dates) = &plan.deprecation else {
             return Ok(());
         };
-        let deprecate = Mutation::deprecate(&plan.resource, dates.clone())?;
+        let deprecate = Mutation::deprecate(&plan.resource, dates.clone());
         let limit = self.config.timeouts.state();
         self.compute.change(deprecate, limit).await
     }

@@ -60,7 +60,7 @@ impl DryRun {
     pub async fn of(cloud: &Cloud, config: &ImageConfig) -> Result<Self> {
         let (sender, mut events) = events();
         let (id, cancel) = (BuildId::random(), CancelHandle::new());
-        let job = Job::new(cloud, config.clone(), id, sender, cancel).await?;
+        let job = Job::new(cloud, config.clone(), id, sender, cancel)?;
         let rehearsal = catching_panics(Box::pin(job.rehearse())).await;
         let (source, requests) = rehearsal.map_err(|error| job.mask.error(error))?;
 
@@ -230,10 +230,10 @@ impl Job {
                 true,
             )?);
         } else {
-            all.extend(dating(plan)?);
+            all.extend(dating(plan));
             if let Some(family) = plan.family() {
                 let patch = json!({"family": family});
-                all.push(Mutation::patch_image(&plan.resource, patch)?);
+                all.push(Mutation::patch_image(&plan.resource, patch));
             }
             let mut labels = self.ownership.lasting(&self.config.image.labels);
             labels.extend(entry_labels);
@@ -266,13 +266,13 @@ fn launching(blueprint: &Blueprint) -> Result<Vec<Mutation>> {
 fn imaging(image: &PlannedImage, replaces: bool) -> Result<Vec<Mutation>> {
     let mut all = Vec::from_iter(replaces.then(|| Mutation::delete(&image.resource)));
     all.push(Mutation::insert(&image.resource, image.body.clone())?);
-    all.extend(dating(image)?);
+    all.extend(dating(image));
     Ok(all)
 }
 
-fn dating(image: &PlannedImage) -> Result<Option<Mutation>> {
+fn dating(image: &PlannedImage) -> Option<Mutation> {
     let deprecate = |dates| Mutation::deprecate(&image.resource, dates);
-    image.deprecation.clone().map(deprecate).transpose()
+    image.deprecation.clone().map(deprecate)
 }
 
 /// Leaves only the build's own switches: any other value may hold the caller's text.

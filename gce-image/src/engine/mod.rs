@@ -84,7 +84,7 @@ async fn run(
     events: EventSender<Event>,
     cancel: CancelHandle,
 ) -> Result<Outcome, BuildError> {
-    let job = Job::new(&cloud, config, id, events, cancel).await?;
+    let job = Job::new(&cloud, config, id, events, cancel)?;
     let deadline = Wait::new("the build to end", job.config.timeouts.whole_build());
 
     // Cancelling drops the forward work wherever it is; the log alone says what may exist.
@@ -118,7 +118,7 @@ async fn run(
 }
 
 impl Job {
-    async fn new(
+    fn new(
         cloud: &Cloud,
         config: ImageConfig,
         id: BuildId,
@@ -129,7 +129,7 @@ impl Job {
             zone: config.zone.clone(),
             names: Names::new(&config, &id)?,
             ownership: Ownership::new(id, config.owner.clone(), config.timeouts.whole_build()),
-            compute: Compute::new(cloud).await?,
+            compute: Compute::new(cloud),
             mask: Arc::new(Mask::new(config.secrets())),
             record: Arc::new(Record::start()),
             config: Arc::new(config),

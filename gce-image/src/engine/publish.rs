@@ -113,7 +113,7 @@ impl Job {
 
     async fn join_family(&self, plan: &PlannedImage) -> Result<()> {
         let family = plan.family();
-        let patch = Mutation::patch_image(&plan.resource, json!({"family": family}))?;
+        let patch = Mutation::patch_image(&plan.resource, json!({"family": family}));
         let patched = self.compute.change(patch, self.config.timeouts.state());
         let has_joined = |found: &FoundImage| found.image.family == family;
         self.unless_it_shows(patched.await, plan, has_joined).await

@@ -33,7 +33,7 @@ impl FamilyPlan {
             );
             return Err(Error::new(ErrorKind::Unsupported, message).with_advice("plan again"));
         }
-        let compute = Compute::new(cloud).await?;
+        let compute = Compute::new(cloud);
         let now = Snapshot::take(&compute, self.project(), self.family()).await?;
         let differences = self.seen.differences(&now);
         if !differences.is_empty() {
@@ -88,7 +88,7 @@ impl FamilyPlan {
         for (field, date) in &found.dates {
             status[*field] = json!(date);
         }
-        let deprecate = Mutation::deprecate(&found.resource(), status)?;
+        let deprecate = Mutation::deprecate(&found.resource(), status);
         compute.change(deprecate, TIME_FOR_A_CHANGE).await
     }
 

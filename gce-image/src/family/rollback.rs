@@ -54,7 +54,7 @@ impl FamilyRollback {
     ///
     /// [`NotFound`](ErrorKind::NotFound) if the family has no ready image to go back to.
     pub async fn plan(&self, cloud: &Cloud) -> Result<FamilyPlan> {
-        let compute = Compute::new(cloud).await?;
+        let compute = Compute::new(cloud);
         let seen = Snapshot::take(&compute, &self.project, &self.family).await?;
         Ok(back_to(&seen, self.target(&seen)?))
     }

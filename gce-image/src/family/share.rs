@@ -108,7 +108,7 @@ impl ImageShare {
     /// If the policy cannot be read or set. Then none of them has been added, unless the error's
     /// outcome is unknown.
     pub async fn grant(&self, cloud: &Cloud) -> Result<()> {
-        let compute = Compute::new(cloud).await?;
+        let compute = Compute::new(cloud);
         let granting = compute.edit_holders(&self.image, &self.role, |holders| {
             self.principals
                 .iter()
@@ -124,7 +124,7 @@ impl ImageShare {
     ///
     /// If the policy cannot be read or set.
     pub async fn revoke(&self, cloud: &Cloud) -> Result<()> {
-        let compute = Compute::new(cloud).await?;
+        let compute = Compute::new(cloud);
         let revoking = compute.edit_holders(&self.image, &self.role, |holders| {
             self.principals
                 .iter()

@@ -72,7 +72,7 @@ impl FamilyUpkeep {
     ///
     /// [`NotFound`](ErrorKind::NotFound) if the family resolves to no image.
     pub async fn plan(&self, cloud: &Cloud) -> Result<FamilyPlan> {
-        let compute = Compute::new(cloud).await?;
+        let compute = Compute::new(cloud);
         self.decide(&Snapshot::take(&compute, &self.project, &self.family).await?)
     }
 

@@ -1,10 +1,9 @@
 //! Look-ups of what a build uses but does not make.
 
-use gcp_types::internal::Call;
+use gcp_types::internal::ComputeRequest;
 use gcp_types::{ProjectId, Region, ResourceName, Result, Zone};
-use google_cloud_compute_v1::model::{Address, MachineType};
+use serde_json::Value;
 
-use super::lookups::word;
 use super::{Compute, if_found};
 
 #[derive(Debug)]
@@ -30,11 +29,14 @@ impl Compute {
     ) -> Result<Option<FoundMachineType>> {
         let path = format!("projects/{project}/zones/{zone}/machineTypes/{name}");
         let action = format!("looking up machine type {name} in {zone}");
-        let call = Call::new(&self.cloud, action);
-        let found = if_found(self.read::<MachineType>(call, &path).await)?;
+        let found = if_found(
+            ComputeRequest::get(path)
+                .call::<Value>(&self.cloud, &action)
+                .await,
+        )?;
         Ok(found.map(|found| FoundMachineType {
             name: name.clone(),
-            architecture: word(found.architecture),
+            architecture: text(&found["architecture"]),
         }))
     }
 
@@ -46,12 +48,19 @@ impl Compute {
     ) -> Result<Option<FoundAddress>> {
         let path = format!("projects/{project}/regions/{region}/addresses/{name}");
         let action = format!("looking up address {name} in {region}");
-        let call = Call::new(&self.cloud, action);
-        let found = if_found(self.read::<Address>(call, &path).await)?;
+        let found = if_found(
+            ComputeRequest::get(path)
+                .call::<Value>(&self.cloud, &action)
+                .await,
+        )?;
         Ok(found.map(|found| FoundAddress {
-            ip: word(found.address),
-            is_internal: word(found.address_type) == "INTERNAL",
-            is_in_use: word(found.status) == "IN_USE",
+            ip: text(&found["address"]),
+            is_internal: found["addressType"] == "INTERNAL",
+            is_in_use: found["status"] == "IN_USE",
         }))
     }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_types::Result;
-use gcp_types::internal::Call;
+use gcp_types::internal::ComputeRequest;
+use google_cloud_compute_v1::model::SerialPortOutput;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::{Compute, VmState, address};
+use super::{Compute, VmState};
 use crate::Resource;
 
 const ATTRIBUTE_QUERIES: usize = 10;
@@ -36,13 +37,10 @@ impl Compute {
         port: i32,
         start: i64,
     ) -> Result<SerialOutput> {
-        let (project, zone, name) = address(vm);
-        let request = self.instances.get_serial_port_output();
-        let request = request.set_project(project).set_zone(zone);
-        let request = request.set_instance(name).set_port(port).set_start(start);
-        let output = Call::new(&self.cloud, format!("reading the serial port of {vm}"))
-            .send(|| request.clone().send())
-            .await?;
+        let request = ComputeRequest::get(format!("{}/serialPort", vm.path()));
+        let request = request.query("port", port).query("start", start);
+        let action = format!("reading the serial port of {vm}");
+        let output: SerialPortOutput = request.call(&self.cloud, &action).await?;
         Ok(SerialOutput {
             contents: output.contents.unwrap_or_default(),
             start: output.start.unwrap_or(start),

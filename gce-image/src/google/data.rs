@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gcloud_sdk::google::cloud::secretmanager::v1::AccessSecretVersionRequest;
 use gcloud_sdk::google::cloud::secretmanager::v1::secret_manager_service_client::SecretManagerServiceClient;
-use gcp_types::internal::{Call, client};
+use gcp_types::internal::Call;
 use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result, Service};
-use google_cloud_compute_v1::client::Images;
 
 use super::grpc::{Channel, answer, routed};
-use super::http;
 use super::lookups::word;
+use super::{Compute, http};
 
 #[derive(Debug)]
 pub(crate) struct ListedImage {
@@ -28,31 +27,19 @@ pub(crate) async fn current_images(
     project: &ProjectId,
     filter: &str,
 ) -> Result<Vec<ListedImage>> {
-    let images: Images = client(cloud, Service::Compute, Images::builder).await?;
-    let mut request = images
-        .list()
-        .set_project(project.as_str())
-        .set_filter(filter);
     let mut current = Vec::new();
-    loop {
-        let call = Call::new(cloud, format!("listing the images of project {project}"));
-        let page = call.send(|| request.clone().send()).await?;
-        for image in page.items {
-            let deprecation = word(image.deprecated.and_then(|status| status.state));
-            if word(image.status) == "READY" && matches!(deprecation.as_str(), "" | "ACTIVE") {
-                current.push(ListedImage {
-                    id: word(image.id),
-                    name: word(image.name),
-                    created: word(image.creation_timestamp),
-                    labels: image.labels.into_iter().collect(),
-                });
-            }
-        }
-        match page.next_page_token.filter(|token| !token.is_empty()) {
-            Some(token) => request = request.set_page_token(token),
-            None => return Ok(current),
+    for image in Compute::new(cloud).images_matching(project, filter).await? {
+        let deprecation = word(image.deprecated.and_then(|status| status.state));
+        if word(image.status) == "READY" && matches!(deprecation.as_str(), "" | "ACTIVE") {
+            current.push(ListedImage {
+                id: word(image.id),
+                name: word(image.name),
+                created: word(image.creation_timestamp),
+                labels: image.labels.into_iter().collect(),
+            });
         }
     }
+    Ok(current)
 }
 
 /// The payload of the secret version at the path `name`, checked against its CRC32C.

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use gcp_types::{Error, ErrorKind, Labels, Result};
 use google_cloud_compute_v1::model;
+use serde_json::json;
 
-use super::mutation::Change;
+use super::change::Change;
 use super::{Compute, Mutation};
 use crate::Resource;
 
@@ -16,8 +17,7 @@ const TRIES: usize = 5;
 impl Mutation {
     /// For a dry run, which knows no fingerprint.
     pub(crate) fn label_image(image: &Resource, labels: &Labels) -> Self {
-        let request = model::GlobalSetLabelsRequest::new().set_labels(labels.iter());
-        Self::new(image, Change::SetImageLabels(Box::new(request)))
+        Self::new(image, set_labels(labels, None))
     }
 }
 
@@ -31,10 +31,7 @@ impl Compute {
         let prepare = || async {
             let found = self.get_disk(disk).await?;
             let labels = edit(&Labels::from_iter(found.labels));
-            let request = model::ZoneSetLabelsRequest::new()
-                .set_labels(labels.iter())
-                .set_or_clear_label_fingerprint(found.label_fingerprint);
-            Ok(Change::SetDiskLabels(Box::new(request)))
+            Ok(set_labels(&labels, found.label_fingerprint.as_deref()))
         };
         self.change_unless_stale(disk, prepare, limit).await
     }
@@ -49,10 +46,7 @@ impl Compute {
         let prepare = || async {
             let found = self.get_image(image).await?;
             let labels = edit(&Labels::from_iter(found.labels));
-            let request = model::GlobalSetLabelsRequest::new()
-                .set_labels(labels.iter())
-                .set_or_clear_label_fingerprint(found.label_fingerprint);
-            Ok(Change::SetImageLabels(Box::new(request)))
+            Ok(set_labels(&labels, found.label_fingerprint.as_deref()))
         };
         self.change_unless_stale(image, prepare, limit).await
     }
@@ -88,7 +82,7 @@ impl Compute {
                 model::metadata::Items::new().set_key(key).set_value(value)
             };
             metadata.items = items.into_iter().map(item).collect();
-            Ok(Change::SetMetadata(Box::new(metadata)))
+            Ok(Change::SetMetadata(json!(metadata)))
         };
         self.change_unless_stale(vm, prepare, limit).await
     }
@@ -127,4 +121,12 @@ impl Compute {
             }
         }
     }
+}
+
+/// The request has one shape for images and for disks of either kind.
+fn set_labels(labels: &Labels, fingerprint: Option<&[u8]>) -> Change {
+    let request = model::GlobalSetLabelsRequest::new()
+        .set_labels(labels.iter())
+        .set_or_clear_label_fingerprint(fingerprint.map(<[u8]>::to_vec));
+    Change::SetLabels(json!(request))
 }

@@ -8,7 +8,7 @@ use gcloud_sdk::tonic::codegen::{self, Body as _, BoxFuture, StdError, http};
 use gcloud_sdk::tonic::{Request, Response, Status, body::Body};
 use gcp_types::internal::{GrpcAnswer, grpc_refusal, send_grpc};
 use gcp_types::{Cloud, Service};
-use google_cloud_compute_v1::Error as ClientError;
+use google_cloud_gax::error::Error as ClientError;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Carries unary calls to one service. It costs nothing to make: the cloud has the connection.

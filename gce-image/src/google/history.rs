@@ -1,10 +1,10 @@
 //! What Google has done to a VM by itself.
 
 use gcp_types::Result;
-use gcp_types::internal::Call;
+use gcp_types::internal::ComputeRequest;
 use google_cloud_compute_v1::model::Operation;
 
-use super::{Compute, address};
+use super::{Compute, operations_beside};
 use crate::Resource;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,21 +55,11 @@ impl Compute {
     }
 
     async fn operations_on(&self, vm: &Resource) -> Result<Vec<Operation>> {
-        let (project, zone, name) = address(vm);
         // A valid name holds nothing that a pattern would read as more than text.
-        let filter = format!("targetLink eq \".*/instances/{name}\"");
-        let request = self.zone_operations.list().set_filter(filter);
-        let mut request = request.set_project(project).set_zone(zone);
-        let mut operations = Vec::new();
-        loop {
-            let call = Call::new(&self.cloud, format!("listing the operations on {vm}"));
-            let page = call.send(|| request.clone().send()).await?;
-            operations.extend(page.items);
-            match page.next_page_token.filter(|token| !token.is_empty()) {
-                Some(token) => request = request.set_page_token(token),
-                None => return Ok(operations),
-            }
-        }
+        let filter = format!("targetLink eq \".*/instances/{}\"", vm.name());
+        let request = ComputeRequest::get(operations_beside(vm)).query("filter", filter);
+        let action = format!("listing the operations on {vm}");
+        request.list(&self.cloud, &action).await
     }
 }
 

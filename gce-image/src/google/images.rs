@@ -1,6 +1,7 @@
 //! Images as Compute Engine describes them, and lists of them.
 
 use gcp_comm::GuestOs;
+use gcp_types::internal::ComputeRequest;
 use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result};
 use google_cloud_compute_v1::model;
 use jiff::Timestamp;
@@ -167,18 +168,10 @@ impl Compute {
         project: &ProjectId,
         filter: &str,
     ) -> Result<Vec<model::Image>> {
-        let request = self.images.list().set_filter(filter);
-        let mut request = request.set_project(project.as_str());
-        let mut all = Vec::new();
-        loop {
-            let call = self.listing("images", project);
-            let page = call.send(|| request.clone().send()).await?;
-            all.extend(page.items);
-            match page.next_page_token.filter(|token| !token.is_empty()) {
-                Some(token) => request = request.set_page_token(token),
-                None => return Ok(all),
-            }
-        }
+        let path = format!("projects/{project}/global/images");
+        let action = format!("listing the images of project {project}");
+        let request = ComputeRequest::get(path).query("filter", filter);
+        request.list(&self.cloud, &action).await
     }
 }
 

@@ -1,11 +1,14 @@
 //! What a project holds, across all its zones and regions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use gcp_types::internal::Call;
+use gcp_types::internal::ComputeRequest;
 use gcp_types::{Error, ErrorKind, Labels, Location, ProjectId, ResourceLink, Result};
 use google_cloud_compute_v1::model;
 use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Compute, if_found};
 use crate::{Resource, ResourceKind};
@@ -31,43 +34,25 @@ pub(crate) struct Inventory {
     pub(crate) unreachable: BTreeSet<String>,
 }
 
-/// Reads every page of an aggregated list. The answers share their fields' names, but no trait.
-macro_rules! aggregate {
-    ($compute:ident, $list:ident, $noun:literal, $project:ident, $label:ident, $item:path) => {{
-        let request = $list.aggregated_list().set_filter(having($label));
-        let mut request = request.set_project($project.as_str());
-        let mut all = Inventory::default();
-        loop {
-            let call = $compute.listing($noun, $project);
-            let page = call.send(|| request.clone().send()).await?;
-            all.unreachable.extend(page.unreachables);
-            for (scope, found) in page.items {
-                let code = found.warning.and_then(|warning| warning.code);
-                if code.is_some_and(|code| code.name() == Some("UNREACHABLE")) {
-                    all.unreachable.insert(scope);
-                }
-                let found = found.$list.into_iter();
-                all.items
-                    .extend(found.filter_map(|found| $item($project, found)));
-            }
-            match page.next_page_token.filter(|token| !token.is_empty()) {
-                Some(token) => request = request.set_page_token(token),
-                None => break Ok(all),
-            }
-        }
-    }};
+/// One zone's or region's part of an aggregated list.
+#[derive(Deserialize)]
+struct Scoped<T> {
+    #[serde(default = "Vec::new", rename = "instances", alias = "disks")]
+    found: Vec<T>,
+    #[serde(default)]
+    warning: Value,
 }
 
 impl Compute {
     pub(crate) async fn vms_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
-        let instances = &self.instances;
-        aggregate!(self, instances, "VMs", project, label, Item::vm)
+        self.aggregate(project, ("instances", "VMs"), label, Item::vm)
+            .await
     }
 
     /// Zonal and regional ones.
     pub(crate) async fn disks_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
-        let disks = self.disks().await?;
-        aggregate!(self, disks, "disks", project, label, Item::disk)
+        self.aggregate(project, ("disks", "disks"), label, Item::disk)
+            .await
     }
 
     pub(crate) async fn images_with(&self, project: &ProjectId, label: &str) -> Result<Inventory> {
@@ -100,9 +85,29 @@ impl Compute {
             .transpose()
     }
 
-    pub(super) fn listing(&self, noun: &str, project: &ProjectId) -> Call<'_> {
+    async fn aggregate<T: DeserializeOwned>(
+        &self,
+        project: &ProjectId,
+        (collection, noun): (&str, &str),
+        label: &str,
+        item: fn(&ProjectId, T) -> Option<Item>,
+    ) -> Result<Inventory> {
+        let path = format!("projects/{project}/aggregated/{collection}");
+        let request = ComputeRequest::get(path).query("filter", having(label));
         let action = format!("listing the {noun} of project {project}");
-        Call::new(&self.cloud, action)
+        let pages = request.pages::<BTreeMap<String, Scoped<T>>>(&self.cloud, &action);
+        let mut all = Inventory::default();
+        for page in pages.await? {
+            all.unreachable.extend(page.unreachables);
+            for (scope, Scoped { found, warning }) in page.items {
+                if warning["code"] == "UNREACHABLE" {
+                    all.unreachable.insert(scope);
+                }
+                let items = found.into_iter().filter_map(|found| item(project, found));
+                all.items.extend(items);
+            }
+        }
+        Ok(all)
     }
 }
 

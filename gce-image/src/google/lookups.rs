@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use gcp_types::internal::Call;
+use gcp_types::internal::ComputeRequest;
 use gcp_types::{Labels, ProjectId, ResourceName, Result, Zone};
 use google_cloud_compute_v1::model;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::{Compute, FoundImage, address, if_found};
+use super::{Compute, FoundImage, if_found};
 use crate::{Resource, ResourceKind};
 
 #[derive(Clone, Debug)]
@@ -48,9 +50,10 @@ impl VmState {
 
 impl Compute {
     pub(crate) async fn check_zone(&self, project: &ProjectId, zone: &Zone) -> Result<()> {
-        let call = Call::new(&self.cloud, format!("looking up zone {zone}"));
-        let path = format!("projects/{project}/zones/{zone}");
-        self.read::<model::Zone>(call, &path).await.map(drop)
+        let request = ComputeRequest::get(format!("projects/{project}/zones/{zone}"));
+        let action = format!("looking up zone {zone}");
+        let _: IgnoredAny = request.call(&self.cloud, &action).await?;
+        Ok(())
     }
 
     pub(crate) async fn image(&self, image: &Resource) -> Result<Option<FoundImage>> {
@@ -65,15 +68,9 @@ impl Compute {
         project: &ProjectId,
         family: &ResourceName,
     ) -> Result<Option<FoundImage>> {
-        let request = self.images.get_from_family();
-        let request = request
-            .set_project(project.as_str())
-            .set_family(family.as_str());
+        let path = format!("projects/{project}/global/images/family/{family}");
         let action = format!("looking up image family {family} in project {project}");
-        let answer = Call::new(&self.cloud, action)
-            .send(|| request.clone().send())
-            .await;
-        if_found(answer)?
+        if_found(ComputeRequest::get(path).call(&self.cloud, &action).await)?
             .map(|found| FoundImage::new(project, found))
             .transpose()
     }
@@ -84,8 +81,8 @@ impl Compute {
         project: &ProjectId,
     ) -> Result<BTreeMap<String, String>> {
         let action = format!("reading the metadata of project {project}");
-        let call = Call::new(&self.cloud, action);
-        let found: model::Project = self.read(call, &format!("projects/{project}")).await?;
+        let request = ComputeRequest::get(format!("projects/{project}"));
+        let found: Project = request.call(&self.cloud, &action).await?;
         let items = found.common_instance_metadata.unwrap_or_default().items;
         let pairs = items.into_iter().filter_map(|it| it.key.zip(it.value));
         Ok(pairs.collect())
@@ -102,18 +99,11 @@ impl Compute {
         vm: &Resource,
         namespace: &str,
     ) -> Result<Vec<(String, String)>> {
-        let (project, zone, name) = address(vm);
-        let request = self.instances.get_guest_attributes();
-        let request = request
-            .set_project(project)
-            .set_zone(zone)
-            .set_instance(name);
-        let request = request.set_query_path(format!("{namespace}/"));
+        let request = ComputeRequest::get(format!("{}/getGuestAttributes", vm.path()));
+        let request = request.query("queryPath", format!("{namespace}/"));
         let action = format!("reading the guest attributes of {vm}");
         self.attribute_quota.take_turn().await;
-        let answer = Call::new(&self.cloud, action)
-            .send(|| request.clone().send())
-            .await;
+        let answer: Result<model::GuestAttributes> = request.call(&self.cloud, &action).await;
         let written = if_found(answer)?.and_then(|attributes| attributes.query_value);
         let entries = written.unwrap_or_default().items.into_iter();
         Ok(entries
@@ -133,30 +123,29 @@ impl Compute {
     }
 
     pub(super) async fn get_instance(&self, vm: &Resource) -> Result<model::Instance> {
-        let (project, zone, name) = address(vm);
-        let request = self
-            .instances
-            .get()
-            .set_project(project)
-            .set_zone(zone)
-            .set_instance(name);
-        self.look_up(vm).send(|| request.clone().send()).await
+        self.look_up(vm).await
     }
 
     pub(super) async fn get_disk(&self, disk: &Resource) -> Result<model::Disk> {
-        self.read(self.look_up(disk), &disk.path()).await
+        self.look_up(disk).await
     }
 
     pub(super) async fn get_image(&self, image: &Resource) -> Result<model::Image> {
-        let (project, _, name) = address(image);
-        let request = self.images.get().set_project(project).set_image(name);
-        self.look_up(image).send(|| request.clone().send()).await
+        self.look_up(image).await
     }
 
-    fn look_up(&self, resource: &Resource) -> Call<'_> {
+    async fn look_up<T: DeserializeOwned>(&self, resource: &Resource) -> Result<T> {
         let action = format!("looking up {resource} in project {}", resource.project());
-        Call::new(&self.cloud, action)
+        ComputeRequest::get(resource.path())
+            .call(&self.cloud, &action)
+            .await
     }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Project {
+    common_instance_metadata: Option<model::Metadata>,
 }
 
 pub(super) fn word(value: Option<impl ToString>) -> String {

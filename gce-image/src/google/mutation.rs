@@ -1,18 +1,22 @@
 //! Calls that change something, and the operations that they start.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use gcp_types::internal::{Wait, api_error};
+use gcp_types::internal::{Call, ComputeRequest, Wait, api_error};
 use gcp_types::{Error, ErrorKind, Result};
-use google_cloud_compute_v1::model::{self, Operation, operation::Status};
+use google_cloud_compute_v1::model::{Operation, operation::Status};
+use reqwest::Method;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::Compute;
-use super::shape::to_model;
+use super::change::{Change, Preview};
+use super::http::escaped;
+use super::{Compute, Shape, operations_beside};
 use crate::{Resource, ResourceKind};
 
+/// `operations.wait` answers after about two minutes at the latest.
+const LONG_POLL: Duration = Duration::from_secs(150);
 /// How many operations may fail for a passing reason before a change is given up.
 const OPERATION_TRIES: u32 = 3;
 
@@ -30,23 +34,6 @@ pub(crate) struct Mutation {
     target_id: Option<u64>,
 }
 
-#[derive(Debug)]
-pub(super) enum Change {
-    InsertVm(Box<model::Instance>),
-    InsertDisk(Box<model::Disk>),
-    InsertImage(Box<model::Image>),
-    StartVm,
-    StartVmWithKeys(Box<model::InstancesStartWithEncryptionKeyRequest>),
-    StopVm { has_local_ssd: bool },
-    SetMetadata(Box<model::Metadata>),
-    SpareDisk { device: String },
-    SetDiskLabels(Box<model::ZoneSetLabelsRequest>),
-    SetImageLabels(Box<model::GlobalSetLabelsRequest>),
-    PatchImage(Box<model::Image>),
-    Deprecate(Box<model::DeprecationStatus>),
-    Delete,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
     /// It was never sent, or was surely refused.
@@ -61,13 +48,13 @@ pub(crate) enum Progress {
 
 impl Mutation {
     pub(crate) fn insert(resource: &Resource, body: Value) -> Result<Self> {
-        let change = match resource.kind() {
-            ResourceKind::Vm => Change::InsertVm(to_model(body)?),
-            ResourceKind::Disk => Change::InsertDisk(to_model(body)?),
-            ResourceKind::Image => Change::InsertImage(to_model(body)?),
+        let shape = match resource.kind() {
+            ResourceKind::Vm => Shape::Instance,
+            ResourceKind::Disk => Shape::Disk,
+            ResourceKind::Image => Shape::Image,
             ResourceKind::LoginKey => return Err(super::not_in_compute(resource)),
         };
-        Ok(Self::new(resource, change))
+        Ok(Self::new(resource, Change::Insert(shape.canonical(&body)?)))
     }
 
     pub(crate) fn start_vm(vm: &Resource) -> Self {
@@ -75,9 +62,9 @@ impl Mutation {
     }
 
     /// For a VM whose `disk` has a key that Google does not keep.
-    pub(crate) fn start_vm_with_key(vm: &Resource, disk: &Resource, key: Value) -> Result<Self> {
+    pub(crate) fn start_vm_with_key(vm: &Resource, disk: &Resource, key: Value) -> Self {
         let body = json!({"disks": [{"source": disk.path(), "diskEncryptionKey": key}]});
-        Ok(Self::new(vm, Change::StartVmWithKeys(to_model(body)?)))
+        Self::new(vm, Change::StartVmWithKeys(body))
     }
 
     pub(crate) fn stop_vm(vm: &Resource, has_local_ssd: bool) -> Self {
@@ -85,12 +72,12 @@ impl Mutation {
     }
 
     /// Only the family, the description and the architecture can change.
-    pub(crate) fn patch_image(image: &Resource, fields: Value) -> Result<Self> {
-        Ok(Self::new(image, Change::PatchImage(to_model(fields)?)))
+    pub(crate) fn patch_image(image: &Resource, fields: Value) -> Self {
+        Self::new(image, Change::PatchImage(fields))
     }
 
-    pub(crate) fn deprecate(image: &Resource, status: Value) -> Result<Self> {
-        Ok(Self::new(image, Change::Deprecate(to_model(status)?)))
+    pub(crate) fn deprecate(image: &Resource, status: Value) -> Self {
+        Self::new(image, Change::Deprecate(status))
     }
 
     pub(crate) fn delete(resource: &Resource) -> Self {
@@ -133,27 +120,12 @@ impl Mutation {
             && matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::RateLimit)
     }
 
-    pub(super) fn change(&self) -> &Change {
-        &self.change
+    pub(crate) fn preview(&self) -> Preview {
+        self.change.preview(&self.target)
     }
 
-    pub(super) fn request_id(&self) -> &str {
-        &self.request_id
-    }
-
-    pub(super) fn action(&self) -> String {
-        let verb = match self.change {
-            Change::InsertVm(_) | Change::InsertDisk(_) | Change::InsertImage(_) => "creating",
-            Change::StartVm | Change::StartVmWithKeys(_) => "starting",
-            Change::StopVm { .. } => "stopping",
-            Change::SetMetadata(_) => "setting the metadata of",
-            Change::SpareDisk { .. } => "turning off auto-delete for a disk of",
-            Change::SetDiskLabels(_) | Change::SetImageLabels(_) => "labelling",
-            Change::PatchImage(_) => "updating",
-            Change::Deprecate(_) => "setting the deprecation status of",
-            Change::Delete => "deleting",
-        };
-        format!("{verb} {}", self.target)
+    fn action(&self) -> String {
+        format!("{} {}", self.change.verb(), self.target)
     }
 }
 
@@ -192,7 +164,7 @@ impl Compute {
     /// After a failure, or if the future was dropped, another call takes up where this one ended.
     pub(crate) async fn carry_out(&self, mutation: &mut Mutation, limit: Duration) -> Result<()> {
         let wait = Wait::new("Compute Engine", limit);
-        // Boxed because the request builders are large, and each caller's future would hold them.
+        // Boxed, or each caller's future would hold it.
         let ended = wait.run(Box::pin(self.send_and_follow(mutation))).await;
         ended.map_err(|timeout| timeout.context(mutation.action()))?
     }
@@ -233,7 +205,20 @@ impl Compute {
             before: before.clone(),
             is_sent: AtomicBool::new(false),
         };
-        let answer = self.send(sending.mutation, &sending.is_sent).await;
+        let Mutation {
+            change,
+            target,
+            request_id,
+            ..
+        } = &*sending.mutation;
+        let request = change.request(target, request_id);
+        let send = || {
+            sending.is_sent.store(true, Ordering::Relaxed);
+            request.send(&self.cloud)
+        };
+        let answer = Call::new(&self.cloud, sending.mutation.action())
+            .send(send)
+            .await;
         drop(sending);
         if let Err(error) = &answer
             && !error.outcome_is_unknown()
@@ -245,6 +230,15 @@ impl Compute {
             }
         }
         answer
+    }
+
+    async fn wait_for(&self, mutation: &Mutation, operation: &str) -> Result<Operation> {
+        let operations = operations_beside(&mutation.target);
+        let path = format!("{operations}/{}/wait", escaped(operation));
+        let request = ComputeRequest::new(Method::POST, path).long_poll();
+        let action = format!("{}: waiting for {operation}", mutation.action());
+        let call = Call::new(&self.cloud, action).attempt_timeout(LONG_POLL);
+        call.send(|| request.send(&self.cloud)).await
     }
 }
 

@@ -1,5 +1,6 @@
 use gcp_types::{Error, ErrorKind, Result};
 use google_cloud_compute_v1::model;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -14,23 +15,31 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    /// Fails if a field that the client knows has the wrong type. Other fields pass.
+    /// Fails if a field that Google's model knows has the wrong type. Other fields pass.
     pub(crate) fn check(self, json: Value) -> Result<()> {
+        self.canonical(&json).map(drop)
+    }
+
+    /// The same, and gives the object as Google's own clients would write it.
+    pub(super) fn canonical(self, json: &Value) -> Result<Value> {
         match self {
-            Self::AttachedDisk => to_model::<model::AttachedDisk>(json).map(drop),
-            Self::Disk => to_model::<model::Disk>(json).map(drop),
-            Self::Image => to_model::<model::Image>(json).map(drop),
-            Self::Instance => to_model::<model::Instance>(json).map(drop),
-            Self::NetworkInterface => to_model::<model::NetworkInterface>(json).map(drop),
+            Self::AttachedDisk => through::<model::AttachedDisk>(json),
+            Self::Disk => through::<model::Disk>(json),
+            Self::Image => through::<model::Image>(json),
+            Self::Instance => through::<model::Instance>(json),
+            Self::NetworkInterface => through::<model::NetworkInterface>(json),
         }
     }
 }
 
 /// The models keep fields that they do not know, so nothing is lost on the way.
-pub(super) fn to_model<T: DeserializeOwned>(json: Value) -> Result<T> {
-    serde_json::from_value(json).map_err(|cause| {
+fn through<Model: Serialize + DeserializeOwned>(json: &Value) -> Result<Value> {
+    // From bytes, as answers are, so that the models' large readers are compiled only once.
+    let model = serde_json::from_slice::<Model>(json.to_string().as_bytes());
+    model.and_then(serde_json::to_value).map_err(|cause| {
         // The start of serde's text quotes the value, which may be an encryption key.
         let cause = cause.to_string();
+        let (cause, _) = cause.rsplit_once(" at line ").unwrap_or((&cause, ""));
         let message = match cause.rsplit_once(", expected ") {
             Some((_, expected)) => format!("Compute Engine's API expects {expected}"),
             None => "the value does not fit Compute Engine's API".to_owned(),

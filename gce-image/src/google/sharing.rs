@@ -1,10 +1,12 @@
 //! Who holds a role on an image.
 
-use gcp_types::internal::{Call, Wait};
+use gcp_types::internal::{ComputeRequest, Wait};
 use gcp_types::{ErrorKind, Result};
-use google_cloud_compute_v1::model::{Binding, GlobalSetPolicyRequest, Policy};
+use google_cloud_compute_v1::model::{Binding, Policy};
+use reqwest::Method;
+use serde_json::json;
 
-use super::{Compute, address};
+use super::Compute;
 use crate::Resource;
 
 /// Under any lower version a policy's conditions are hidden, and lost when it is written back.
@@ -82,33 +84,18 @@ impl Compute {
     }
 
     async fn policy(&self, image: &Resource) -> Result<Policy> {
-        let (project, _, name) = address(image);
-        let request = self
-            .images
-            .get_iam_policy()
-            .set_project(project)
-            .set_resource(name);
-        let request = request.set_options_requested_policy_version(POLICY_VERSION);
-        let call = Call::new(
-            &self.cloud,
-            format!("reading the IAM policy of {}", image.path()),
-        );
-        call.send(|| request.clone().send()).await
+        let path = image.path();
+        let request = ComputeRequest::get(format!("{path}/getIamPolicy"))
+            .query("optionsRequestedPolicyVersion", POLICY_VERSION);
+        let action = format!("reading the IAM policy of {path}");
+        request.call(&self.cloud, &action).await
     }
 
     async fn set_policy(&self, image: &Resource, policy: Policy) -> Result<()> {
-        let (project, _, name) = address(image);
-        let body = GlobalSetPolicyRequest::new().set_policy(policy.set_version(POLICY_VERSION));
-        let request = self
-            .images
-            .set_iam_policy()
-            .set_project(project)
-            .set_resource(name);
-        let request = request.set_body(body);
-        let call = Call::new(
-            &self.cloud,
-            format!("setting the IAM policy of {}", image.path()),
-        );
-        call.send(|| request.clone().send()).await.map(drop)
+        let path = image.path();
+        let request = ComputeRequest::new(Method::POST, format!("{path}/setIamPolicy"))
+            .body(json!({"policy": policy.set_version(POLICY_VERSION)}));
+        let action = format!("setting the IAM policy of {path}");
+        request.call::<Policy>(&self.cloud, &action).await.map(drop)
     }
 }

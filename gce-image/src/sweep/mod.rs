@@ -116,7 +116,7 @@ impl Sweep {
     async fn begin(&self, cloud: &Cloud) -> Result<(Pass<'_>, Findings)> {
         let pass = Pass {
             sweep: self,
-            compute: Compute::new(cloud).await?,
+            compute: Compute::new(cloud),
             now: Timestamp::now(),
         };
         let findings = pass

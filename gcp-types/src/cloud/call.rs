@@ -64,8 +64,7 @@ impl<'a> Call<'a> {
     where
         Request: Future<Output = Result<T, ClientError>>,
     {
-        // A generated client's future has tens of kilobytes. Inline, each layer above would copy
-        // it, and a debug build would overflow its stack.
+        // A request's future is large. Inline, each layer above would hold a copy of it.
         let mut request = move || Box::pin(request());
         let policy = self.cloud.retry();
         // The retries' clock starts with the first try, however long the queue for it was.

@@ -2,20 +2,14 @@
 //!
 //! Failures take the REST clients' error type, so that one classifier serves both.
 
-use std::time::Duration;
-
 use google_cloud_gax::error::Error as ClientError;
 use google_cloud_gax::error::rpc::{Code, Status};
 use http::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::redirect::Policy;
 
 use super::classify::from_client_error;
-use super::rest::{new_client, unanswered};
+use super::rest::unanswered;
 use super::{Cloud, Service};
 use crate::Result;
-
-/// All calls share one connection, so a dead one must be noticed.
-const PING_INTERVAL: Duration = Duration::from_secs(30);
 
 /// An answer whose messages and trailers are still to be read.
 pub type GrpcAnswer = http::Response<reqwest::Body>;
@@ -28,14 +22,8 @@ pub async fn send_grpc(
     headers: HeaderMap,
     frames: Vec<u8>,
 ) -> Result<GrpcAnswer> {
-    let client = cloud.0.clients.grpc.get_or_try_init(|| {
-        let settings = reqwest::Client::builder()
-            .http2_prior_knowledge()
-            .http2_keep_alive_interval(PING_INTERVAL);
-        new_client(settings.redirect(Policy::none()))
-    });
+    let client = cloud.0.clients.grpc().await?;
     let request = client
-        .await?
         .post(format!("{}{path}", cloud.endpoint(service)))
         .headers(headers)
         .headers(cloud.0.authorizer.grant().await?.headers()?)

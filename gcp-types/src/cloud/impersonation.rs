@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::classify::from_client_error;
+use super::clients::Clients;
 use super::endpoints::{Endpoints, Service};
-use super::rest::Http;
+use super::rest::answer_to;
 use super::tokens::{Authorizer, Token, TokenSource};
 use crate::{Error, ErrorKind, Result, ServiceAccountEmail};
 
@@ -22,7 +23,7 @@ pub(super) struct Impersonation {
     caller: Authorizer,
     account: ServiceAccountEmail,
     url: String,
-    http: Http,
+    clients: Clients,
 }
 
 impl Impersonation {
@@ -36,7 +37,7 @@ impl Impersonation {
             url: format!("{base}/v1/projects/-/serviceAccounts/{account}:generateAccessToken"),
             caller,
             account,
-            http: Http::default(),
+            clients: Clients::default(),
         }
     }
 
@@ -45,10 +46,8 @@ impl Impersonation {
         let mut may_renew = true;
         loop {
             let grant = self.caller.grant().await?;
-            let answer = self
-                .http
-                .send(&grant, http::Method::POST, &self.url, Some(&body))
-                .await;
+            let request = self.clients.plain().await?.post(&self.url);
+            let answer = answer_to(request.headers(grant.headers()?).json(&body)).await;
             match answer.map_err(from_client_error) {
                 Err(error) if error.http_status() == Some(401) && may_renew => {
                     may_renew = false;

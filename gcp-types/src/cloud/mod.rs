@@ -2,7 +2,8 @@
 
 pub(crate) mod call;
 pub(crate) mod classify;
-pub(crate) mod clients;
+mod clients;
+pub(crate) mod compute;
 mod credentials;
 mod endpoints;
 mod google_auth;
@@ -24,7 +25,7 @@ pub use rate_limit::RateLimit;
 pub use tokens::{Token, TokenSource};
 
 use crate::{Diagnostics, Input, ProjectId, Result, RetryPolicy, Secret};
-use clients::ClientCache;
+use clients::Clients;
 use endpoints::Endpoints;
 use pacer::{Lane, Pacer};
 use tokens::Authorizer;
@@ -60,7 +61,7 @@ struct Shared {
     ssh_port: u16,
     winrm_http_port: u16,
     winrm_https_port: u16,
-    clients: Arc<ClientCache>,
+    clients: Arc<Clients>,
 }
 
 #[bon::bon]
@@ -227,7 +228,6 @@ impl Cloud {
             .await?;
         Ok(Self(Arc::new(Shared {
             authorizer: Arc::new(authorizer),
-            // A generated client holds the identity that it was made with.
             clients: Arc::default(),
             ..Shared::clone(&self.0)
         })))

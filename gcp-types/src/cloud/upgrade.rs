@@ -3,11 +3,9 @@
 use google_cloud_gax::error::Error as ClientError;
 use http::StatusCode;
 use http::header::{AUTHORIZATION, CONNECTION, HeaderMap};
-use reqwest::redirect::Policy;
 use reqwest::{Response, Upgraded};
 
 use super::classify::{CHECK_THE_ROUTE, excerpt, from_client_error, kind_from_status};
-use super::rest::new_client;
 use super::tokens::bearer_header;
 use super::{Cloud, Service};
 use crate::{Error, Result, Secret};
@@ -22,13 +20,8 @@ pub async fn upgrade(
     headers: &[(&str, &str)],
     token: &Secret,
 ) -> Result<(HeaderMap, Upgraded)> {
-    // HTTP/2 has no upgrades, so the client of the plain calls will not do.
-    let client = cloud.0.clients.upgrades.get_or_try_init(|| {
-        let settings = reqwest::Client::builder().http1_only().tcp_nodelay(true);
-        new_client(settings.redirect(Policy::none()))
-    });
+    let client = cloud.0.clients.unshared().await?;
     let mut request = client
-        .await?
         .get(format!("{}{path}", cloud.endpoint(service)))
         .query(query)
         .header(CONNECTION, "Upgrade")

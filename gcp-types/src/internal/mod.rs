@@ -10,7 +10,7 @@ pub use text::{read_text, shell_quote};
 pub use crate::cloud::{
     call::Call,
     classify::{api_error, classify},
-    clients::client,
+    compute::{ComputeRequest, Page, if_found},
     for_clean_up,
     grpc::{GrpcAnswer, grpc_refusal, send_grpc},
     rest::{post_media, send_json},

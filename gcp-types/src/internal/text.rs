@@ -17,16 +17,24 @@ pub fn shell_quote(text: &str) -> Cow<'_, str> {
 
 /// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark. Drops the mark.
 pub fn read_text(bytes: &[u8]) -> Result<String> {
-    let (encoding, mark_length) =
-        encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
-    let body = bytes.get(mark_length..).unwrap_or_default();
-    encoding
-        .decode_without_bom_handling_and_without_replacement(body)
-        .map(Cow::into_owned)
-        .ok_or_else(|| {
-            let message = format!("the text is not valid {}", encoding.name());
-            Error::new(ErrorKind::InvalidInput, message).with_advice("save the file as UTF-8")
-        })
+    let utf8 = |body: &[u8]| String::from_utf8(body.to_vec()).ok();
+    let (encoding, text) = match bytes {
+        [0xff, 0xfe, body @ ..] => ("UTF-16LE", utf16(body, u16::from_le_bytes)),
+        [0xfe, 0xff, body @ ..] => ("UTF-16BE", utf16(body, u16::from_be_bytes)),
+        [0xef, 0xbb, 0xbf, body @ ..] | body => ("UTF-8", utf8(body)),
+    };
+    text.ok_or_else(|| {
+        let message = format!("the text is not valid {encoding}");
+        Error::new(ErrorKind::InvalidInput, message).with_advice("save the file as UTF-8")
+    })
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, []) = bytes.as_chunks() else {
+        return None;
+    };
+    let units = pairs.iter().copied().map(unit);
+    char::decode_utf16(units).map(Result::ok).collect()
 }
 
 #[cfg(test)]
@@ -54,5 +62,9 @@ mod tests {
     fn another_encoding_is_refused_not_garbled() {
         let error = read_text(b"caf\xe9").unwrap_err();
         assert_eq!(error.message(), "the text is not valid UTF-8");
+        for cut_short in [&b"\xff\xfea\0b"[..], b"\xff\xfe\x3d\xd8"] {
+            let error = read_text(cut_short).unwrap_err();
+            assert_eq!(error.message(), "the text is not valid UTF-16LE");
+        }
     }
 }

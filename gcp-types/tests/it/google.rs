@@ -1,4 +1,4 @@
-//! A mock of Google, and one real generated client that calls it.
+//! A mock of Google, and one call to it.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -6,9 +6,8 @@ use std::time::Duration;
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{KeyPair, KeySize};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use gcp_types::internal::{Call, client};
-use gcp_types::{Cloud, Credentials, Result, RetryPolicy, Service, Token, TokenSource};
-use google_cloud_compute_v1::client::Images;
+use gcp_types::internal::{Call, ComputeRequest};
+use gcp_types::{Cloud, Credentials, Result, RetryPolicy, Token, TokenSource};
 use serde_json::{Value, json};
 use wiremock::matchers::path;
 use wiremock::{Mock, MockServer, ResponseTemplate};
@@ -35,11 +34,9 @@ pub(crate) async fn read_image(cloud: &Cloud) -> Result<String> {
 }
 
 pub(crate) async fn read_image_by(cloud: &Cloud, call: Call<'_>) -> Result<String> {
-    let images = client(cloud, Service::Compute, Images::builder).await?;
-    let image = call
-        .send(|| images.get().set_project("acme").set_image("web").send())
-        .await?;
-    Ok(image.name.unwrap_or_default())
+    let request = ComputeRequest::get("projects/acme/global/images/web");
+    let image: Value = call.send(|| request.send(cloud)).await?;
+    Ok(image["name"].as_str().unwrap().to_owned())
 }
 
 /// Gives each of `first` once, in order, and the image from then on.

@@ -1,4 +1,4 @@
-//! The calls to Google. No other module knows a URL or a generated client.
+//! The calls to Google. No other module knows a URL.
 
 mod clusters;
 mod compute;

@@ -66,7 +66,7 @@ impl Job {
         let resource = attempt.vm.resource.clone();
         self.events.send(Event::Restarting { resource });
         let limit = self.config.timeouts.state();
-        self.compute.change(self.start_request()?, limit).await?;
+        self.compute.change(self.start_request(), limit).await?;
         let vm = self.wait_until_running(&attempt.vm.resource).await?;
         if let Err(error) = self
             .connect_again(&mut context.connection, &vm, login)
@@ -88,7 +88,7 @@ impl Job {
             {
                 requests.push(self.save_request(steps_done, &labels)?);
             }
-            requests.push(self.start_request()?);
+            requests.push(self.start_request());
         }
         Ok(requests)
     }
@@ -99,11 +99,11 @@ impl Job {
         ahead
     }
 
-    fn start_request(&self) -> Result<Mutation> {
+    fn start_request(&self) -> Mutation {
         let vm = self.vm();
         match self.config.boot_disk.supplied_key() {
             Some(key) => Mutation::start_vm_with_key(&vm, &self.boot_disk(), key_body(key)),
-            None => Ok(Mutation::start_vm(&vm)),
+            None => Mutation::start_vm(&vm),
         }
     }
 }

@@ -25,7 +25,7 @@ impl ImageCopy {
         let _guard = CancelOnDrop(copy.cancel.clone());
         let span = tracing::info_span!("copy", image = self.target.path());
         let copying = Copying {
-            compute: Compute::new(cloud).await?,
+            compute: Compute::new(cloud),
             id: BuildId::random(),
             copy,
         };

@@ -10,7 +10,7 @@ use gcloud_sdk::google::cloud::oslogin::v1::{
 };
 use gcp_types::internal::{Call, Wait};
 use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result, Service};
-use google_cloud_compute_v1::Error as ClientError;
+use google_cloud_gax::error::Error as ClientError;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
