@@ -3,13 +3,13 @@
 mod channel;
 mod follow;
 mod log;
+mod rerun;
 mod transcript;
 mod windows;
 mod wrapper;
 
 use std::time::Duration;
 
-use gcp_comm::{Command, CommunicatorExt};
 use gcp_types::internal::Wait;
 use gcp_types::{Error, ErrorKind, Result};
 use jiff::Timestamp;
@@ -18,12 +18,13 @@ use tokio::time::Instant;
 
 use self::follow::Follower;
 use self::log::{Destination, Log};
+pub(super) use self::rerun::Rerun;
 use self::wrapper::{RETIRED, Wrapper};
 use super::blueprint::Metadata;
 use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
-use super::{Chore, Connection, Event, Job, Phase};
+use super::{Connection, Event, Job, Phase};
 use crate::google::upload_text;
 use crate::{HostKeyCheck, StartupScript};
 
@@ -37,20 +38,6 @@ const CHORE_LIMIT: Duration = Duration::from_secs(30);
 const LAST_MOMENTS: Duration = Duration::from_secs(45);
 /// How much later than the build's deadline its resources may expire.
 const EXPIRY_ROUNDING: Duration = Duration::from_secs(2);
-
-/// A file in the guest that keeps the script from running again. It must not reach the image.
-#[derive(Debug)]
-pub(super) struct FinishedMark(String);
-
-impl FinishedMark {
-    pub(super) fn removal(&self) -> Chore {
-        let path = &self.0;
-        Chore {
-            command: Command::new("rm").args(["-f", path]).timeout(CHORE_LIMIT),
-            traces: format!("the empty file {path}"),
-        }
-    }
-}
 
 impl Job {
     /// Puts the script that counts into the caller's metadata, and checks the keys about it.
@@ -92,7 +79,7 @@ impl Job {
         vm: &RunningVm,
         findings: &Findings,
         login: &GuestLogin,
-    ) -> Result<(Option<Connection>, Option<FinishedMark>)> {
+    ) -> Result<(Option<Connection>, Rerun)> {
         self.enter(Phase::Connect);
         let wrapper = self.wrapper(findings);
         // The keys do not wait for the script, which may itself be waiting for one of their users.
@@ -111,28 +98,9 @@ impl Job {
             }
         };
         let Some(wrapper) = wrapper else {
-            return Ok((connect.await?, None));
+            return Ok((connect.await?, Rerun::Prevented));
         };
-
-        // Before any step can reboot the guest, the wrapper is taken out of the metadata.
-        let limit = self.config.timeouts.state();
-        let retired = |_: Option<&str>| RETIRED.to_owned();
-        let retire = self
-            .compute
-            .edit_metadata(&vm.resource, StartupScript::KEY, retired, limit);
-        let (retirement, connection) = tokio::join!(Box::pin(retire), connect);
-        match (retirement, connection?) {
-            // A mark would have to be both on the disk and off it.
-            (Err(error), _) if !self.config.checkpoints.is_empty() => {
-                Err(error
-                    .context("keeping the startup script from running again after a checkpoint"))
-            }
-            (Err(error), Some(connection)) => {
-                let mark = self.leave_mark(&connection, &wrapper, &error).await;
-                Ok((Some(connection), mark))
-            }
-            (_, connection) => Ok((connection, None)),
-        }
+        self.prevent_rerun(&vm.resource, &wrapper, connect).await
     }
 
     /// The same for a VM that boots from a checkpoint. As after any reboot, no script is awaited.
@@ -253,48 +221,6 @@ impl Job {
         if let Err(error) = wait.run(upload).await.flatten() {
             let cause = error.message();
             self.warn(format!("the startup script's log is not saved: {cause}"));
-        }
-    }
-
-    /// For a build that could not change the metadata, which `refusal` explains.
-    async fn leave_mark(
-        &self,
-        connection: &Connection,
-        wrapper: &Wrapper,
-        refusal: &Error,
-    ) -> Option<FinishedMark> {
-        let path = wrapper.mark();
-        let touch = Command::new("touch").arg(&path).timeout(CHORE_LIMIT);
-        let made = connection.communicator().run(&touch).await;
-        let risk = match &made {
-            Ok(_) => format!("if a step removes {path}"),
-            Err(error) => format!("({})", error.message()),
-        };
-        self.warn(self.mask.text(&format!(
-            "a reboot may run the startup script again {risk}: {}",
-            refusal.message()
-        )));
-        made.is_ok().then_some(FinishedMark(path))
-    }
-
-    /// It never fails the build, whose last step may have shut the guest down.
-    pub(super) async fn remove_mark(
-        &self,
-        connection: &mut Connection,
-        mark: Option<FinishedMark>,
-    ) {
-        let Some(mark) = mark else {
-            return;
-        };
-        let Chore {
-            command: remove,
-            traces,
-        } = mark.removal();
-        let is_removed = connection.communicator().run(&remove).await.is_ok()
-            || (connection.reopen_unless_refused(CHORE_LIMIT).await.is_ok()
-                && connection.communicator().run(&remove).await.is_ok());
-        if !is_removed {
-            self.warn(format!("{traces} may be left in the image"));
         }
     }
 }

@@ -1,12 +1,14 @@
 //! A script runs again only if it had not finished, and the image shows nothing of the wrapper.
 
+use std::sync::Arc;
+
 use gce_image::{
     Access, Command, CommunicatorExt, ErrorKind, Provisioner, Result, Shell, Source, StartupScript,
     StepContext, async_trait,
 };
 use gcp_emulator::{Emulator, Fault, Policy};
 
-use super::{console, script_output};
+use super::{BREAK_HTTP_TOOLS, call_vm, console, script_output};
 use crate::support::{assert_nothing_remains, config, run, sandbox, trial};
 
 const COUNT: &str = "echo ran >>/etc/runs";
@@ -64,6 +66,57 @@ async fn a_step_that_reboots_does_not_run_the_script_again() {
         assert_eq!(is_warned, !may_set_metadata);
         assert_eq!(traces(&emulator, &run.id).await, ["ran"]);
     }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn with_its_end_on_record_neither_the_steps_nor_the_stop_wait_for_the_metadata() {
+    let emulator = sandbox().await;
+    let stalled = Fault::stall("compute.instances.setMetadata");
+    let busy = Fault::refuse("compute.instances.stop", 400, "resourceNotReady");
+    let _faults = [stalled, busy].map(|fault| emulator.inject(fault).unwrap());
+    let config = config!()
+        .image_family("web")
+        .startup_script(StartupScript::text(COUNT))
+        .provision(RebootAndSettle);
+    let run = run(&emulator, config.build().unwrap()).await;
+    run.outcome();
+
+    assert_eq!(run.warnings(), [""; 0]);
+    assert_eq!(traces(&emulator, &run.id).await, ["ran"]);
+}
+
+/// Waits until the wrapper has left the metadata.
+#[derive(Debug)]
+struct AwaitRetirement(Arc<Emulator>);
+
+#[async_trait]
+impl Provisioner for AwaitRetirement {
+    fn name(&self) -> String {
+        "await".into()
+    }
+
+    async fn provision(&self, _: &mut StepContext) -> Result<()> {
+        while call_vm(&self.0, "", None).await.to_string().contains(COUNT) {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+        Ok(())
+    }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_guest_that_can_no_longer_read_the_record_does_not_run_it_again() {
+    let emulator = Arc::new(sandbox().await);
+    let config = config!()
+        .image_family("web")
+        .startup_script(StartupScript::text(COUNT))
+        .provision(AwaitRetirement(emulator.clone()))
+        .provision(Shell::inline([BREAK_HTTP_TOOLS]))
+        .provision(RebootAndSettle);
+    let run = run(&emulator, config.build().unwrap()).await;
+    run.outcome();
+    assert_eq!(traces(&emulator, &run.id).await, ["ran"]);
 }
 
 #[needs_sandbox::needs_sandbox]
