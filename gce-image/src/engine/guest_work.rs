@@ -8,7 +8,7 @@ use super::checkpoint::{self, ImagingRate, Saved};
 use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
-use super::startup::Rerun;
+use super::startup::FinishedMark;
 use super::{Job, UndoLog};
 
 /// One VM's part of a build.
@@ -34,18 +34,16 @@ impl Job {
     ) -> Result<(Option<Reached>, bool)> {
         let (vm, findings, login) = (attempt.vm, attempt.findings, attempt.login);
         let start = attempt.saved.clone();
-        let (connection, rerun) = match start {
-            Some(_) => (
-                Box::pin(self.reach_resumed_guest(vm, login)).await?,
-                Rerun::Prevented,
-            ),
+        let (connection, mark) = match start {
+            Some(_) => (Box::pin(self.reach_resumed_guest(vm, login)).await?, None),
             None => self.reach_guest(vm, findings, login).await?,
         };
         let Some(connection) = connection else {
             return Ok((None, false));
         };
         let tidying = self.tidying(connection.target().login().user(), login, findings);
-        let chores = rerun.chore().into_iter().chain(tidying.clone()).collect();
+        let chores = mark.iter().map(FinishedMark::removal);
+        let chores = chores.chain(tidying.clone()).collect();
         let mut context = self.step_context(connection, chores, vm, findings);
 
         let mut done = start.as_ref().map_or(0, |start| start.steps_done);
@@ -57,12 +55,11 @@ impl Job {
             passed.map_err(|error| error.context(checkpoint::title(position)))?;
             done = position;
         }
-        let last_steps = self.run_steps(done..self.config.steps.len(), &mut context, findings);
-        self.while_retiring(&vm.resource, &rerun, Box::pin(last_steps))
+        self.run_steps(done..self.config.steps.len(), &mut context, findings)
             .await?;
 
         if !context.is_off {
-            self.remove_mark(&mut context.connection, &rerun).await;
+            self.remove_mark(&mut context.connection, mark).await;
             self.leave_guest(&mut context.connection, tidying).await;
         }
         context.communicator().close().await;

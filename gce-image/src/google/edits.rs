@@ -72,19 +72,38 @@ impl Compute {
         edit: impl Fn(&mut BTreeMap<String, String>),
         limit: Duration,
     ) -> Result<()> {
-        let prepare = || async {
-            let mut metadata = self.get_instance(vm).await?.metadata.unwrap_or_default();
-            let items = metadata.items.drain(..);
-            let items = items.filter_map(|item| Some((item.key?, item.value.unwrap_or_default())));
-            let mut items = items.collect();
-            edit(&mut items);
-            let item = |(key, value): (String, String)| {
-                model::metadata::Items::new().set_key(key).set_value(value)
-            };
-            metadata.items = items.into_iter().map(item).collect();
-            Ok(Change::SetMetadata(json!(metadata)))
-        };
+        let prepare = || self.metadata_change(vm, &edit);
         self.change_unless_stale(vm, prepare, limit).await
+    }
+
+    /// Sets one key, and returns as soon as Google has accepted that.
+    pub(crate) async fn begin_to_set_metadata(
+        &self,
+        vm: &Resource,
+        key: &str,
+        value: &str,
+    ) -> Result<()> {
+        let edit =
+            |items: &mut BTreeMap<_, _>| drop(items.insert(key.to_owned(), value.to_owned()));
+        let mut mutation = Mutation::new(vm, self.metadata_change(vm, edit).await?);
+        self.start(&mut mutation).await.map(drop)
+    }
+
+    async fn metadata_change(
+        &self,
+        vm: &Resource,
+        edit: impl Fn(&mut BTreeMap<String, String>),
+    ) -> Result<Change> {
+        let mut metadata = self.get_instance(vm).await?.metadata.unwrap_or_default();
+        let items = metadata.items.drain(..);
+        let items = items.filter_map(|item| Some((item.key?, item.value.unwrap_or_default())));
+        let mut items = items.collect();
+        edit(&mut items);
+        let item = |(key, value): (String, String)| {
+            model::metadata::Items::new().set_key(key).set_value(value)
+        };
+        metadata.items = items.into_iter().map(item).collect();
+        Ok(Change::SetMetadata(json!(metadata)))
     }
 
     /// Lets `disk` outlive `vm`.

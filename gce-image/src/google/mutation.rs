@@ -198,7 +198,7 @@ impl Compute {
         failure.map_or(Ok(()), |error| Err(error.context(mutation.action())))
     }
 
-    async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {
+    pub(super) async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {
         let before = std::mem::replace(&mut mutation.progress, Progress::Unanswered);
         let sending = Sending {
             mutation,
@@ -235,7 +235,7 @@ impl Compute {
     async fn wait_for(&self, mutation: &Mutation, operation: &str) -> Result<Operation> {
         let operations = operations_beside(&mutation.target);
         let path = format!("{operations}/{}/wait", escaped(operation));
-        let request = ComputeRequest::new(Method::POST, path).long_poll();
+        let request = ComputeRequest::new(Method::POST, path);
         let action = format!("{}: waiting for {operation}", mutation.action());
         let call = Call::new(&self.cloud, action).attempt_timeout(LONG_POLL);
         call.send(|| request.send(&self.cloud)).await

@@ -65,22 +65,30 @@ impl Compute {
         let retry = self.cloud.retry();
         let mut wait = Wait::new("the policy to stay as it was read", retry.deadline())
             .pauses(retry.first_pause(), retry.longest_pause());
-        loop {
-            let policy = self.policy(image).await?;
-            let seen = Holders { policy, role };
+        let mut may_have_written = false;
+        let error = loop {
+            let seen = match self.policy(image).await {
+                Ok(policy) => Holders { policy, role },
+                Err(error) => break error,
+            };
             let mut wanted = seen.clone();
             edit(&mut wanted);
             if wanted == seen {
                 return Ok(());
             }
-            match self.set_policy(image, wanted.policy).await {
-                // After a lost reply the other writer is this one, which the next read shows.
-                Err(error) if error.kind() == ErrorKind::Conflict => {
-                    wait.pause().await.map_err(|_| error)?;
-                }
-                written => return written,
+            let Err(error) = self.set_policy(image, wanted.policy).await else {
+                return Ok(());
+            };
+            may_have_written |= error.outcome_is_unknown();
+            // After a lost reply the other writer is this one, which the next read shows.
+            if error.kind() != ErrorKind::Conflict || wait.pause().await.is_err() {
+                break error;
             }
-        }
+        };
+        Err(match may_have_written {
+            true => error.with_unknown_outcome(),
+            false => error,
+        })
     }
 
     async fn policy(&self, image: &Resource) -> Result<Policy> {

@@ -16,8 +16,8 @@ pub(super) const START_MARKER: &str = "gce-image:script-starts:";
 ///
 /// It is one line with no single quote or `!`, so any login shell passes it on unchanged.
 const BOOTSTRAP: &str = concat!(
-    // A shell starts with a space, a tab and a newline in `IFS`.
-    r#"gce_image_newline=${IFS#??}; IFS= read -r gce_image_program || exit 125; "#,
+    r#"IFS= read -r gce_image_program || exit 125; "#,
+    r#"gce_image_newline=$(printf "\nx"); gce_image_newline=${gce_image_newline%x}; "#,
     r#"eval "gce_image_program=$gce_image_program"; eval "$gce_image_program""#,
 );
 
@@ -171,4 +171,53 @@ fn shell(program: &str) -> Command {
 
 fn one_line(program: &str) -> String {
     shell_quote(program).replace('\n', r#"'"$gce_image_newline"'"#) + "\n"
+}
+
+#[cfg(test)]
+mod tests {
+    use gcp_comm::{
+        CommunicatorExt, Connector, HostKeys, KeyKind, Login, Patience, PrivateKey, Ssh, Streams,
+        Target,
+    };
+    use gcp_emulator::{Emulator, Guest};
+
+    use super::*;
+
+    #[needs_sandbox::needs_sandbox]
+    #[tokio::test]
+    async fn a_script_is_saved_exactly_and_never_starts_if_it_was_cut_short() {
+        let emulator = Emulator::builder().guest(Guest::Sandbox).start().await;
+        let emulator = emulator.unwrap();
+        let key = PrivateKey::generate(KeyKind::default()).await.unwrap();
+        let keys = format!("admin:{}", key.public_key());
+        let address = emulator.add_vm("vm", &keys).await.unwrap();
+        let target = Target::new(address, Login::key("admin", key));
+        let target = target.host_keys(HostKeys::trust_on_first_use());
+        let ssh = Ssh::builder().port(emulator.ssh_port()).build();
+        let guest = ssh.connect_when_ready(&target, &Patience::default()).await;
+        let guest = guest.unwrap();
+
+        let long = "x\n".repeat(LONGEST_READ_BY_SHELL);
+        for text in [" a\\ \n\n\t%s $x\\\n-n\n", "é\0\n\n", "a\nb", &long] {
+            let script = Script::from_bytes(text.into());
+            let launch = Launch {
+                files: Files::new("/tmp", None),
+                keeps_files: false,
+            };
+            let start = Start {
+                command: format!("cp {} /tmp/copy", launch.files.script),
+                variables: None,
+                is_shared: false,
+            };
+            let whole = launch.input(&script, &start);
+            for (missing, code) in [(0, 0), (1, 125), (3, 125)] {
+                let mut input = &whole[..whole.len() - missing];
+                let streams = Streams::new().stdin(&mut input);
+                let exit = guest.execute(&Launch::command(), streams).await.unwrap();
+                assert_eq!(exit.code(), Some(code), "{text:?} without {missing}");
+            }
+            let copy = guest.output(&Command::new("cat").arg("/tmp/copy")).await;
+            assert!(copy.unwrap().stdout() == text.as_bytes(), "{text:?}");
+        }
+    }
 }

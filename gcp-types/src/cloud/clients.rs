@@ -9,30 +9,30 @@ use tokio::sync::OnceCell;
 
 use crate::{Error, ErrorKind, Result};
 
-/// Without pings, every retry would go to a connection that has died in silence.
+/// All gRPC calls share one connection, so a dead one must be noticed.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Each is made on first use, since that reads the system's certificates.
 #[derive(Default)]
 pub(super) struct Clients {
-    plain: OnceCell<Client>,
-    unshared: OnceCell<Client>,
+    http: OnceCell<Client>,
     grpc: OnceCell<Client>,
 }
 
 impl Clients {
-    pub(super) async fn plain(&self) -> Result<&Client> {
-        made(&self.plain, Client::builder).await
-    }
-
-    /// Gives each request a connection of its own. HTTP/2 has no upgrades, and a hundred long
-    /// polls would take all the streams of its one connection.
-    pub(super) async fn unshared(&self) -> Result<&Client> {
-        made(&self.unshared, || Client::builder().http1_only()).await
+    /// HTTP/2 has no upgrades, and a hundred long polls would take all the streams of its one
+    /// connection.
+    pub(super) async fn http(&self) -> Result<&Client> {
+        made(&self.http, || Client::builder().http1_only()).await
     }
 
     pub(super) async fn grpc(&self) -> Result<&Client> {
-        made(&self.grpc, || Client::builder().http2_prior_knowledge()).await
+        let settings = || {
+            Client::builder()
+                .http2_prior_knowledge()
+                .http2_keep_alive_interval(PING_INTERVAL)
+        };
+        made(&self.grpc, settings).await
     }
 }
 
@@ -40,7 +40,6 @@ async fn made(slot: &OnceCell<Client>, settings: fn() -> ClientBuilder) -> Resul
     let make = move || {
         let settings = settings()
             .user_agent(concat!("gcp-types/", env!("CARGO_PKG_VERSION")))
-            .http2_keep_alive_interval(PING_INTERVAL)
             .redirect(Policy::none());
         settings.build().map_err(|cause| {
             Error::new(ErrorKind::Other, "cannot set up an HTTP client").with_source(cause)

@@ -9,9 +9,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::call::Call;
-use super::rest::{answer_to, authorized, not_sent, with_json};
+use super::rest::{answer_to, start, with_json};
 use super::{Cloud, Service};
 use crate::{Error, ErrorKind, Result};
+
+/// That of Google's models. Under it an aggregated list survives a zone that does not answer.
+const API_VERSION: &str = "2026-09-01";
 
 /// One request, which can be sent more than once.
 #[derive(Debug)]
@@ -21,7 +24,6 @@ pub struct ComputeRequest {
     path: String,
     query: Vec<(&'static str, String)>,
     body: Option<Value>,
-    is_long_poll: bool,
 }
 
 /// One answer to a request for a list.
@@ -44,7 +46,6 @@ impl ComputeRequest {
             path: path.into(),
             query: Vec::new(),
             body: None,
-            is_long_poll: false,
         }
     }
 
@@ -65,24 +66,14 @@ impl ComputeRequest {
         self
     }
 
-    /// Keeps a request that stays unanswered for minutes from holding up others.
-    pub fn long_poll(mut self) -> Self {
-        self.is_long_poll = true;
-        self
-    }
-
     /// One try, for a [`Call`].
     pub async fn send<T: DeserializeOwned>(&self, cloud: &Cloud) -> Result<T, ClientError> {
-        let clients = &cloud.0.clients;
-        let client = match self.is_long_poll {
-            true => clients.unshared().await,
-            false => clients.plain().await,
-        };
-        let endpoint = cloud.endpoint(Service::Compute);
-        let url = format!("{endpoint}/compute/v1/{}", self.path);
-        let request = client.map_err(not_sent)?.request(self.method.clone(), url);
-        let request = with_json(request.query(&self.query), &self.method, self.body.as_ref());
-        answer_to(authorized(cloud, request).await?).await
+        let path = format!("/compute/v1/{}", self.path);
+        let request = start(cloud, Service::Compute, self.method.clone(), &path).await?;
+        let request = request
+            .query(&[("$apiVersion", API_VERSION)])
+            .query(&self.query);
+        answer_to(with_json(request, &self.method, self.body.as_ref())).await
     }
 
     /// Tries under the cloud's retry policy. `action` starts the error's message.

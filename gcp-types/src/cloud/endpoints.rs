@@ -51,6 +51,18 @@ impl Service {
         }
     }
 
+    /// The `Host` that picks this service at an endpoint of Private Google Access or Private
+    /// Service Connect, each of which serves all APIs.
+    pub(super) fn host_behind(self, endpoint: &str) -> Option<String> {
+        let host = endpoint
+            .strip_prefix("https://")?
+            .split([':', '/'])
+            .next()?;
+        let name = host.strip_suffix(".googleapis.com")?;
+        (matches!(name, "private" | "restricted") || name.ends_with(".p"))
+            .then(|| format!("{}.googleapis.com", self.host_label()))
+    }
+
     /// What the clients put behind the base URL, and other tools' settings include.
     fn api_path(self) -> &'static str {
         match self {
@@ -144,5 +156,26 @@ fn base_url(text: &str) -> Result<String, InvalidValue> {
             text,
             "expected https://HOST or http://HOST:PORT",
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_for_all_apis_is_told_which_one_is_meant() {
+        for (endpoint, is_shared) in [
+            ("https://restricted.googleapis.com", true),
+            ("https://private.googleapis.com:443", true),
+            ("https://www-acme.p.googleapis.com", true),
+            ("https://compute.googleapis.com", false),
+            ("https://compute.us-east1.rep.googleapis.com", false),
+            ("https://private.googleapis.com.example", false),
+            ("http://127.0.0.1:8080", false),
+        ] {
+            let expected = is_shared.then_some("compute.googleapis.com");
+            assert_eq!(Service::Compute.host_behind(endpoint).as_deref(), expected);
+        }
     }
 }

@@ -162,12 +162,15 @@ impl Bucket {
     }
 }
 
-/// A limit on one disk's imaging, or on one cluster's operations, says nothing of other calls.
+/// A limit on one disk's imaging, one VM's attributes or one cluster's operations says nothing of
+/// other calls.
 fn limits_everyone(error: &Error) -> bool {
     let reason = error.reason().unwrap_or_default().replace('_', "");
     error.kind() == ErrorKind::RateLimit
         && !reason.eq_ignore_ascii_case("resourceOperationRateExceeded")
-        && !error.message().contains("concurrent operations")
+        && !["concurrent operations", "guest attribute"]
+            .iter()
+            .any(|words| error.message().contains(words))
 }
 
 fn held_back() -> Error {

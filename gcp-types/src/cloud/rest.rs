@@ -3,7 +3,7 @@
 
 use google_cloud_gax::error::{Error as ClientError, rpc::Status};
 use http::Method;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use reqwest::RequestBuilder;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -39,24 +39,21 @@ pub async fn post_media(
     answer_to(request.body(media.to_vec())).await
 }
 
-async fn start(
+pub(super) async fn start(
     cloud: &Cloud,
     service: Service,
     method: Method,
     path: &str,
 ) -> Result<RequestBuilder, ClientError> {
-    let client = cloud.0.clients.plain().await.map_err(not_sent)?;
-    let url = format!("{}{path}", cloud.endpoint(service));
-    authorized(cloud, client.request(method, url)).await
-}
-
-pub(super) async fn authorized(
-    cloud: &Cloud,
-    request: RequestBuilder,
-) -> Result<RequestBuilder, ClientError> {
     let grant = cloud.0.authorizer.grant().await;
-    let headers = grant.and_then(|grant| grant.headers());
-    Ok(request.headers(headers.map_err(not_sent)?))
+    let headers = grant.and_then(|grant| grant.headers()).map_err(not_sent)?;
+    let client = cloud.0.clients.http().await.map_err(not_sent)?;
+    let endpoint = cloud.endpoint(service);
+    let request = client.request(method, format!("{endpoint}{path}"));
+    Ok(match service.host_behind(&endpoint) {
+        Some(host) => request.headers(headers).header(HOST, host),
+        None => request.headers(headers),
+    })
 }
 
 pub(super) fn with_json(
@@ -99,6 +96,6 @@ pub(super) fn unanswered(cause: reqwest::Error) -> ClientError {
     }
 }
 
-pub(super) fn not_sent(error: Error) -> ClientError {
+fn not_sent(error: Error) -> ClientError {
     ClientError::authentication(as_credentials_error(error))
 }

@@ -20,7 +20,7 @@ pub async fn upgrade(
     headers: &[(&str, &str)],
     token: &Secret,
 ) -> Result<(HeaderMap, Upgraded)> {
-    let client = cloud.0.clients.unshared().await?;
+    let client = cloud.0.clients.http().await?;
     let mut request = client
         .get(format!("{}{path}", cloud.endpoint(service)))
         .query(query)

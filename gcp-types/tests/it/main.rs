@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 #[cfg(feature = "cloud")]
+mod compute;
+#[cfg(feature = "cloud")]
 mod credentials;
 mod diagnostics;
 mod durations;

@@ -117,6 +117,7 @@ async fn other_failures_slow_nobody_else() {
     for failure in [
         api_error(Some(403), "RESOURCE_OPERATION_RATE_EXCEEDED", "One disk."),
         api_error(Some(429), "RESOURCE_EXHAUSTED", "concurrent operations"),
+        api_error(Some(403), "rateLimitExceeded", "10 guest attribute queries"),
         api_error(Some(503), "backendError", "Oops."),
     ] {
         let log = Log::new();

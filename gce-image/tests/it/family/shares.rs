@@ -87,6 +87,16 @@ async fn a_lost_reply_is_no_failure_and_a_forbidding_policy_is_not_retried() {
     );
 }
 
+#[tokio::test]
+async fn a_write_that_may_have_landed_is_not_forgotten_when_the_next_read_fails() {
+    let emulator = family_of(1).await;
+    emulator.inject(Fault::lose_reply(SET)).unwrap();
+    let refusal = Fault::refuse("compute.images.getIamPolicy", 403, "forbidden");
+    emulator.inject(refusal.nth(2)).unwrap();
+    let error = share(&[ADA]).grant(&cloud(&emulator)).await.unwrap_err();
+    assert!(error.outcome_is_unknown(), "{error}");
+}
+
 #[test]
 fn every_mistake_is_reported() {
     let share = ImageShare::builder().project("demo-project").image("web-1");

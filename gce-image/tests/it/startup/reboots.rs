@@ -72,7 +72,7 @@ async fn a_step_that_reboots_does_not_run_the_script_again() {
 #[tokio::test]
 async fn with_its_end_on_record_neither_the_steps_nor_the_stop_wait_for_the_metadata() {
     let emulator = sandbox().await;
-    let stalled = Fault::stall("compute.instances.setMetadata");
+    let stalled = Fault::stall_operation("compute.instances.setMetadata");
     let busy = Fault::refuse("compute.instances.stop", 400, "resourceNotReady");
     let _faults = [stalled, busy].map(|fault| emulator.inject(fault).unwrap());
     let config = config!()

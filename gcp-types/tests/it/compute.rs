@@ -1,0 +1,49 @@
+use gcp_types::internal::ComputeRequest;
+use gcp_types::{Credentials, ErrorKind};
+use http::Method;
+use serde_json::{Value, json};
+
+use crate::google::*;
+
+const PATH: &str = "projects/acme/global/images/web";
+
+fn page(item: u32, token: &str) -> wiremock::ResponseTemplate {
+    ok(json!({"items": [item], "nextPageToken": token}))
+}
+
+#[tokio::test]
+async fn each_page_is_asked_for_with_the_version_the_filter_and_one_token() {
+    let server = server_answering([page(1, "a&b"), page(2, "c"), page(3, "")]).await;
+    let cloud = cloud_at(&server.uri(), Credentials::access_token("t")).await;
+    let request = ComputeRequest::get(PATH).query("filter", "x=\"#\"");
+    let items: Vec<u32> = request.list(&cloud, "listing").await.unwrap();
+
+    assert_eq!(items, [1, 2, 3]);
+    let requests = server.received_requests().await.unwrap();
+    let queries = requests.iter().map(|request| request.url.query().unwrap());
+    let start = "%24apiVersion=2026-09-01&filter=x%3D%22%23%22";
+    let ends = ["", "&pageToken=a%26b", "&pageToken=c"];
+    assert_eq!(
+        Vec::from_iter(queries),
+        ends.map(|end| format!("{start}{end}"))
+    );
+}
+
+#[tokio::test]
+async fn pages_that_go_in_a_circle_are_an_error() {
+    let server = server_answering([page(1, "a"), page(2, "b"), page(3, "a")]).await;
+    let cloud = cloud_at(&server.uri(), Credentials::access_token("t")).await;
+    let listed = ComputeRequest::get(PATH).list::<u32>(&cloud, "listing");
+    let error = listed.await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Other);
+    assert_eq!(error.message(), "listing: the pages go in a circle");
+}
+
+#[tokio::test]
+async fn a_post_without_a_body_states_its_length() {
+    let server = server_answering([]).await;
+    let cloud = cloud_at(&server.uri(), Credentials::access_token("t")).await;
+    let request = ComputeRequest::new(Method::POST, PATH);
+    request.call::<Value>(&cloud, "posting").await.unwrap();
+    assert_eq!(headers_seen(&server, "content-length").await, ["0"]);
+}
