@@ -16,7 +16,9 @@ use super::session::Session;
 use crate::windows::clixml::Readable;
 use crate::{Command, Error, ErrorKind, Exit, GuestOs, Reader, Result, Streams};
 
-const INPUT_CHUNK: usize = 256 << 10;
+/// Most commands have little input or none, so chunks grow only while they are filled.
+const FIRST_CHUNK: usize = 4 << 10;
+const LARGEST_CHUNK: usize = 256 << 10;
 const LONGEST_WAIT_FOR_KILL: Duration = Duration::from_secs(2);
 /// A terminal's input cannot be closed. One Ctrl-D ends an unfinished line, the next the input.
 const END_OF_TYPING: &[u8] = b"\x04\x04";
@@ -142,11 +144,13 @@ pub(super) async fn send_all(
     source: &mut Reader<'_>,
     channel: &ChannelWriteHalf<Msg>,
 ) -> io::Result<()> {
-    let mut buffer = Vec::with_capacity(INPUT_CHUNK);
+    let mut buffer = Vec::with_capacity(FIRST_CHUNK);
     while source.read_buf(&mut buffer).await? > 0
         && channel.data_bytes(buffer.clone()).await.is_ok()
     {
+        let next_chunk = (2 * buffer.len()).min(LARGEST_CHUNK);
         buffer.clear();
+        buffer.reserve_exact(next_chunk);
     }
     Ok(())
 }

@@ -3,26 +3,29 @@
 //! russh does not. If the route can take our bytes only once we have taken its own, as when IAP's
 //! acks or a bastion's window adjustments queue behind data, both would wait for ever.
 
-use std::collections::VecDeque;
 use std::io;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
-use bytes::{Buf, Bytes};
-use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader, ReadBuf};
+use bytes::{Buf, BufMut, BytesMut};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_util::io::poll_read_buf;
 
 use super::link::WINDOW;
 use crate::Duplex;
 
-/// russh reads each packet in two pieces, which would be two system calls.
-const READ_BUFFER: usize = 256 << 10;
+/// Reads grow from one to the other, so that only a busy connection pays for a large buffer.
+const FIRST_READ: usize = 4 << 10;
+const LARGEST_READ: usize = 256 << 10;
 /// A server can send no more than a window for each channel, and OpenSSH allows ten sessions.
 const LONGEST_BACKLOG: usize = 16 * WINDOW as usize;
 
 pub(super) struct ReadAhead {
-    stream: BufReader<Box<dyn Duplex>>,
-    backlog: VecDeque<Bytes>,
-    backlog_length: usize,
+    stream: Box<dyn Duplex>,
+    /// Also an ordinary buffer: russh reads each packet in two pieces.
+    backlog: BytesMut,
+    is_oversized: bool,
+    read_size: usize,
     /// What the reader meets after the backlog.
     failure: Option<io::Error>,
 }
@@ -30,25 +33,32 @@ pub(super) struct ReadAhead {
 impl ReadAhead {
     pub(super) fn new(stream: Box<dyn Duplex>) -> Self {
         Self {
-            stream: BufReader::with_capacity(READ_BUFFER, stream),
-            backlog: VecDeque::new(),
-            backlog_length: 0,
+            stream,
+            backlog: BytesMut::new(),
+            is_oversized: false,
+            read_size: FIRST_READ,
             failure: None,
         }
     }
 
+    fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        let size = self.read_size.min(LONGEST_BACKLOG - self.backlog.len());
+        self.backlog.reserve(size);
+        let mut room = (&mut self.backlog).limit(size);
+        let count = ready!(poll_read_buf(Pin::new(&mut self.stream), cx, &mut room))?;
+        if count == self.read_size {
+            self.read_size = (count * 2).min(LARGEST_READ);
+        }
+        self.is_oversized |= self.backlog.len() > 2 * LARGEST_READ;
+        Poll::Ready(Ok(count))
+    }
+
     fn read_if_pending<T>(&mut self, write: Poll<T>, cx: &mut Context<'_>) -> Poll<T> {
-        while write.is_pending() && self.failure.is_none() && self.backlog_length < LONGEST_BACKLOG
-        {
-            match Pin::new(&mut self.stream).poll_fill_buf(cx) {
-                Poll::Pending | Poll::Ready(Ok([])) => break,
+        while write.is_pending() && self.failure.is_none() && self.backlog.len() < LONGEST_BACKLOG {
+            match self.poll_fill(cx) {
+                Poll::Pending | Poll::Ready(Ok(0)) => break,
                 Poll::Ready(Err(failure)) => self.failure = Some(failure),
-                Poll::Ready(Ok(bytes)) => {
-                    let length = bytes.len();
-                    self.backlog.push_back(Bytes::copy_from_slice(bytes));
-                    self.backlog_length += length;
-                    Pin::new(&mut self.stream).consume(length);
-                }
+                Poll::Ready(Ok(_)) => {}
             }
         }
         write
@@ -62,19 +72,18 @@ impl AsyncRead for ReadAhead {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let this = self.get_mut();
-        let Some(oldest) = this.backlog.front_mut() else {
-            return match this.failure.take() {
-                Some(failure) => Poll::Ready(Err(failure)),
-                None => Pin::new(&mut this.stream).poll_read(cx, buffer),
-            };
-        };
-        let length = oldest.len().min(buffer.remaining());
-        buffer.put_slice(&oldest[..length]);
-        oldest.advance(length);
-        this.backlog_length -= length;
-        if oldest.is_empty() {
-            this.backlog.pop_front();
+        if this.backlog.is_empty() {
+            if let Some(failure) = this.failure.take() {
+                return Poll::Ready(Err(failure));
+            }
+            if std::mem::take(&mut this.is_oversized) {
+                this.backlog = BytesMut::new();
+            }
+            ready!(this.poll_fill(cx))?;
         }
+        let length = this.backlog.len().min(buffer.remaining());
+        buffer.put_slice(&this.backlog[..length]);
+        this.backlog.advance(length);
         Poll::Ready(Ok(()))
     }
 }
@@ -127,13 +136,25 @@ mod tests {
         assert_eq!(heard, "too long to fit, and more");
     }
 
+    #[tokio::test]
+    async fn only_a_busy_connection_gets_a_large_buffer() {
+        let (ours, mut theirs) = tokio::io::duplex(4 * LARGEST_READ);
+        let mut ours = ReadAhead::new(Box::new(ours));
+        for (length, read_size) in [(100, FIRST_READ), (4 * LARGEST_READ, LARGEST_READ)] {
+            let mut bytes = vec![7; length];
+            theirs.write_all(&bytes).await.unwrap();
+            ours.read_exact(&mut bytes).await.unwrap();
+            assert_eq!(ours.read_size, read_size);
+        }
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_side_that_only_writes_is_held_back_in_the_end() {
-        let (ours, mut theirs) = tokio::io::duplex(READ_BUFFER);
-        let (mut ours, block) = (ReadAhead::new(Box::new(ours)), vec![0; 2 * READ_BUFFER]);
+        let (ours, mut theirs) = tokio::io::duplex(LARGEST_READ);
+        let (mut ours, block) = (ReadAhead::new(Box::new(ours)), vec![0; 2 * LARGEST_READ]);
         let flood = vec![0; 2 * LONGEST_BACKLOG];
         tokio::spawn(async move { theirs.write_all(&flood).await });
         timeout(LIMIT, ours.write_all(&block)).await.unwrap_err();
-        assert_eq!(ours.backlog_length, LONGEST_BACKLOG);
+        assert_eq!(ours.backlog.len(), LONGEST_BACKLOG);
     }
 }
