@@ -5,21 +5,39 @@ use std::time::Duration;
 use google_cloud_gax::error::CredentialsError;
 use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::{Error, ErrorKind, Result};
 
 /// All gRPC calls share one connection, so a dead one must be noticed.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 
+/// Each read in flight has a connection of its own. This many are far beyond Google's quota.
+const READS_AT_ONCE: usize = 64;
+
 /// Each is made on first use, since that reads the system's certificates.
-#[derive(Default)]
 pub(super) struct Clients {
     http: OnceCell<Client>,
     grpc: OnceCell<Client>,
+    reads: Semaphore,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        Self {
+            http: OnceCell::new(),
+            grpc: OnceCell::new(),
+            reads: Semaphore::new(READS_AT_ONCE),
+        }
+    }
 }
 
 impl Clients {
+    /// Keeps a thousand builds that start together from opening five thousand connections.
+    pub(super) async fn turn_to_read(&self) -> Option<SemaphorePermit<'_>> {
+        self.reads.acquire().await.ok()
+    }
+
     /// HTTP/2 has no upgrades, and a hundred long polls would take all the streams of its one
     /// connection.
     pub(super) async fn http(&self) -> Result<&Client> {

@@ -68,6 +68,10 @@ impl ComputeRequest {
 
     /// One try, for a [`Call`].
     pub async fn send<T: DeserializeOwned>(&self, cloud: &Cloud) -> Result<T, ClientError> {
+        let _turn = match self.method {
+            Method::GET => cloud.0.clients.turn_to_read().await,
+            _ => None,
+        };
         let path = format!("/compute/v1/{}", self.path);
         let request = start(cloud, Service::Compute, self.method.clone(), &path).await?;
         let request = request

@@ -10,7 +10,7 @@ pub struct Wait {
     awaited: String,
     started: Instant,
     limit: Duration,
-    cancel: CancelHandle,
+    cancel: Option<CancelHandle>,
     next_pause: Duration,
     longest_pause: Duration,
 }
@@ -22,7 +22,7 @@ impl Wait {
             awaited: awaited.into(),
             started: Instant::now(),
             limit,
-            cancel: CancelHandle::new(),
+            cancel: None,
             next_pause: Duration::from_millis(100),
             longest_pause: Duration::from_secs(2),
         }
@@ -31,7 +31,7 @@ impl Wait {
     /// Ends the wait when `cancel` fires.
     #[must_use]
     pub fn cancelled_by(mut self, cancel: &CancelHandle) -> Self {
-        self.cancel = cancel.clone();
+        self.cancel = Some(cancel.clone());
         self
     }
 
@@ -59,7 +59,7 @@ impl Wait {
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         tokio::select! {
             biased;
-            () = self.cancel.cancelled() => Err(self.cancelled()),
+            () = until_cancelled(self.cancel.as_ref()) => Err(self.cancelled()),
             value = work => Ok(value),
             () = tokio::time::sleep(self.remaining()) => Err(self.timed_out()),
         }
@@ -93,6 +93,14 @@ impl Wait {
             ErrorKind::Timeout,
             format!("gave up waiting for {} after {limit}", self.awaited),
         )
+    }
+}
+
+/// Never, without a handle.
+async fn until_cancelled(cancel: Option<&CancelHandle>) {
+    match cancel {
+        Some(cancel) => cancel.cancelled().await,
+        None => std::future::pending().await,
     }
 }
 

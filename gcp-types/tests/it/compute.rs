@@ -2,6 +2,9 @@ use gcp_types::internal::ComputeRequest;
 use gcp_types::{Credentials, ErrorKind};
 use http::Method;
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 
 use crate::google::*;
 
@@ -46,4 +49,27 @@ async fn a_post_without_a_body_states_its_length() {
     let request = ComputeRequest::new(Method::POST, PATH);
     request.call::<Value>(&cloud, "posting").await.unwrap();
     assert_eq!(headers_seen(&server, "content-length").await, ["0"]);
+}
+
+#[tokio::test]
+async fn reads_that_start_together_share_a_few_connections() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let cloud = cloud_at(&endpoint, Credentials::access_token("t")).await;
+    let mut calls = JoinSet::new();
+    let mut call = |method| {
+        let (cloud, request) = (cloud.clone(), ComputeRequest::new(method, PATH));
+        calls.spawn(async move { request.call::<Value>(&cloud, "calling").await });
+    };
+    (0..200).for_each(|_| call(Method::GET));
+    call(Method::POST);
+
+    // Nothing is answered, and the write is behind all reads.
+    let (mut connections, mut initials) = (Vec::new(), Vec::new());
+    while initials.len() < 65 {
+        let (mut connection, _) = listener.accept().await.unwrap();
+        initials.push(connection.read_u8().await.unwrap());
+        connections.push(connection);
+    }
+    assert!(initials.contains(&b'P'));
 }
