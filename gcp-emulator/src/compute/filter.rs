@@ -46,6 +46,16 @@ impl Filter {
         (parser.rest.is_empty() && !is_mixed).then_some(filter)
     }
 
+    /// A pattern that this field of every match must fit.
+    pub(super) fn pattern_for(&self, wanted: &str) -> Option<&Regex> {
+        match self {
+            Self::All(filters) => filters.iter().find_map(|it| it.pattern_for(wanted)),
+            Self::Any(filters) if filters.len() == 1 => filters.first()?.pattern_for(wanted),
+            Self::Pattern { field, pattern } if field == wanted => Some(pattern),
+            _ => None,
+        }
+    }
+
     pub(super) fn matches(&self, resource: &Value) -> bool {
         match self {
             Self::All(filters) => filters.iter().all(|filter| filter.matches(resource)),

@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::errors::invalid;
+use super::filter::Filter;
+use super::rules::text;
 use super::scope::Scope;
 use super::stamps::{new_resource, now, overlay};
 use super::{State, listing, public_images};
@@ -36,6 +38,8 @@ pub(super) type Outcome = Result<(), OperationFailure>;
 #[derive(Debug)]
 pub(super) struct Operation {
     json: Value,
+    /// Also outside the JSON, since each build searches all operations by it.
+    target_link: String,
     done: CancellationToken,
 }
 
@@ -228,6 +232,7 @@ impl State {
         self.operations.insert(
             &path,
             Operation {
+                target_link: text(&json["targetLink"]).to_owned(),
                 json,
                 done: CancellationToken::new(),
             },
@@ -302,9 +307,14 @@ async fn wait(call: Call) -> Reply {
 async fn list(call: Call) -> Reply {
     let state = &call.shared.world().compute;
     let collection = Scope::of(&call, state)?.collection("operations");
+    let filter = Filter::parse(call.query("filter").unwrap_or_default(), &FILTER_FIELDS);
+    let target = filter
+        .as_ref()
+        .and_then(|filter| filter.pattern_for("targetLink"));
     let operations = state
         .operations
         .under(&collection)
+        .filter(|operation| target.is_none_or(|target| target.is_match(&operation.target_link)))
         .map(|operation| &operation.json);
     listing::list(
         &call,
