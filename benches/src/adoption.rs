@@ -16,7 +16,7 @@ const CARGO: &str = env!("CARGO");
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Only counts the dependencies. The builds take minutes each.
+    /// Only counts the dependencies. The builds, with default and with no features, take minutes.
     #[arg(long)]
     skip_builds: bool,
 }
@@ -47,7 +47,7 @@ pub(crate) async fn run(options: Options) -> Result<Vec<Row>> {
             let count = dependencies(&folder, name).await? as f64;
             let work = format!("Dependencies of {name} with {label} features");
             rows.push(Row::new(work, Figure::new(name, count, Unit::Crates)));
-            if !options.skip_builds {
+            if !options.skip_builds && label != "all" {
                 let mut build = Runs::of(name);
                 let line = format!("{}; target/debug/scratch", cargo(&folder, "build")?);
                 build.push(measure(&line).await?);
