@@ -176,8 +176,8 @@ fn one_line(program: &str) -> String {
 #[cfg(test)]
 mod tests {
     use gcp_comm::{
-        CommunicatorExt, Connector, HostKeys, KeyKind, Login, Patience, PrivateKey, Ssh, Streams,
-        Target,
+        CommunicatorExt, ConnectorExt, HostKeys, KeyKind, Login, Patience, PrivateKey, Ssh,
+        Streams, Target,
     };
     use gcp_emulator::{Emulator, Guest};
 
