@@ -211,8 +211,8 @@ mod tests {
             };
             let whole = launch.input(&script, &start);
             for (missing, code) in [(0, 0), (1, 125), (3, 125)] {
-                let mut input = &whole[..whole.len() - missing];
-                let streams = Streams::new().stdin(&mut input);
+                let input = &whole[..whole.len() - missing];
+                let streams = Streams::new().stdin(input);
                 let exit = guest.execute(&Launch::command(), streams).await.unwrap();
                 assert_eq!(exit.code(), Some(code), "{text:?} without {missing}");
             }

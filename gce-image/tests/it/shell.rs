@@ -22,7 +22,7 @@ async fn a_script_takes_one_command_whose_line_holds_no_variable() {
 
 #[needs_sandbox::needs_sandbox]
 #[tokio::test]
-async fn saving_and_removing_a_script_starts_four_programs() {
+async fn saving_and_removing_a_short_script_starts_two_programs() {
     let emulator = sandbox().await;
     let spy = r#"for name in cat chmod rm wc; do
         printf '#!/bin/sh\necho %s >>/tmp/started\nexec %s "$@"\n' $name "$(command -v $name)" >/tmp/spy
@@ -34,7 +34,7 @@ async fn saving_and_removing_a_script_starts_four_programs() {
         .provision(Shell::inline(["sort /tmp/started"]));
     let run = run(&emulator, config.build().unwrap()).await;
 
-    assert_eq!(run.output(), ["cat", "chmod", "rm", "wc"]);
+    assert_eq!(run.output(), ["chmod", "rm"]);
 }
 
 #[needs_sandbox::needs_sandbox]

@@ -36,7 +36,7 @@ pub(crate) async fn read_image(cloud: &Cloud) -> Result<String> {
 pub(crate) async fn read_image_by(cloud: &Cloud, call: Call<'_>) -> Result<String> {
     let request = ComputeRequest::get("projects/acme/global/images/web");
     let image: Value = call.send(|| request.send(cloud)).await?;
-    Ok(image["name"].as_str().unwrap().to_owned())
+    Ok(image["name"].as_str().unwrap_or_default().to_owned())
 }
 
 /// Gives each of `first` once, in order, and the image from then on.
