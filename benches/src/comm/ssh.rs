@@ -2,7 +2,7 @@
 
 use super::{Options, client};
 use crate::Result;
-use crate::harness::{CLIENT, Race, Row, Runs, Target, sh};
+use crate::harness::{CLIENT, Race, Row, Runs, TOUCH_MEMORY, Target, sh};
 use crate::sshd::{self, HOME, OPENSSH, PACKER, PORT, USER};
 
 pub(super) async fn races(options: &Options) -> Result<Vec<Row>> {
@@ -41,8 +41,7 @@ async fn upload(options: &Options) -> Result<Vec<Row>> {
     let step = format!("source = \"large\"\ndestination = \"{HOME}/large\"");
     let packer = packer("upload", PORT, "file", &step).await?;
     let race = Race {
-        // A virtual machine's first touch of a page costs as much as the upload's own work.
-        reset: format!("rm -rf {HOME}/*; head -c 768M /dev/zero > warm; rm warm"),
+        reset: format!("rm -rf {HOME}/*; {TOUCH_MEMORY}"),
         check: format!("cmp large {HOME}/large"),
         contenders: [
             ("gcp-comm", ours, options.rounds),

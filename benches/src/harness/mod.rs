@@ -17,6 +17,10 @@ use crate::Result;
 /// The start of a shell line that runs our side of a benchmark.
 pub(crate) const CLIENT: &str = "/run/bench/benches client";
 
+/// A shell line to run before work that needs much memory. A virtual machine's first touch of a
+/// page is slow, and the kernel has touched pages in stock only for small work.
+pub(crate) const TOUCH_MEMORY: &str = "head -c 768M /dev/zero > warm; rm warm";
+
 /// Moves to a work folder in memory, so that no disk is measured.
 pub(crate) fn prepare() -> Result<()> {
     tools()?;

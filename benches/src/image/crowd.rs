@@ -7,7 +7,7 @@ use gcp_emulator::Guest;
 use super::site::Site;
 use super::{packer, servers_work};
 use crate::Result;
-use crate::harness::{Figure, Row, Runs, Target, Unit, turns};
+use crate::harness::{Figure, Row, Runs, TOUCH_MEMORY, Target, Unit, sh, turns};
 
 pub(super) const REVISION: u32 = 1;
 
@@ -31,6 +31,7 @@ pub(crate) async fn run(options: Options) -> Result<Vec<Row>> {
     let mut calls = [Vec::new(), Vec::new()];
     for turn in turns([options.rounds.get(); 2]) {
         let (builds, site) = (sizes[turn], Site::start(Guest::Recorder).await?);
+        sh(TOUCH_MEMORY).await?;
         runs[turn].push(site.client(&format!("crowd {builds}")).await?);
         site.expect(builds, &images(builds), 0)?;
         site.expect_steps_sent(REVISION)?;
