@@ -23,6 +23,7 @@ pub(crate) struct Connection {
     timeout: Duration,
     handshake_attempts: Option<u32>,
     has_terminal: bool,
+    is_winrm: bool,
     communicator: Box<dyn Communicator>,
     _local_port: Option<LocalPort>,
 }
@@ -70,6 +71,10 @@ impl Connection {
     /// Whether the caller wants commands run on a pseudo-terminal.
     pub(crate) fn has_terminal(&self) -> bool {
         self.has_terminal
+    }
+
+    pub(crate) fn is_winrm(&self) -> bool {
+        self.is_winrm
     }
 
     /// Closes the connection and waits for another, under the build's connect timeout.
@@ -134,6 +139,7 @@ impl Job {
             timeout: self.config.timeouts.connect(),
             handshake_attempts: access.handshake_attempts,
             has_terminal: access.protocol.has_terminal(),
+            is_winrm: access.protocol.winrm(os).is_some(),
             _local_port: local_port,
         }))
     }

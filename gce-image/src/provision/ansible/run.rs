@@ -20,6 +20,11 @@ const HOST_KEY_CHECKING: &str = "ANSIBLE_HOST_KEY_CHECKING";
 
 impl Ansible {
     pub(super) async fn run(&self, context: &mut StepContext) -> Result<()> {
+        if context.connection.is_winrm() {
+            let message = "Ansible connects by SSH, and this build by WinRM";
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_advice("reach the guest by SSH, or run ansible-playbook in a local step"));
+        }
         if !self.skip_version_check {
             self.check_version().await?;
         }

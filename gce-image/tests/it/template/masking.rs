@@ -1,11 +1,11 @@
 //! What a template's build keeps out of its events and errors.
 
-use gce_image::template::Registry;
+use gce_image::template::{Registry, Restrictions, Template};
 use gce_image::{
     Artifact, PostContext, PostProcessor, Provisioner, Result, Secret, StepContext, async_trait,
 };
 
-use super::support::{build, one_build, template};
+use super::support::{build, one_build, only_the_demo_project, template};
 use crate::support::{recorder, sandbox};
 
 #[needs_sandbox::needs_sandbox]
@@ -124,4 +124,24 @@ async fn a_post_processor_is_given_the_builds_key_masked() {
         lines.len() > 1 && lines[1..].iter().all(|line| *line == "<secret>"),
         "{lines:?}"
     );
+}
+
+#[tokio::test]
+async fn a_tenant_is_not_given_the_builds_private_key() {
+    fn say(settings: &mut gce_image::template::Settings<'_>) -> Option<Say> {
+        Some(Say(settings.required_text("text")?, None))
+    }
+    for kind in ["provisioner", "post-processor"] {
+        let text = r#"text = "${build.SSHPublicKey != ""} ${length(build.SSHPrivateKey)}""#;
+        let folder = one_build("", "", &format!("{kind} \"say\" {{ {text} }}"));
+        let registry = Registry::new()
+            .provisioner("say", say)
+            .post_processor("say", say);
+        let restrictions = Restrictions::new(folder.path(), only_the_demo_project);
+        let template = Template::builder().path(".").restricted(restrictions);
+        let template = template.registry(registry).load().unwrap();
+        let run = build(&recorder().await, &template).await;
+
+        assert_eq!(run.output(), ["true 0"], "{kind}");
+    }
 }

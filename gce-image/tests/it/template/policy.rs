@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use gce_image::template::{Restrictions, Template, Use};
 
 use super::support::{build, load_restricted, one_build, only_the_demo_project, problems};
-use crate::support::{cloud, recorder};
+use crate::support::{cloud, recorder, remains};
 
 #[test]
 fn the_policy_refuses_each_kind_of_use_before_any_call() {
@@ -152,4 +152,28 @@ async fn only_the_template_turns_os_login_on_and_never_the_project() {
             "{in_source}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_post_processor_that_uses_the_builds_facts_meets_the_policy_before_it_runs() {
+    let export = r#"post-processor "googlecompute-export" {
+                      paths = ["gs://other/${build.ID}.tar.gz"]
+                    }"#;
+    let folder = one_build("", "image_name = \"kept\"", export);
+    let emulator = recorder().await;
+    let run = build(&emulator, &load_restricted(&folder).unwrap()).await;
+
+    let said = run.error_text();
+    assert!(
+        said.contains("gs://other/") && said.contains("it is not yours"),
+        "{said}"
+    );
+    assert_eq!(
+        remains(&emulator),
+        ["projects/demo-project/global/images/kept"]
+    );
+    let requests = emulator.requests();
+    let methods = requests.iter().map(|request| request.method());
+    let vms = methods.filter(|method| *method == "compute.instances.insert");
+    assert_eq!(vms.count(), 1);
 }

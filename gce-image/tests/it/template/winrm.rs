@@ -117,6 +117,16 @@ async fn steps_and_post_processors_are_given_the_password_that_was_reset_and_it_
     }
 }
 
+#[tokio::test]
+async fn ansible_says_that_it_needs_ssh() {
+    let step = r#"provisioner "ansible" { playbook_file = "main.pkr.hcl" }"#;
+    let folder = files("", step);
+    let run = build(&recorder().await, &template!(folder).load().unwrap()).await;
+
+    assert_eq!(run.error().kind(), ErrorKind::Unsupported);
+    assert_says(&run.error_text(), &["by SSH, and this build by WinRM"]);
+}
+
 /// An HTTP proxy's URL, and the requests that it has had. Each is led to `vm`.
 async fn proxy_to(vm: (String, u16)) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
