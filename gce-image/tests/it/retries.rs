@@ -1,4 +1,4 @@
-//! How the real Compute client meets Google's failures, against scripted answers.
+//! How a build's calls meet Google's failures, against scripted answers.
 //!
 //! Each build ends when its VM's operation fails for lack of quota, so none needs a guest.
 

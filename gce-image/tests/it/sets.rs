@@ -358,7 +358,7 @@ async fn builds_share_one_token_and_their_connections() {
 
     assert_eq!(tokens.load(Ordering::Relaxed), 1);
     // A connection that is a moment late back in its pool makes room for one more.
-    assert!(connections.load(Ordering::Relaxed) < 3 * of_one);
+    assert!(connections.load(Ordering::Relaxed) < 4 * of_one);
 }
 
 async fn run_one_by_one(cloud: &Cloud, builds: usize) {

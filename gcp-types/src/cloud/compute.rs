@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::call::Call;
+use super::pacer::Lane;
 use super::rest::{answer_to, start, with_json};
 use super::{Cloud, Service};
 use crate::{Error, ErrorKind, Result};
@@ -68,8 +69,8 @@ impl ComputeRequest {
 
     /// One try, for a [`Call`].
     pub async fn send<T: DeserializeOwned>(&self, cloud: &Cloud) -> Result<T, ClientError> {
-        let _turn = match self.method {
-            Method::GET => cloud.0.clients.turn_to_read().await,
+        let _turn = match (&self.method, cloud.0.lane) {
+            (&Method::GET, Lane::Work) => cloud.0.clients.turn_to_read().await,
             _ => None,
         };
         let path = format!("/compute/v1/{}", self.path);

@@ -1,5 +1,7 @@
-use gcp_types::internal::ComputeRequest;
-use gcp_types::{Credentials, ErrorKind};
+use std::time::Duration;
+
+use gcp_types::internal::{ComputeRequest, for_clean_up};
+use gcp_types::{Cloud, Credentials, ErrorKind};
 use http::Method;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -52,24 +54,32 @@ async fn a_post_without_a_body_states_its_length() {
 }
 
 #[tokio::test]
-async fn reads_that_start_together_share_a_few_connections() {
+async fn reads_share_a_few_connections_and_hold_up_neither_writes_nor_clean_up() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     let cloud = cloud_at(&endpoint, Credentials::access_token("t")).await;
     let mut calls = JoinSet::new();
-    let mut call = |method| {
-        let (cloud, request) = (cloud.clone(), ComputeRequest::new(method, PATH));
+    let mut call = |cloud: &Cloud, method, path| {
+        let (cloud, request) = (cloud.clone(), ComputeRequest::new(method, path));
         calls.spawn(async move { request.call::<Value>(&cloud, "calling").await });
     };
-    (0..200).for_each(|_| call(Method::GET));
-    call(Method::POST);
+    (0..200).for_each(|_| call(&cloud, Method::GET, "read"));
+    call(&cloud, Method::POST, "write");
+    call(&for_clean_up(&cloud), Method::GET, "tidy");
 
-    // Nothing is answered, and the write is behind all reads.
-    let (mut connections, mut initials) = (Vec::new(), Vec::new());
-    while initials.len() < 65 {
-        let (mut connection, _) = listener.accept().await.unwrap();
-        initials.push(connection.read_u8().await.unwrap());
-        connections.push(connection);
-    }
-    assert!(initials.contains(&b'P'));
+    // Nothing is answered, so no read gives up its turn before its try times out.
+    let (mut connections, mut starts) = (Vec::new(), Vec::new());
+    let accept_all = async {
+        while starts.len() < 66 {
+            let (mut connection, _) = listener.accept().await.unwrap();
+            let mut start = [0; 20];
+            connection.read_exact(&mut start).await.unwrap();
+            starts.push(String::from_utf8_lossy(&start).into_owned());
+            connections.push(connection);
+        }
+    };
+    let accepted = tokio::time::timeout(Duration::from_secs(45), accept_all).await;
+    accepted.unwrap();
+    let count = |name| starts.iter().filter(|start| start.contains(name)).count();
+    assert_eq!(["/read", "POST", "/tidy"].map(count), [64, 1, 1]);
 }
