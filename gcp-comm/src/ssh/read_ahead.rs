@@ -149,6 +149,21 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn the_buffer_of_a_flood_is_given_back() {
+        let (ours, mut theirs) = tokio::io::duplex(LARGEST_READ);
+        let (mut ours, block) = (ReadAhead::new(Box::new(ours)), vec![0; 2 * LARGEST_READ]);
+        let flood = vec![0; 8 * LARGEST_READ];
+        let sent = async { theirs.write_all(&flood).await.unwrap() };
+        let (stuck, ()) = tokio::join!(timeout(LIMIT, ours.write_all(&block)), sent);
+        stuck.unwrap_err();
+        theirs.write_all(b"!").await.unwrap();
+
+        let mut heard = vec![0; flood.len() + 1];
+        ours.read_exact(&mut heard).await.unwrap();
+        assert!(!ours.backlog.try_reclaim(2 * LARGEST_READ));
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_side_that_only_writes_is_held_back_in_the_end() {
         let (ours, mut theirs) = tokio::io::duplex(LARGEST_READ);
         let (mut ours, block) = (ReadAhead::new(Box::new(ours)), vec![0; 2 * LARGEST_READ]);
