@@ -8,7 +8,7 @@ use super::checkpoint::{self, ImagingRate, Saved};
 use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
-use super::startup::FinishedMark;
+use super::startup::{FinishedMark, LooseEnds};
 use super::{Job, UndoLog};
 
 /// One VM's part of a build.
@@ -34,8 +34,11 @@ impl Job {
     ) -> Result<(Option<Reached>, bool)> {
         let (vm, findings, login) = (attempt.vm, attempt.findings, attempt.login);
         let start = attempt.saved.clone();
-        let (connection, mark) = match start {
-            Some(_) => (Box::pin(self.reach_resumed_guest(vm, login)).await?, None),
+        let (connection, LooseEnds { mark, retirement }) = match start {
+            Some(_) => {
+                let connection = Box::pin(self.reach_resumed_guest(vm, login)).await?;
+                (connection, LooseEnds::default())
+            }
             None => self.reach_guest(vm, findings, login).await?,
         };
         let Some(connection) = connection else {
@@ -58,6 +61,7 @@ impl Job {
         self.run_steps(done..self.config.steps.len(), &mut context, findings)
             .await?;
 
+        self.warn_if_not_retired(retirement).await;
         if !context.is_off {
             self.remove_mark(&mut context.connection, mark).await;
             self.leave_guest(&mut context.connection, tidying).await;

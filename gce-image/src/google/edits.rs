@@ -8,7 +8,7 @@ use google_cloud_compute_v1::model;
 use serde_json::json;
 
 use super::change::Change;
-use super::{Compute, Mutation};
+use super::{Begun, Compute, Mutation};
 use crate::Resource;
 
 /// How often a change is tried when another gets in between the read and the write.
@@ -82,11 +82,11 @@ impl Compute {
         vm: &Resource,
         key: &str,
         value: &str,
-    ) -> Result<()> {
+    ) -> Result<Begun> {
         let edit =
             |items: &mut BTreeMap<_, _>| drop(items.insert(key.to_owned(), value.to_owned()));
-        let mut mutation = Mutation::new(vm, self.metadata_change(vm, edit).await?);
-        self.start(&mut mutation).await.map(drop)
+        let change = self.metadata_change(vm, edit).await?;
+        self.begin(Mutation::new(vm, change)).await
     }
 
     async fn metadata_change(

@@ -31,7 +31,7 @@ pub(crate) use history::Interruption;
 pub(crate) use images::FoundImage;
 pub(crate) use inventory::{Inventory, Item, linked_resource};
 pub(crate) use lookups::VmState;
-pub(crate) use mutation::{Mutation, Progress};
+pub(crate) use mutation::{Begun, Mutation, Progress};
 pub(crate) use removal::{Removal, Sighting};
 pub(crate) use shape::Shape;
 pub(crate) use storage::{Object, Upload, upload_text};

@@ -46,6 +46,13 @@ pub(crate) enum Progress {
     Ended,
 }
 
+/// An operation that nobody waits for.
+#[derive(Debug)]
+pub(crate) struct Begun {
+    path: String,
+    action: String,
+}
+
 impl Mutation {
     pub(crate) fn insert(resource: &Resource, body: Value) -> Result<Self> {
         let shape = match resource.kind() {
@@ -184,10 +191,7 @@ impl Compute {
                 // Under load `wait` may return at once.
                 (Progress::Running(_), _) => pacing.pause().await?,
                 (_, Some(name)) => mutation.progress = Progress::Running(name),
-                (_, None) => {
-                    let error = Error::new(ErrorKind::Other, "the answer names no operation");
-                    return Err(error.with_unknown_outcome().context(mutation.action()));
-                }
+                (_, None) => return Err(no_operation(mutation)),
             }
         };
         mutation.progress = Progress::Ended;
@@ -198,7 +202,24 @@ impl Compute {
         failure.map_or(Ok(()), |error| Err(error.context(mutation.action())))
     }
 
-    pub(super) async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {
+    /// Returns as soon as Google has accepted the change.
+    pub(super) async fn begin(&self, mut mutation: Mutation) -> Result<Begun> {
+        let operation = self.start(&mut mutation).await?;
+        let name = operation.name.ok_or_else(|| no_operation(&mutation))?;
+        Ok(Begun {
+            path: operation_path(&mutation, &name),
+            action: mutation.action(),
+        })
+    }
+
+    /// It does not wait, and takes an operation that it cannot read for one that has not failed.
+    pub(crate) async fn failure_so_far(&self, begun: &Begun) -> Option<Error> {
+        let read = ComputeRequest::get(&begun.path);
+        let operation = read.call(&self.cloud, &begun.action).await.ok()?;
+        failure_of(&operation).map(|error| error.context(&begun.action))
+    }
+
+    async fn start(&self, mutation: &mut Mutation) -> Result<Operation> {
         let before = std::mem::replace(&mut mutation.progress, Progress::Unanswered);
         let sending = Sending {
             mutation,
@@ -233,13 +254,21 @@ impl Compute {
     }
 
     async fn wait_for(&self, mutation: &Mutation, operation: &str) -> Result<Operation> {
-        let operations = operations_beside(&mutation.target);
-        let path = format!("{operations}/{}/wait", escaped(operation));
+        let path = format!("{}/wait", operation_path(mutation, operation));
         let request = ComputeRequest::new(Method::POST, path);
         let action = format!("{}: waiting for {operation}", mutation.action());
         let call = Call::new(&self.cloud, action).attempt_timeout(LONG_POLL);
         call.send(|| request.send(&self.cloud)).await
     }
+}
+
+fn operation_path(mutation: &Mutation, name: &str) -> String {
+    format!("{}/{}", operations_beside(&mutation.target), escaped(name))
+}
+
+fn no_operation(mutation: &Mutation) -> Error {
+    let error = Error::new(ErrorKind::Other, "the answer names no operation");
+    error.with_unknown_outcome().context(mutation.action())
 }
 
 /// Puts the progress back if no request left, as when a build is cancelled in the rate limit's

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 use self::follow::Follower;
 use self::log::{Destination, Log};
-pub(super) use self::rerun::FinishedMark;
+pub(super) use self::rerun::{FinishedMark, LooseEnds};
 use self::wrapper::{RETIRED, Wrapper};
 use super::blueprint::Metadata;
 use super::launch::RunningVm;
@@ -79,7 +79,7 @@ impl Job {
         vm: &RunningVm,
         findings: &Findings,
         login: &GuestLogin,
-    ) -> Result<(Option<Connection>, Option<FinishedMark>)> {
+    ) -> Result<(Option<Connection>, LooseEnds)> {
         self.enter(Phase::Connect);
         let wrapper = self.wrapper(findings);
         // The keys do not wait for the script, which may itself be waiting for one of their users.
@@ -98,7 +98,7 @@ impl Job {
             }
         };
         let Some(wrapper) = wrapper else {
-            return Ok((connect.await?, None));
+            return Ok((connect.await?, LooseEnds::default()));
         };
         self.prevent_rerun(&vm.resource, &wrapper, connect).await
     }

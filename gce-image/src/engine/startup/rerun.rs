@@ -6,7 +6,16 @@ use gcp_types::{Error, ErrorKind, Result};
 use super::CHORE_LIMIT;
 use super::wrapper::{RETIRED, Wrapper};
 use crate::engine::{Chore, Connection, Job};
+use crate::google::Begun;
 use crate::{Resource, StartupScript};
+
+/// What the build has to come back to after its last step.
+#[derive(Debug, Default)]
+pub(in crate::engine) struct LooseEnds {
+    pub(in crate::engine) mark: Option<FinishedMark>,
+    /// The change of metadata, if it was not awaited.
+    pub(in crate::engine) retirement: Option<Begun>,
+}
 
 /// A file in the guest that keeps the script from running again. It must not reach the image.
 #[derive(Debug)]
@@ -29,7 +38,7 @@ impl Job {
         vm: &Resource,
         wrapper: &Wrapper,
         connect: impl Future<Output = Result<Option<Connection>>>,
-    ) -> Result<(Option<Connection>, Option<FinishedMark>)> {
+    ) -> Result<(Option<Connection>, LooseEnds)> {
         let retire = Box::pin(self.retire_script(vm, wrapper));
         let (retirement, connection) = tokio::join!(retire, connect);
         match (retirement, connection?) {
@@ -40,23 +49,39 @@ impl Job {
             }
             (Err(error), Some(connection)) => {
                 let mark = self.leave_mark(&connection, wrapper, &error).await;
-                Ok((Some(connection), mark))
+                let retirement = None;
+                Ok((Some(connection), LooseEnds { mark, retirement }))
             }
-            (_, connection) => Ok((connection, None)),
+            (retirement, connection) => {
+                let (mark, retirement) = (None, retirement.ok().flatten());
+                Ok((connection, LooseEnds { mark, retirement }))
+            }
         }
     }
 
-    async fn retire_script(&self, vm: &Resource, wrapper: &Wrapper) -> Result<()> {
+    async fn retire_script(&self, vm: &Resource, wrapper: &Wrapper) -> Result<Option<Begun>> {
         let (key, limit) = (StartupScript::KEY, self.config.timeouts.state());
         // The record holds the script back for the seconds that the operation takes.
         if self.config.checkpoints.is_empty() && self.has_recorded_its_end(vm, wrapper).await {
             match self.compute.begin_to_set_metadata(vm, key, RETIRED).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => {}
-                begun => return begun,
+                begun => return begun.map(Some),
             }
         }
         let retired = |_: Option<&str>| RETIRED.to_owned();
-        self.compute.edit_metadata(vm, key, retired, limit).await
+        self.compute.edit_metadata(vm, key, retired, limit).await?;
+        Ok(None)
+    }
+
+    pub(in crate::engine) async fn warn_if_not_retired(&self, retirement: Option<Begun>) {
+        if let Some(begun) = retirement
+            && let Some(failure) = Box::pin(self.compute.failure_so_far(&begun)).await
+        {
+            self.warn(self.mask.text(&format!(
+                "the startup script ran again if the guest rebooted without curl or wget: {}",
+                failure.message()
+            )));
+        }
     }
 
     async fn has_recorded_its_end(&self, vm: &Resource, wrapper: &Wrapper) -> bool {

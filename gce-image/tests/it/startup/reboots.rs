@@ -86,6 +86,22 @@ async fn with_its_end_on_record_neither_the_steps_nor_the_stop_wait_for_the_meta
     assert_eq!(traces(&emulator, &run.id).await, ["ran"]);
 }
 
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_failed_change_of_the_metadata_is_a_warning_though_nothing_waited_for_it() {
+    let emulator = sandbox().await;
+    let failure = Fault::fail_operation("compute.instances.setMetadata", "INTERNAL_ERROR");
+    emulator.inject(failure).unwrap();
+    let config = config!()
+        .startup_script(StartupScript::text(COUNT))
+        .provision(RebootAndSettle);
+    let run = run(&emulator, config.build().unwrap()).await;
+    run.outcome();
+
+    let warned = run.warnings().concat();
+    assert!(warned.contains("without curl or wget"), "{warned}");
+}
+
 /// Waits until the wrapper has left the metadata.
 #[derive(Debug)]
 struct AwaitRetirement(Arc<Emulator>);
