@@ -42,8 +42,8 @@ pub struct Ansible {
     galaxy_command: String,
     galaxy_force_install: bool,
     galaxy_force_with_deps: bool,
-    roles_path: Option<PathBuf>,
-    collections_path: Option<PathBuf>,
+    galaxy_roles_path: Option<PathBuf>,
+    galaxy_collections_path: Option<PathBuf>,
     skip_version_check: bool,
 }
 
@@ -71,8 +71,8 @@ impl Ansible {
             galaxy_command: "ansible-galaxy".into(),
             galaxy_force_install: false,
             galaxy_force_with_deps: false,
-            roles_path: None,
-            collections_path: None,
+            galaxy_roles_path: None,
+            galaxy_collections_path: None,
             skip_version_check: false,
         }
     }
@@ -227,14 +227,14 @@ impl Ansible {
     }
 
     /// Where Galaxy installs roles. Ansible must be set up to look there.
-    pub fn roles_path(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.roles_path = Some(folder.into());
+    pub fn galaxy_roles_path(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.galaxy_roles_path = Some(folder.into());
         self
     }
 
     /// Where Galaxy installs collections. Ansible must be set up to look there.
-    pub fn collections_path(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.collections_path = Some(folder.into());
+    pub fn galaxy_collections_path(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.galaxy_collections_path = Some(folder.into());
         self
     }
 

@@ -100,8 +100,8 @@ impl Ansible {
             command.args(self.galaxy_force_install.then_some("-f"));
             command.args(self.galaxy_force_with_deps.then_some("--force-with-deps"));
             let folder = match content {
-                Content::Roles => &self.roles_path,
-                Content::Collections => &self.collections_path,
+                Content::Roles => &self.galaxy_roles_path,
+                Content::Collections => &self.galaxy_collections_path,
             };
             if let Some(folder) = folder {
                 command.arg("-p").arg(self.surroundings.locate(folder)?);

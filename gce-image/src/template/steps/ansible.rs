@@ -87,11 +87,11 @@ pub(crate) fn decode(
             Settings::flag,
             Ansible::galaxy_force_with_deps,
         )
-        .set("roles_path", Settings::path, Ansible::roles_path)
+        .set("roles_path", Settings::path, Ansible::galaxy_roles_path)
         .set(
             "collections_path",
             Settings::path,
-            Ansible::collections_path,
+            Ansible::galaxy_collections_path,
         );
     let step = read_inventory(reading).step;
     warn_of_idle_settings(settings);

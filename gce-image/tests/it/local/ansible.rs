@@ -102,7 +102,7 @@ async fn galaxy_installs_roles_and_collections_first() {
     let step = step(folder.path())
         .galaxy_file("r.yml")
         .galaxy_force_install(true)
-        .roles_path("roles");
+        .galaxy_roles_path("roles");
     run_alone(step).await.outcome();
     let arguments = std::fs::read_to_string(folder.path().join("arguments")).unwrap();
     let arguments = arguments.replace(folder.path().to_str().unwrap(), ".");
