@@ -1,9 +1,19 @@
-//! Makes each Rust sample in the README and under `docs/` a doctest.
+//! Makes each Rust sample in a README or under `docs/` a doctest.
 
 #[cfg(doctest)]
 mod pages {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../gcp-types/README.md")]
+    mod gcp_types_readme {}
+    #[doc = include_str!("../gcp-comm/README.md")]
+    mod gcp_comm_readme {}
+    #[doc = include_str!("../gce-image/README.md")]
+    mod gce_image_readme {}
+    #[doc = include_str!("../gke-nodepool/README.md")]
+    mod gke_nodepool_readme {}
+    #[doc = include_str!("../gcp-emulator/README.md")]
+    mod gcp_emulator_readme {}
     #[doc = include_str!("../docs/access.md")]
     mod access {}
     #[doc = include_str!("../docs/build-sets.md")]

@@ -37,6 +37,7 @@
 //! - Secrets that a step declares are masked in every event and error.
 //!
 //! Implement [`Provisioner`] for a step of your own.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod cache;
 mod config;
@@ -52,51 +53,49 @@ mod sweep;
 #[cfg(feature = "template")]
 pub mod template;
 
-pub use cache::{Cache, CacheBuilder, CacheMiss, Inputs, Reuse};
-pub use cache::{Prune, PruneBuilder, PruneReport, PrunedCheckpoint};
+pub use cache::{
+    Cache, CacheBuilder, CacheMiss, Inputs, Prune, PruneBuilder, PruneReport, PrunedCheckpoint,
+    Reuse,
+};
 pub use config::{
     Access, AccessBuilder, Architecture, BootDisk, BootDiskBuilder, ConfidentialVm, DiskInterface,
-    DiskMode, DiskType, ExistingDisk, ExistingDiskBuilder, ExtraDisk, HostMaintenance, ImageConfig,
-    ImageConfigBuilder, ImageOptions, ImageOptionsBuilder, Machine, MachineBuilder, Network,
-    NetworkBuilder, NewDisk, NewDiskBuilder, NicType, Provisioning, Reservation, Scheduling,
-    SchedulingBuilder, ScratchDisk, ScratchDiskBuilder, SecureBootKeys, SecureBootKeysBuilder,
-    ServiceAccount, ShieldedVm, ShieldedVmBuilder, Source, StartupScript, TerminationAction,
-    Timeouts, TimeoutsBuilder,
+    DiskMode, DiskType, ExistingDisk, ExistingDiskBuilder, ExtraDisk, HostKeyCheck,
+    HostMaintenance, IapOptions, IapOptionsBuilder, ImageConfig, ImageConfigBuilder, ImageOptions,
+    ImageOptionsBuilder, Machine, MachineBuilder, Network, NetworkBuilder, NewDisk, NewDiskBuilder,
+    NicType, OsLogin, OsLoginBuilder, OsLoginUser, Protocol, Provisioning, Reservation, Route,
+    Scheduling, SchedulingBuilder, ScratchDisk, ScratchDiskBuilder, SecureBootKeys,
+    SecureBootKeysBuilder, ServiceAccount, ShieldedVm, ShieldedVmBuilder, Source, StartupScript,
+    TerminationAction, Timeouts, TimeoutsBuilder, Verify, VerifyBuilder,
 };
-pub use config::{HostKeyCheck, IapOptions, IapOptionsBuilder, Protocol, Route};
-pub use config::{OsLogin, OsLoginBuilder, OsLoginUser};
-pub use config::{Verify, VerifyBuilder};
-pub use engine::{Build, BuildError, DryRun, Event, Leftover, Outcome, PlannedRequest};
-pub use engine::{Phase, PhaseTime, StepDigest};
+pub use engine::{
+    Build, BuildError, DryRun, Event, Leftover, Outcome, Phase, PhaseTime, PlannedRequest,
+    StepDigest,
+};
 pub use family::{
     FamilyAction, FamilyChange, FamilyPlan, FamilyRollback, FamilyRollbackBuilder, FamilyUpkeep,
     FamilyUpkeepBuilder, ImageCopy, ImageCopyBuilder, ImageShare, ImageShareBuilder, Principal,
     Retire,
 };
 pub use gcp_comm::{
-    Agent, Bastion, Certificate, Challenge, Connector, Dialer, Duplex, HostKeys, KeyKind, Login,
-    PrivateKey, Prompt, PublicKey, Socks5, Socks5Builder, Ssh, SshBuilder, Tcp, TcpBuilder,
-    TransferMethod, Tunnel,
-};
-pub use gcp_comm::{Command, Communicator, CommunicatorExt, Exit, GuestOs, Streams, Target};
-pub use gcp_comm::{
-    HttpProxy, HttpProxyBuilder, ServerTrust, Thumbprint, WinRm, WinRmAuth, WinRmBuilder,
+    Agent, Bastion, Certificate, Challenge, Command, Communicator, CommunicatorExt, Connector,
+    Dialer, Duplex, Exit, GuestOs, HostKeys, HttpProxy, HttpProxyBuilder, KeyKind, Login,
+    PrivateKey, Prompt, PublicKey, ServerTrust, Socks5, Socks5Builder, Ssh, SshBuilder, Streams,
+    Target, Tcp, TcpBuilder, Thumbprint, TransferMethod, Tunnel, WinRm, WinRmAuth, WinRmBuilder,
 };
 pub use gcp_types::{
     Accelerator, AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode,
-    Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, KmsKeyName, Labels, NodeAffinity,
-    ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy, Secret, ServiceAccountEmail,
-    Severity, Zone, async_trait,
+    Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, Input, InvalidValue, KmsKeyName,
+    Labels, NodeAffinity, ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy, Secret,
+    Service, ServiceAccountEmail, Severity, Token, TokenSource, Zone, async_trait,
 };
 pub use post::{
     Artifact, BuildFacts, Export, ExportBuilder, Import, ImportBuilder, Manifest, ManifestBuilder,
     PostContext, PostProcessor, PostSequence,
 };
 pub use provision::{
-    Ansible, AnsibleLocal, File, LocalShell, OutputStream, PowerOff, Provisioner, Reboot, Shell,
-    Step, StepContext, WindowsRestart,
+    Ansible, AnsibleLocal, ExecutionPolicy, File, LocalShell, OutputStream, PowerOff, PowerShell,
+    Provisioner, Reboot, Shell, Step, StepContext, WindowsRestart, WindowsShell,
 };
-pub use provision::{ExecutionPolicy, PowerShell, WindowsShell};
 pub use resource::{Image, Resource, ResourceKind};
 pub use set::{BuildSet, BuildSetBuilder, SetEvent, SetReport};
 pub use sweep::{Sweep, SweepBuilder, SweepReport, SweepStatus, SweptResource};

@@ -38,6 +38,7 @@
 //! - `winrm`: the `WinRm` connector for Windows guests, over HTTP or HTTPS with NTLM or Basic.
 //! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
 //! - `conformance`: a suite that any communicator can be run through.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(any(feature = "ssh", feature = "winrm"))]
 mod callback;
@@ -69,8 +70,10 @@ pub use gcp_types::{Cloud, Credentials};
 pub use command::Command;
 pub use communicator::{Communicator, CommunicatorExt};
 pub use connect::{Connector, ConnectorExt, Patience, PatienceBuilder};
-pub use dial::{Dialer, Duplex, LocalPort, Socks5, Socks5Builder, Tcp, TcpBuilder, Tunnel};
-pub use dial::{HttpProxy, HttpProxyBuilder};
+pub use dial::{
+    Dialer, Duplex, HttpProxy, HttpProxyBuilder, LocalPort, Socks5, Socks5Builder, Tcp, TcpBuilder,
+    Tunnel,
+};
 #[cfg(feature = "iap")]
 pub use dial::{Iap, IapBuilder, IapHosts};
 pub use guest_os::GuestOs;

@@ -27,6 +27,7 @@
 //! |---|---|
 //! | `wait` | `RetryPolicy`, `CancelHandle` and `Events`, on tokio |
 //! | `cloud` | `Cloud`, `Credentials` and `RateLimit`, and all of `wait` |
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(feature = "cloud")]
 mod cloud;

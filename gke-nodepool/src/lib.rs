@@ -39,6 +39,7 @@
 //! # Ok(())
 //! # }
 //! ```
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod apply;
 mod concurrent;
@@ -63,8 +64,8 @@ mod tenant;
 pub use gcp_types::{
     AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics,
     Error, ErrorKind, GoDuration, Input, InvalidValue, KmsKeyName, Labels, Location, NodeAffinity,
-    ProjectId, Region, ResourceName, Result, RetryPolicy, Service, ServiceAccountEmail, Severity,
-    Token, TokenSource, Zone, async_trait,
+    ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy, Secret, Service,
+    ServiceAccountEmail, Severity, Token, TokenSource, Zone, async_trait,
 };
 
 pub use apply::{
