@@ -2,6 +2,7 @@
 
 mod access;
 mod checkpoints;
+mod debug;
 mod disks;
 mod image;
 mod inputs;
@@ -66,7 +67,7 @@ use overlay::Overlay;
 use reference::Zones;
 
 /// A checked description of a build. One config can start any number of builds.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ImageConfig {
     pub(crate) project: ProjectId,
     pub(crate) zone: Zone,

@@ -154,3 +154,17 @@ fn what_would_defeat_clean_up_or_mislead_is_refused_without_showing_values() {
     );
     assert!(!problems.to_string().contains("MARKER"));
 }
+
+#[test]
+fn a_masked_value_in_a_script_is_not_in_the_debug_form() {
+    for secret in ["hunter2", "hun\"ter\\2", "hun\tter\r\n  \"hunted\""] {
+        let step = gce_image::Shell::inline([format!("echo {secret} said")]);
+        let config = config!().mask(secret).provision(step).build().unwrap();
+        for shown in [format!("{config:?}"), format!("{config:#?}")] {
+            assert!(
+                shown.contains("<secret> said") && !shown.contains("hun"),
+                "{shown}"
+            );
+        }
+    }
+}
