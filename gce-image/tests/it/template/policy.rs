@@ -158,6 +158,7 @@ async fn only_the_template_turns_os_login_on_and_never_the_project() {
 async fn a_post_processor_that_uses_the_builds_facts_meets_the_policy_before_it_runs() {
     let export = r#"post-processor "googlecompute-export" {
                       paths = ["gs://other/${build.ID}.tar.gz"]
+                      service_account_email = "worker@demo-project.iam.gserviceaccount.com"
                     }"#;
     let folder = one_build("", "image_name = \"kept\"", export);
     let emulator = recorder().await;
