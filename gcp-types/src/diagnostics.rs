@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Input;
+use crate::internal::Validate;
 
 /// Whether a problem stops the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,6 +17,13 @@ pub enum Severity {
     Error,
     /// The work goes on, perhaps not as the author meant.
     Warning,
+}
+
+/// Writes the word that it serialises as.
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// The kind of a problem, for programs.
@@ -42,6 +50,13 @@ pub enum DiagnosticCode {
     Other,
 }
 
+/// Writes the word that it serialises as.
+impl fmt::Display for DiagnosticCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// One problem and its place.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -50,10 +65,17 @@ pub struct Diagnostic {
     message: String,
     #[serde(default)]
     path: String,
+    #[serde(serialize_with = "as_shown")]
     file: Option<PathBuf>,
     line: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     excerpt: Option<String>,
+}
+
+/// Serde refuses a path that is not Unicode, and the whole report with it.
+fn as_shown<S: Serializer>(file: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    let shown = file.as_deref().map(Path::to_string_lossy);
+    shown.serialize(serializer)
 }
 
 impl Diagnostic {
@@ -145,42 +167,6 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// A part of a configuration that can report its own problems.
-pub trait Validate {
-    /// Adds each problem to `problems`, with a path relative to this part.
-    fn validate(&self, problems: &mut Diagnostics);
-}
-
-impl<T> Validate for Input<T> {
-    fn validate(&self, problems: &mut Diagnostics) {
-        if let Err(invalid) = self.as_result() {
-            problems.invalid("", invalid);
-        }
-    }
-}
-
-impl<T: Validate> Validate for Option<T> {
-    fn validate(&self, problems: &mut Diagnostics) {
-        if let Some(value) = self {
-            value.validate(problems);
-        }
-    }
-}
-
-impl<T: Validate> Validate for [T] {
-    fn validate(&self, problems: &mut Diagnostics) {
-        for (index, item) in self.iter().enumerate() {
-            problems.check(&format!("[{index}]"), item);
-        }
-    }
-}
-
-impl<T: Validate> Validate for Vec<T> {
-    fn validate(&self, problems: &mut Diagnostics) {
-        self.as_slice().validate(problems);
-    }
-}
-
 /// Every problem found in a configuration, in the order found.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -229,6 +215,7 @@ impl Diagnostics {
     }
 
     /// Adds the problems of the part at `path`.
+    #[doc(hidden)]
     pub fn check(&mut self, path: &str, part: &(impl Validate + ?Sized)) {
         self.within(path, |problems| part.validate(problems));
     }

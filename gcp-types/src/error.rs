@@ -60,14 +60,43 @@ pub enum ErrorKind {
     Other,
 }
 
+impl ErrorKind {
+    /// Whether the same work may succeed later with nothing changed: `RateLimit`, `Busy`,
+    /// `Unavailable`, `Disconnected`, `Stockout` and `Preempted`.
+    ///
+    /// Look at [`Error::outcome_is_unknown`] too before you repeat a write.
+    pub fn is_transient(self) -> bool {
+        matches!(
+            self,
+            Self::RateLimit
+                | Self::Busy
+                | Self::Unavailable
+                | Self::Disconnected
+                | Self::Stockout
+                | Self::Preempted
+        )
+    }
+}
+
+/// Writes the word that it serialises as.
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// A failure: what was tried, why it failed and, where we know, what to do next.
 ///
 /// Match on [`kind`](Self::kind); the text is for people and may change. An underlying error is
 /// in [`source`](std::error::Error::source), and the alternate form `{:#}` prints it too.
-#[derive(Clone)]
+///
+/// It serialises as `kind`, `message`, `advice`, `reason`, `http_status`, `outcome_is_unknown` and
+/// `diagnostics`, without the underlying error.
+#[derive(Clone, Serialize)]
+#[serde(transparent)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -76,6 +105,7 @@ struct Details {
     http_status: Option<u16>,
     outcome_is_unknown: bool,
     diagnostics: Option<Diagnostics>,
+    #[serde(skip)]
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -92,6 +122,22 @@ impl Error {
             diagnostics: None,
             source: None,
         }))
+    }
+
+    /// Turns any error, or a text, into one of kind `Other`, as in `.map_err(Error::other)?`.
+    ///
+    /// The message is its text with that of its causes. An `Error` stays as it is.
+    pub fn other(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        match cause.into().downcast() {
+            Ok(ours) => *ours,
+            Err(cause) => Self::saying(ErrorKind::Other, &*cause),
+        }
+    }
+
+    fn saying(kind: ErrorKind, cause: &dyn std::error::Error) -> Self {
+        let chain = std::iter::successors(Some(cause), |cause| cause.source());
+        let texts: Vec<_> = chain.map(ToString::to_string).collect();
+        Self::new(kind, texts.join(": "))
     }
 
     /// Puts what was being done, such as `creating VM web-1`, in front of the message.
@@ -239,6 +285,15 @@ impl From<InvalidValue> for Error {
     }
 }
 
+/// Of kind `Io`, unless it only carries an `Error`. Name the file with [`Error::context`].
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        cause
+            .downcast()
+            .unwrap_or_else(|cause| Self::saying(ErrorKind::Io, &cause))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -257,6 +312,59 @@ mod tests {
         assert_eq!(
             format!("{error:?}"),
             "[Io] step 2: cannot open setup.sh: no such file\nhelp: check the path"
+        );
+    }
+
+    #[test]
+    fn foreign_errors_keep_their_words_and_ours_their_kind() {
+        #[derive(Debug, thiserror::Error)]
+        #[error("bad settings")]
+        struct Outer(#[source] std::io::Error);
+        let io = || std::io::Error::other("disk full");
+        let ours = || Error::new(ErrorKind::Quota, "no CPUs");
+
+        for (error, shown) in [
+            (Error::from(io()), "[Io] disk full"),
+            (Error::other(Outer(io())), "[Other] bad settings: disk full"),
+            (Error::other("plain"), "[Other] plain"),
+            (Error::other(ours()), "[Quota] no CPUs"),
+            (std::io::Error::other(ours()).into(), "[Quota] no CPUs"),
+        ] {
+            assert_eq!(format!("{error:?}"), shown);
+        }
+    }
+
+    #[test]
+    fn all_but_the_source_serialises() {
+        let error = Error::new(ErrorKind::RateLimit, "refused")
+            .with_advice("wait")
+            .with_reason("rateLimitExceeded")
+            .with_http_status(403)
+            .with_unknown_outcome()
+            .with_source("a cause");
+        assert_eq!(
+            serde_json::to_value(error).unwrap(),
+            serde_json::json!({
+                "kind": "rate-limit", "message": "refused", "advice": "wait",
+                "reason": "rateLimitExceeded", "http_status": 403, "outcome_is_unknown": true,
+                "diagnostics": null,
+            })
+        );
+
+        let mut problems = Diagnostics::new();
+        problems.invalid("zone", "no such zone");
+        let json = serde_json::to_value(Error::from(problems)).unwrap();
+        assert_eq!(json["diagnostics"][0]["path"], "zone");
+    }
+
+    #[test]
+    fn kinds_and_codes_print_as_they_serialise() {
+        assert_eq!(ErrorKind::InvalidInput.to_string(), "invalid-input");
+        assert_eq!(format!("{:<4}|", ErrorKind::Io), "io  |");
+        assert_eq!(crate::Severity::Warning.to_string(), "warning");
+        assert_eq!(
+            crate::DiagnosticCode::MissingFile.to_string(),
+            "missing-file"
         );
     }
 

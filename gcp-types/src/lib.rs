@@ -25,7 +25,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `wait` | `RetryPolicy`, `CancelHandle` and `Events`, on tokio |
+//! | `wait` | `RetryPolicy`, `CancelHandle` and `async_trait`, on tokio |
 //! | `cloud` | `Cloud`, `Credentials` and `RateLimit`, and all of `wait` |
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -46,14 +46,12 @@ mod wait;
 pub use async_trait::async_trait;
 #[cfg(feature = "cloud")]
 pub use cloud::{Cloud, CloudBuilder, Credentials, RateLimit, Service, Token, TokenSource};
-pub use diagnostics::{Diagnostic, DiagnosticCode, Diagnostics, Severity, Validate};
+pub use diagnostics::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use input::{FromText, Input, InvalidValue};
-pub use names::{
-    KmsKeyName, Location, ProjectId, Region, ResourceLink, ResourceName, ServiceAccountEmail, Zone,
-};
+pub use names::{KmsKeyName, Location, ProjectId, Region, ResourceName, ServiceAccountEmail, Zone};
 pub use values::{
     Accelerator, AffinityOperator, EncryptionKey, GoDuration, Labels, NodeAffinity, Secret,
 };
 #[cfg(feature = "wait")]
-pub use wait::{CancelHandle, Events, RetryPolicy, RetryPolicyBuilder};
+pub use wait::{CancelHandle, RetryPolicy, RetryPolicyBuilder};

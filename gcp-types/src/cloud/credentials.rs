@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::endpoints::Endpoints;
-use super::google_auth::GoogleTokens;
+use super::google_auth::{GoogleTokens, LARGEST_KEY_FILE};
 use super::impersonation::Impersonation;
 use super::tokens::{Authorizer, TokenSource, bearer_header};
-use crate::internal::read_text;
-use crate::{
-    Diagnostics, Error, ErrorKind, Input, ProjectId, Result, Secret, ServiceAccountEmail, Validate,
-};
+use crate::internal::{Validate, read_file_async, read_text};
+use crate::{Diagnostics, Error, ErrorKind, Input, ProjectId, Result, Secret, ServiceAccountEmail};
 
 /// Who calls Google Cloud. Nothing is read or sent until a [`Cloud`](super::Cloud) uses it.
 #[derive(Clone, Debug)]
@@ -38,7 +36,7 @@ impl Credentials {
     }
 
     /// A Google credentials file: a service account key, a user's refresh token or an external
-    /// account.
+    /// account. It may have up to 1 MiB.
     ///
     /// Such a file can name URLs to call and programs to run, so never take one from a tenant.
     pub fn key_file(path: impl Into<PathBuf>) -> Self {
@@ -118,7 +116,7 @@ impl Credentials {
 }
 
 async fn from_key_file(path: &Path, universe: &str) -> Result<GoogleTokens> {
-    let bytes = tokio::fs::read(path)
+    let bytes = read_file_async(path, LARGEST_KEY_FILE)
         .await
         .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot read it: {cause}")))?;
     GoogleTokens::from_json(&read_text(&bytes)?, universe).await

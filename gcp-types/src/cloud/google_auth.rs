@@ -13,7 +13,11 @@ use tokio::sync::Mutex;
 use super::clients::off_the_runtime;
 use super::endpoints::DEFAULT_UNIVERSE;
 use super::tokens::QUOTA_PROJECT_HEADER;
+use crate::internal::file::check_size;
 use crate::{Error, ErrorKind, ProjectId, Result, Secret};
+
+/// Real ones have a few kilobytes.
+pub(super) const LARGEST_KEY_FILE: u64 = 1 << 20;
 
 type Recipe = Arc<dyn Fn() -> Result<Credentials> + Send + Sync>;
 
@@ -28,13 +32,13 @@ pub(super) struct GoogleTokens {
 impl GoogleTokens {
     pub(super) async fn application_default(universe_domain: &str) -> Result<Self> {
         let recipe = || {
-            Builder::default().build().map_err(|cause| {
-                Error::new(
-                    ErrorKind::Unauthenticated,
-                    "cannot load application default credentials",
-                )
-                .with_source(cause)
-            })
+            let failure = || {
+                let message = "cannot load application default credentials";
+                Error::new(ErrorKind::Unauthenticated, message)
+            };
+            measure_default_file().map_err(|cause| failure().with_source(cause))?;
+            let built = Builder::default().build();
+            built.map_err(|cause| failure().with_source(cause))
         };
         Self::new(Arc::new(recipe), universe_domain).await
     }
@@ -112,6 +116,15 @@ impl GoogleTokens {
         );
         Err(Error::new(ErrorKind::Unauthenticated, message)
             .with_advice("set the Cloud's universe_domain, or use other credentials"))
+    }
+}
+
+/// That crate reads the file whole, whatever its size. Other troubles are left for it to report.
+fn measure_default_file() -> Result<(), String> {
+    const VARIABLE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
+    match std::env::var_os(VARIABLE).map(|path| check_size(path, LARGEST_KEY_FILE)) {
+        Some(Err(cause)) => Err(format!("the file in {VARIABLE}: {cause}")),
+        _ => Ok(()),
     }
 }
 

@@ -18,12 +18,14 @@ pub(crate) mod upgrade;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use credentials::Credentials;
 pub use endpoints::Service;
 pub use rate_limit::RateLimit;
 pub use tokens::{Token, TokenSource};
 
+use crate::internal::Validate;
 use crate::{Diagnostics, Input, ProjectId, Result, RetryPolicy, Secret};
 use clients::Clients;
 use endpoints::Endpoints;
@@ -33,8 +35,9 @@ use tokens::Authorizer;
 /// Who calls Google Cloud, at which addresses, and how patiently.
 ///
 /// Make one and clone it: clones are cheap, and share tokens, connections and the [`RateLimit`].
+/// [`with_credentials`](Self::with_credentials) gives a tenant one of its own.
 /// Making one sends nothing. Calls go through the proxy in `HTTPS_PROXY`, unless `NO_PROXY` names
-/// their host.
+/// their host. The manual has more, in the repository's `docs/credentials.md`.
 ///
 /// ```
 /// use gcp_types::{Cloud, Credentials};
@@ -66,7 +69,7 @@ struct Shared {
 
 #[bon::bon]
 impl Cloud {
-    /// Starts a `Cloud` with other than the default settings.
+    /// Settings for a `Cloud`. All are optional, and [`build`](CloudBuilder::build) checks them.
     #[builder(finish_fn(doc {
         /// Checks the settings and reads the key file, if there is one.
     }))]
@@ -106,12 +109,7 @@ impl Cloud {
         let quota_project = quota_project.and_then(|id| problems.take("quota_project", id));
         problems.check("credentials", &credentials);
         problems.check("rate_limit", &rate_limit);
-        if retry.attempt_timeout.is_zero() {
-            problems.invalid(
-                "retry.attempt_timeout",
-                "no call can be answered in no time",
-            );
-        }
+        problems.check("retry", &retry);
         for (path, port) in [
             ("ssh_port", ssh_port),
             ("winrm_http_port", winrm_http_port),
@@ -192,25 +190,18 @@ impl Cloud {
         self.0.winrm_https_port
     }
 
-    /// The same cloud, tokens and connections under another retry policy.
-    #[must_use]
-    pub fn with_retry(&self, retry: RetryPolicy) -> Self {
-        Self(Arc::new(Shared {
-            retry,
-            ..Shared::clone(&self.0)
-        }))
+    /// The same cloud, tokens and connections under another retry policy. Fails if its
+    /// `attempt_timeout` is zero.
+    pub fn with_retry(&self, retry: RetryPolicy) -> Result<Self> {
+        let retry = checked("retry", retry)?;
+        Ok(self.changed(|shared| shared.retry = retry))
     }
 
     /// The same cloud, tokens and connections under a new rate limit, which only the result and
     /// what is made from it share. Fails if the limit is 0.
     pub fn with_rate_limit(&self, limit: RateLimit) -> Result<Self> {
-        let mut problems = Diagnostics::new();
-        problems.check("rate_limit", &limit);
-        let pacer = problems.finish(|| Some(Pacer::new(limit)))?;
-        Ok(Self(Arc::new(Shared {
-            pacer: Some(Arc::new(pacer)),
-            ..Shared::clone(&self.0)
-        })))
+        let pacer = Pacer::new(checked("rate_limit", limit)?);
+        Ok(self.changed(|shared| shared.pacer = Some(Arc::new(pacer))))
     }
 
     /// The same endpoints, retry policy, rate limit and quota project under another identity, as
@@ -218,28 +209,37 @@ impl Cloud {
     ///
     /// Checks the credentials and reads the key file, if there is one.
     pub async fn with_credentials(&self, credentials: Credentials) -> Result<Self> {
-        let mut problems = Diagnostics::new();
-        problems.check("credentials", &credentials);
-        let credentials = problems.finish(|| Some(credentials))?;
-
         let quota_project = self.0.authorizer.quota_project().cloned();
-        let authorizer = credentials
+        let authorizer = checked("credentials", credentials)?
             .into_authorizer(&self.0.endpoints, quota_project)
             .await?;
-        Ok(Self(Arc::new(Shared {
-            authorizer: Arc::new(authorizer),
-            clients: Arc::default(),
-            ..Shared::clone(&self.0)
-        })))
+        Ok(self.changed(|shared| {
+            shared.authorizer = Arc::new(authorizer);
+            shared.clients = Arc::default();
+        }))
     }
+
+    fn changed(&self, change: impl FnOnce(&mut Shared)) -> Self {
+        let mut shared = Shared::clone(&self.0);
+        change(&mut shared);
+        Self(Arc::new(shared))
+    }
+}
+
+fn checked<T: Validate>(path: &str, setting: T) -> Result<T> {
+    let mut problems = Diagnostics::new();
+    problems.check(path, &setting);
+    Ok(problems.finish(|| Some(setting))?)
 }
 
 /// The same cloud, whose calls do not queue behind other work for the rate limit.
 pub fn for_clean_up(cloud: &Cloud) -> Cloud {
-    Cloud(Arc::new(Shared {
-        lane: Lane::CleanUp,
-        ..Shared::clone(&cloud.0)
-    }))
+    cloud.changed(|shared| shared.lane = Lane::CleanUp)
+}
+
+/// The same cloud and retry policy but for its deadline. Zero turns retries off.
+pub fn with_retry_deadline(cloud: &Cloud, deadline: Duration) -> Cloud {
+    cloud.changed(|shared| shared.retry.deadline = deadline)
 }
 
 impl fmt::Debug for Cloud {

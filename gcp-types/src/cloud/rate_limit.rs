@@ -1,4 +1,5 @@
-use crate::{Diagnostics, Validate};
+use crate::Diagnostics;
+use crate::internal::Validate;
 
 /// How many calls all the users of a [`Cloud`](crate::Cloud) may make together.
 ///

@@ -4,7 +4,7 @@
 use google_cloud_gax::error::{Error as ClientError, rpc::Status};
 use http::Method;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST};
-use reqwest::RequestBuilder;
+use reqwest::{RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -45,12 +45,22 @@ pub(super) async fn start(
     method: Method,
     path: &str,
 ) -> Result<RequestBuilder, ClientError> {
+    start_request(cloud, service, &cloud.endpoint(service), method, path).await
+}
+
+/// A request with the cloud's token and quota project, at an endpoint such as a regional one.
+pub async fn start_request(
+    cloud: &Cloud,
+    service: Service,
+    endpoint: &str,
+    method: Method,
+    path: &str,
+) -> Result<RequestBuilder, ClientError> {
     let grant = cloud.0.authorizer.grant().await;
     let headers = grant.and_then(|grant| grant.headers()).map_err(not_sent)?;
     let client = cloud.0.clients.http().await.map_err(not_sent)?;
-    let endpoint = cloud.endpoint(service);
     let request = client.request(method, format!("{endpoint}{path}"));
-    Ok(match service.host_behind(&endpoint) {
+    Ok(match service.host_behind(endpoint) {
         Some(host) => request.headers(headers).header(HOST, host),
         None => request.headers(headers),
     })
@@ -72,16 +82,15 @@ pub(super) fn with_json(
 pub(super) async fn answer_to<T: DeserializeOwned>(
     request: RequestBuilder,
 ) -> Result<T, ClientError> {
-    let body = body_of_success(request).await?;
-    serde_json::from_slice(body.as_ref()).map_err(ClientError::deser)
+    read_answer(request.send().await.map_err(unanswered)?).await
 }
 
-async fn body_of_success(request: RequestBuilder) -> Result<impl AsRef<[u8]>, ClientError> {
-    let mut answer = request.send().await.map_err(unanswered)?;
+/// The JSON of a success, or the refusal.
+pub async fn read_answer<T: DeserializeOwned>(mut answer: Response) -> Result<T, ClientError> {
     let (status, headers) = (answer.status(), std::mem::take(answer.headers_mut()));
-    let body = answer.bytes().await.map_err(ClientError::io)?;
+    let body = answer.bytes().await.map_err(unanswered)?;
     if status.is_success() {
-        return Ok(body);
+        return serde_json::from_slice(&body).map_err(ClientError::deser);
     }
     Err(match Status::try_from(&body) {
         Ok(error) => ClientError::service_with_http_metadata(error, Some(status.as_u16()), None),
@@ -89,7 +98,10 @@ async fn body_of_success(request: RequestBuilder) -> Result<impl AsRef<[u8]>, Cl
     })
 }
 
-pub(super) fn unanswered(cause: reqwest::Error) -> ClientError {
+/// A failure to send a request or to read its answer.
+pub fn unanswered(cause: reqwest::Error) -> ClientError {
+    // An upload's URL is itself a credential.
+    let cause = cause.without_url();
     match cause.is_connect() {
         true => ClientError::connect(cause),
         false => ClientError::io(cause),

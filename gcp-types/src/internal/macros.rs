@@ -118,6 +118,7 @@ macro_rules! __open_enum {
             $($(#[$variant_attribute])* $variant,)+
             /// A word that this release has no variant for. Make one with `From<&str>`, and
             /// compare with [`as_str`](Self::as_str): a newer release may give it a variant.
+            #[non_exhaustive]
             Other(::std::string::String),
         }
 

@@ -1,10 +1,9 @@
 //! Names that are checked once, when they are parsed.
 
-mod link;
+pub(crate) mod link;
 mod place;
 pub(crate) mod rules;
 
-pub use link::ResourceLink;
 pub use place::{Location, Region, Zone};
 
 use crate::internal::checked_string;

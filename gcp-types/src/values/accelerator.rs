@@ -1,4 +1,5 @@
-use crate::{Diagnostics, Input, ResourceLink, ResourceName, Validate};
+use crate::internal::{ResourceLink, Validate};
+use crate::{Diagnostics, Input, ResourceName};
 
 /// GPUs of one type, attached to a VM.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use crate::internal::open_enum;
-use crate::{DiagnosticCode, Diagnostics, Validate};
+use crate::internal::{Validate, open_enum};
+use crate::{DiagnosticCode, Diagnostics};
 
 open_enum! {
     /// Whether a [`NodeAffinity`] seeks or avoids its values.

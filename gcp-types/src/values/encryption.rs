@@ -1,6 +1,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Diagnostics, Input, InvalidValue, KmsKeyName, Secret, Validate};
+use crate::internal::Validate;
+use crate::{Diagnostics, Input, InvalidValue, KmsKeyName, Secret};
 
 /// The key that encrypts a disk or an image.
 #[derive(Clone, Debug)]

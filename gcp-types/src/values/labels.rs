@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::internal::Validate;
 use crate::names::rules::{check_label_key, check_label_value};
-use crate::{DiagnosticCode, Diagnostics, InvalidValue, Validate};
+use crate::{DiagnosticCode, Diagnostics, InvalidValue};
 
 const MAX_LABELS: usize = 64;
 
@@ -97,9 +98,9 @@ impl From<BTreeMap<String, String>> for Labels {
 
 impl IntoIterator for Labels {
     type Item = (String, String);
-    type IntoIter = std::collections::btree_map::IntoIter<String, String>;
+    type IntoIter = std::vec::IntoIter<(String, String)>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        Vec::from_iter(self.0).into_iter()
     }
 }

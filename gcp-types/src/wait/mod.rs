@@ -6,5 +6,4 @@ pub(crate) mod events;
 mod policy;
 
 pub use cancel::CancelHandle;
-pub use events::Events;
 pub use policy::{RetryPolicy, RetryPolicyBuilder};

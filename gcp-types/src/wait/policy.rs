@@ -1,5 +1,8 @@
 use std::time::Duration;
 
+use crate::Diagnostics;
+use crate::internal::Validate;
+
 /// How calls that fail for a passing reason are tried again.
 ///
 /// Pauses double from `first_pause` to `longest_pause`, each shortened at random by up to half so
@@ -46,5 +49,13 @@ impl RetryPolicy {
 impl Default for RetryPolicy {
     fn default() -> Self {
         Self::builder().build()
+    }
+}
+
+impl Validate for RetryPolicy {
+    fn validate(&self, problems: &mut Diagnostics) {
+        if self.attempt_timeout.is_zero() {
+            problems.invalid("attempt_timeout", "no call can be answered in no time");
+        }
     }
 }

@@ -56,6 +56,28 @@ async fn a_key_file_reads_the_same_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn a_key_file_may_have_a_mebibyte_and_no_more() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut text = service_account_key().to_string();
+    text += &" ".repeat((1 << 20) - text.len());
+    std::fs::write(&file, &text).unwrap();
+    let cloud = cloud_at(NOWHERE, Credentials::key_file(file.path())).await;
+
+    std::fs::write(&file, text + " ").unwrap();
+    let endless = cfg!(unix).then(|| std::path::Path::new("/dev/zero"));
+    for path in std::iter::once(file.path()).chain(endless) {
+        let refused = cloud.with_credentials(Credentials::key_file(path)).await;
+        assert_eq!(
+            refused.unwrap_err().message(),
+            format!(
+                "key file {}: cannot read it: it is larger than the limit of 1 MiB",
+                path.display()
+            )
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_bad_key_is_named_with_its_cause_and_never_shown() {
     let cases = [
         (

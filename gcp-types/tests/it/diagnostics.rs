@@ -1,6 +1,7 @@
+use gcp_types::internal::Validate;
 use gcp_types::{
     Accelerator, Diagnostic, DiagnosticCode, Diagnostics, EncryptionKey, Error, ErrorKind, Input,
-    Labels, NodeAffinity, Secret, Severity, Validate, Zone,
+    Labels, NodeAffinity, Secret, Severity, Zone,
 };
 use serde_json::json;
 
@@ -63,6 +64,18 @@ fn a_diagnostic_in_a_file_has_the_documented_text_and_json() {
         json!({"severity": "warning", "code": "unknown-field", "message": "why",
                "path": "spec.x", "file": "pool.yaml", "line": 7})
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_name_that_is_not_unicode_still_serialises() {
+    use std::os::unix::ffi::OsStrExt;
+    let name = std::ffi::OsStr::from_bytes(b"caf\xe9.yaml");
+    let diagnostic = Diagnostic::new(Severity::Error, DiagnosticCode::Syntax, "", "why");
+
+    let json = serde_json::to_value(diagnostic.in_file(name, None)).unwrap();
+
+    assert_eq!(json["file"], "caf\u{fffd}.yaml");
 }
 
 #[test]

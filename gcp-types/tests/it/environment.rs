@@ -50,6 +50,16 @@ async fn default_credentials_come_from_the_named_file() {
     .await;
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn default_credentials_are_not_read_from_an_endless_file() {
+    if is_child() {
+        let error = format!("{:#}", Cloud::from_env().await.unwrap_err());
+        return assert!(error.ends_with("larger than the limit of 1 MiB"), "{error}");
+    }
+    run_again_with(&[("GOOGLE_APPLICATION_CREDENTIALS", "/dev/zero")]).await;
+}
+
 #[tokio::test]
 async fn calls_and_token_requests_go_through_https_proxy() {
     if is_child() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{KeyPair, KeySize};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use gcp_types::internal::{Call, ComputeRequest};
+use gcp_types::internal::{Call, ComputeRequest, with_retry_deadline};
 use gcp_types::{Cloud, Credentials, Result, RetryPolicy, Token, TokenSource};
 use serde_json::{Value, json};
 use wiremock::matchers::path;
@@ -26,7 +26,7 @@ pub(crate) async fn cloud_at(endpoint: &str, credentials: Credentials) -> Cloud 
 }
 
 pub(crate) fn without_retries(cloud: &Cloud) -> Cloud {
-    cloud.with_retry(RetryPolicy::builder().deadline(Duration::ZERO).build())
+    with_retry_deadline(cloud, Duration::ZERO)
 }
 
 pub(crate) async fn read_image(cloud: &Cloud) -> Result<String> {

@@ -1,9 +1,9 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use gcp_types::internal::ResourceLink;
 use gcp_types::{
-    InvalidValue, KmsKeyName, Location, ProjectId, Region, ResourceLink, ResourceName,
-    ServiceAccountEmail, Zone,
+    InvalidValue, KmsKeyName, Location, ProjectId, Region, ResourceName, ServiceAccountEmail, Zone,
 };
 use proptest::prelude::*;
 
@@ -123,6 +123,15 @@ fn a_link_takes_a_project_only_if_it_has_none() {
         placed("projects/host/global/networks/n").project().unwrap(),
         "host"
     );
+}
+
+#[test]
+fn a_refusal_shows_only_the_start_of_a_long_value() {
+    for (length, end) in [(200, ""), (201, "…"), (1_000_000, "…")] {
+        let refusal = "é".repeat(length).parse::<Zone>().unwrap_err().to_string();
+        let shown = format!("\"{}{end}\" is not a valid zone", "é".repeat(200));
+        assert!(refusal.starts_with(&shown), "{refusal}");
+    }
 }
 
 #[test]

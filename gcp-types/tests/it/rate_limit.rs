@@ -18,7 +18,11 @@ const SECOND: Duration = Duration::from_secs(1);
 async fn limited(limit: RateLimit) -> Cloud {
     let cloud = cloud_at("http://127.0.0.1:9", Credentials::access_token("t")).await;
     let retry = RetryPolicy::builder().first_pause(SECOND).build();
-    cloud.with_retry(retry).with_rate_limit(limit).unwrap()
+    cloud
+        .with_retry(retry)
+        .unwrap()
+        .with_rate_limit(limit)
+        .unwrap()
 }
 
 fn too_fast() -> Error {
@@ -61,7 +65,9 @@ impl Log {
 
 fn once(cloud: &Cloud) -> Cloud {
     let retry = RetryPolicy::builder().first_pause(SECOND);
-    cloud.with_retry(retry.deadline(Duration::ZERO).build())
+    cloud
+        .with_retry(retry.deadline(Duration::ZERO).build())
+        .unwrap()
 }
 
 #[tokio::test(start_paused = true)]

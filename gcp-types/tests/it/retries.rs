@@ -161,7 +161,7 @@ async fn a_stalled_try_is_given_up_for_another() {
         .attempt_timeout(Duration::from_millis(300))
         .build();
 
-    let cloud = cloud_for(&server).await.with_retry(impatient);
+    let cloud = cloud_for(&server).await.with_retry(impatient).unwrap();
 
     assert_eq!(read_image(&cloud).await.unwrap(), "web");
 }

@@ -1,4 +1,6 @@
-use gcp_types::{Cloud, Credentials, Service};
+use std::time::Duration;
+
+use gcp_types::{Cloud, Credentials, RetryPolicy, Service};
 
 use crate::google::*;
 
@@ -105,6 +107,25 @@ async fn all_bad_settings_are_reported_together() {
         ]
     );
     assert!(!error.to_string().contains("MARKER"));
+}
+
+#[tokio::test]
+async fn a_policy_that_lets_no_try_end_is_refused_wherever_it_is_set() {
+    let hasty = RetryPolicy::builder()
+        .attempt_timeout(Duration::ZERO)
+        .build();
+    let settings = || Cloud::builder().credentials(Credentials::access_token("t"));
+    let cloud = settings().build().await.unwrap();
+
+    for refused in [
+        cloud.with_retry(hasty.clone()),
+        settings().retry(hasty).build().await,
+    ] {
+        assert_eq!(
+            refused.unwrap_err().message(),
+            "retry.attempt_timeout: no call can be answered in no time"
+        );
+    }
 }
 
 #[tokio::test]
