@@ -14,8 +14,8 @@ use crate::inspect::RequestLog;
 use crate::server::{self, Routes};
 use crate::world::Shared;
 use crate::{
-    BootDelays, Fault, Guest, InjectedFault, Request, Resource, compute, gke, iap, identity, kms,
-    os_login, secrets, storage,
+    BootDelays, Fault, Guest, InjectedFault, Request, Resource, ResourceKind, compute, gke, iap,
+    identity, kms, os_login, secrets, storage,
 };
 
 /// A Compute Engine and a GKE on a loopback port.
@@ -30,7 +30,7 @@ pub struct Emulator {
 #[bon::bon]
 impl Emulator {
     /// Starts an emulator with other than the default settings.
-    #[builder(builder_type = EmulatorBuilder, start_fn = builder, finish_fn(name = start, doc {
+    #[builder(finish_fn(name = start, doc {
         /// Starts serving. Fails if a port is taken, or the chosen guest cannot run here.
     }))]
     pub async fn new(
@@ -113,11 +113,17 @@ impl Emulator {
 
 impl Emulator {
     /// Starts an emulator on free ports, with operations that take no time.
+    ///
+    /// Its [`guest`](Self::guest) is the sandbox where that works. Elsewhere it is the recorder,
+    /// which runs no command.
     pub async fn start() -> Result<Self> {
         Self::builder().start().await
     }
 
     /// A handle that sends every service's calls here, and knows the SSH and WinRM ports.
+    ///
+    /// It has the default retry policy, so a passing failure that never ends is tried for three
+    /// minutes. [`Cloud::with_retry`] shortens that.
     pub fn cloud(&self) -> Cloud {
         self.cloud.clone()
     }
@@ -169,6 +175,15 @@ impl Emulator {
         let world = self.shared.world();
         let keys = self.shared.os_login.resources();
         [world.compute.resources(), world.gke.resources(), keys].concat()
+    }
+
+    /// The names of the [`resources`](Self::resources) of one kind, sorted.
+    pub fn resource_names(&self, kind: ResourceKind) -> Vec<String> {
+        let resources = self.resources();
+        let of_kind = resources.iter().filter(|resource| resource.kind() == kind);
+        let mut names: Vec<_> = of_kind.map(|resource| resource.name().to_owned()).collect();
+        names.sort();
+        names
     }
 }
 

@@ -14,9 +14,22 @@ const ANY_METHOD: &str = "*";
 
 /// Something that goes wrong in calls of one API method. Pass it to [`Emulator::inject`].
 ///
-/// Methods have the names of Google's discovery documents, such as `compute.instances.insert` and
-/// `container.nodePools.update`; `*` stands for every method. A fault strikes the next matching
-/// call, once, unless told otherwise. When several faults match a call, the oldest strikes.
+/// A fault strikes the next matching call, once, unless told otherwise. When several faults match a
+/// call, the oldest strikes.
+///
+/// A method is named `API.COLLECTION.METHOD`, as [`Request::method`](crate::Request::method) shows
+/// it, and `*` stands for all. The repository's `docs/emulator.md` lists them; the usual ones are:
+///
+/// | Collection | Methods |
+/// |---|---|
+/// | `compute.instances` | `get`, `insert`, `stop`, `delete`, `setMetadata`, `getSerialPortOutput` |
+/// | `compute.disks` | `get`, `insert`, `delete` |
+/// | `compute.images` | `get`, `getFromFamily`, `list`, `insert`, `patch`, `deprecate`, `delete` |
+/// | `container.nodePools` | `get`, `list`, `create`, `update`, `setSize`, `setAutoscaling`, `delete` |
+/// | `container.operations` | `get`, `list`, `cancel` |
+///
+/// `gce-image` and `gke-nodepool` try again after a lost reply, a 429, a 403 `rateLimitExceeded` and
+/// any 5xx but 501. So such a fault fails their work only if it outlasts the cloud's retry policy.
 ///
 /// The IAP relay's methods are `iap.connect` and `iap.reconnect`. A call of them is the WebSocket
 /// upgrade, and its answer is the relay's first frame; no session is opened or resumed before that.
@@ -77,7 +90,12 @@ impl Fault {
         Self::new(method, Effect::StallReply)
     }
 
-    /// The call is accepted, and its operation ends with this code, such as `QUOTA_EXCEEDED`.
+    /// The call is accepted, and its operation ends with this code.
+    ///
+    /// Compute shows any code as it is. GKE shows its own form of `QUOTA_EXCEEDED`,
+    /// `PERMISSION_DENIED`, `NOT_FOUND`, `ALREADY_EXISTS`, `FAILED_PRECONDITION`,
+    /// `RESOURCE_EXHAUSTED`, `INTERNAL`, `UNAVAILABLE` and `DEADLINE_EXCEEDED`, and
+    /// `INVALID_ARGUMENT` for a code that it does not know.
     pub fn fail_operation(method: impl Into<String>, code: impl Into<String>) -> Self {
         Self::new(method, Effect::FailOperation { code: code.into() })
     }
@@ -97,6 +115,7 @@ impl Fault {
 
     /// The IAP relay upgrades the connection, and closes it with this code, such as 4033, in place
     /// of its first frame.
+    #[doc(hidden)]
     pub fn close(method: impl Into<String>, code: u16) -> Self {
         Self::new(method, Effect::Close { code })
     }
@@ -124,7 +143,7 @@ impl Fault {
         self
     }
 
-    /// Sets the message of the refusal, of the failed operation or of the Close.
+    /// Sets the message of a refusal or a failed operation. Other faults have none.
     pub fn message(mut self, message: impl Into<String>) -> Self {
         self.message = Some(message.into());
         self
@@ -134,6 +153,13 @@ impl Fault {
         matches!(
             self.effect,
             Effect::FailOperation { .. } | Effect::StallOperation
+        )
+    }
+
+    fn can_say_something(&self) -> bool {
+        matches!(
+            self.effect,
+            Effect::Refuse { .. } | Effect::FailOperation { .. } | Effect::Close { .. }
         )
     }
 
@@ -162,6 +188,8 @@ impl Fault {
             Some("only iap.connect and iap.reconnect have close codes")
         } else if matches!(self.effect, Effect::Close { code: ..1000 | 5000.. }) {
             Some("a close code must be from 1000 to 4999")
+        } else if self.message.is_some() && !self.can_say_something() {
+            Some("a stall or a lost reply shows no message")
         } else if self.nth == 0 {
             Some("calls are counted from 1")
         } else if matches!(self.effect, Effect::Refuse { status: ..400 | 600.., .. }) {

@@ -124,6 +124,7 @@ impl RequestLog {
 #[non_exhaustive]
 pub enum ResourceKind {
     /// A Compute Engine VM.
+    #[doc(alias = "Vm")]
     Instance,
     /// A persistent disk.
     Disk,
@@ -169,7 +170,7 @@ impl Resource {
     }
 
     /// The resource as the API gives it.
-    pub fn json(&self) -> &Value {
+    pub fn as_json(&self) -> &Value {
         &self.json
     }
 }

@@ -111,6 +111,7 @@ async fn get_version(call: Call) -> Reply {
 impl Emulator {
     /// Adds a Cloud KMS key for a purpose such as `ENCRYPT_DECRYPT`, with an enabled version 1.
     /// From then on, its key ring has only the keys that were seeded.
+    #[doc(hidden)]
     pub fn add_kms_key(&self, name: &str, purpose: &str) -> Result<()> {
         let purpose = one_of("key purpose", &PURPOSES, purpose)?;
         self.edit_kms_key(name, |key, _| key.purpose = purpose)
@@ -118,6 +119,7 @@ impl Emulator {
 
     /// Puts a version of a KMS key in a state such as `DISABLED`, and adds either if need be. A
     /// name without a version stands for version 1, which is the primary.
+    #[doc(hidden)]
     pub fn set_kms_key_state(&self, name: &str, state: &str) -> Result<()> {
         let state = one_of("key state", &STATES, state)?;
         self.edit_kms_key(name, |key, version| {

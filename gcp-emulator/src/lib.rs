@@ -20,9 +20,30 @@
 //! assert_eq!(emulator.requests().len(), 2);
 //! # Ok(()) }
 //! ```
+//!
+//! # What exists at the start
+//!
+//! - The project `demo-project`, with the cluster `demo` in `us-central1-a`, which has no pools.
+//! - The zones of 34 regions, with the common machine and accelerator types.
+//! - The public image projects, with families such as `debian-12`, `ubuntu-2404-lts-amd64`,
+//!   `rocky-linux-9`, `cos-stable` and `windows-2022`.
+//!
+//! Any token may do anything, and [`Emulator::add_token`] only says whose it is. To deny a project,
+//! inject `Fault::refuse("*", 403, "forbidden").path_containing("projects/shop/").always()`.
+//!
+//! # Whether commands really run
+//!
+//! By default that depends on the machine. Where the [sandbox](Guest::Sandbox) does not work, the
+//! [recorder](Guest::Recorder) takes its place, and **every command succeeds without running**. A
+//! test that depends on what a command does should start with
+//! `Emulator::builder().guest(Guest::Sandbox)`, which fails there.
+//!
+//! The manual has more, in the repository's `docs/emulator.md` and `docs/guests.md`.
+
+// First, so that rustdoc shows `start` and `cloud` above the other modules' methods.
+mod emulator;
 
 mod compute;
-mod emulator;
 mod fault;
 mod gke;
 mod grpc;
@@ -41,8 +62,11 @@ mod world;
 pub use compute::Policy;
 pub use emulator::{Emulator, EmulatorBuilder};
 pub use fault::{Fault, InjectedFault};
+pub use gcp_types::{Cloud, Error, ErrorKind, Result};
+#[doc(hidden)]
 pub use gke::{BusyMessage, ClusterOperation};
 pub use guest::{BootDelays, Guest, GuestActivity, GuestCommand, GuestUpload};
+#[doc(hidden)]
 pub use iap::LinkDrop;
 pub use inspect::{Request, Resource, ResourceKind};
 

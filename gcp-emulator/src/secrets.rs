@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use gcp_types::{InvalidValue, ProjectId, Result};
 use serde_json::json;
 
 use crate::Emulator;
@@ -19,19 +20,43 @@ pub(crate) struct State {
 }
 
 impl Emulator {
-    /// Adds a version to the secret `projects/P/secrets/S`, and gives its number.
-    pub fn add_secret_version(&self, secret: &str, payload: impl Into<Vec<u8>>) -> usize {
+    /// Adds a version to the secret `projects/P/secrets/S`, and gives its number. Fails if the
+    /// name has another form.
+    pub fn add_secret_version(&self, secret: &str, payload: impl Into<Vec<u8>>) -> Result<usize> {
+        check_name("secret name", secret, "projects/P/secrets/S")?;
         let secrets = &mut self.shared.world().secrets.secrets;
         let versions = secrets.entry(secret.to_owned()).or_default();
         versions.push(payload.into());
-        versions.len()
+        Ok(versions.len())
     }
 
-    /// Sets what `projects/P/locations/L/parameters/N/versions/V` renders as.
-    pub fn add_parameter_version(&self, version: &str, payload: &str) {
+    /// Sets what `projects/P/locations/L/parameters/N/versions/V` renders as. Fails if the name has
+    /// another form.
+    pub fn add_parameter_version(&self, version: &str, payload: &str) -> Result<()> {
+        let form = "projects/P/locations/L/parameters/N/versions/V";
+        check_name("parameter version", version, form)?;
         let parameters = &mut self.shared.world().secrets.parameters;
         parameters.insert(version.to_owned(), payload.to_owned());
+        Ok(())
     }
+}
+
+/// In `form`, `P` stands for a project and any other capital for an id.
+fn check_name(what: &str, name: &str, form: &str) -> Result<(), InvalidValue> {
+    let is_id = |part: &str| {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        !part.is_empty() && part.chars().all(allowed)
+    };
+    let fits = |(part, expected): (&str, &str)| match expected {
+        "P" => part.parse::<ProjectId>().is_ok(),
+        _ if expected.len() == 1 => is_id(part),
+        _ => part == expected,
+    };
+    let (parts, expected) = (name.split('/'), form.split('/'));
+    if parts.clone().count() == expected.clone().count() && parts.zip(expected).all(fits) {
+        return Ok(());
+    }
+    Err(InvalidValue::new(what, name, format!("expected {form}")))
 }
 
 pub(crate) fn register(routes: &mut Routes) {

@@ -54,6 +54,7 @@ impl Shared {
     }
 }
 
+/// A test that panics must not take the emulator's clean-up down with it.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

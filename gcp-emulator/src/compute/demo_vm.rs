@@ -28,6 +28,7 @@ impl Emulator {
 
     /// Like [`add_windows_vm`](Self::add_windows_vm), with metadata such as `enable-windows-ssh`
     /// or `windows-startup-script-cmd`. It returns when the VM's startup scripts have ended.
+    #[doc(hidden)]
     pub async fn add_windows_vm_with(
         &self,
         name: &str,

@@ -1,6 +1,5 @@
 //! Images and their families.
 
-use gcp_types::{Error, ErrorKind};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -16,7 +15,6 @@ use super::scope::{Scope, last_segment};
 use super::source::Source;
 use super::stamps::{new_resource, overlay, stamp};
 use super::{State, catalog, listing};
-use crate::Emulator;
 use crate::guest::DiskContents;
 use crate::server::{ApiError, Call, Reply, Routes};
 
@@ -24,7 +22,7 @@ use crate::server::{ApiError, Call, Reply, Routes};
 pub(super) struct Image {
     pub(super) json: Value,
     /// `None` while it is being made, and for a blank image.
-    contents: Option<DiskContents>,
+    pub(super) contents: Option<DiskContents>,
     created: Timestamp,
     pub(super) policy: AccessPolicy,
 }
@@ -345,28 +343,5 @@ impl State {
             added.json["creationTimestamp"] = stamp(created).into();
         }
         self.finish_image(&path, None)
-    }
-}
-
-impl Emulator {
-    /// Adds a blank image, which is ready at once, to any project that exists, public ones too.
-    ///
-    /// `image` is an `images.insert` body without a source, such as
-    /// `{"name": "base-1", "family": "base"}`, and may also hold `deprecated` and
-    /// `creationTimestamp`. As at Google, other output-only fields have no effect. Fails if
-    /// `images.insert` would.
-    pub fn add_image(&self, project: &str, image: Value) -> gcp_types::Result<()> {
-        if !image.is_object()
-            || image
-                .get("sourceDisk")
-                .or(image.get("sourceImage"))
-                .or(image.get("rawDisk"))
-                .is_some()
-        {
-            let message = "an image to add must be a JSON object without sourceDisk or sourceImage";
-            return Err(Error::new(ErrorKind::InvalidInput, message));
-        }
-        let state = &mut self.shared.world().compute;
-        Ok(state.add_blank_image(&Scope::global(state, project)?, &image)?)
     }
 }

@@ -42,6 +42,7 @@ mod filter;
 mod groups;
 mod image_edits;
 mod image_iam;
+mod image_seeding;
 mod images;
 mod imaging_rate;
 mod instances;

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::errors::{invalid, not_ready, required, stale_fingerprint};
-pub(super) use crate::json::{items, text};
+pub(super) use crate::json::{int64, items, text};
 use crate::server::{ApiError, Call};
 
 static NAME: Pattern = LazyLock::new(|| Regex::new("^[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?$").ok());
@@ -24,11 +24,6 @@ pub(super) fn fits(pattern: &Pattern, text: &str) -> bool {
         && pattern
             .as_ref()
             .is_some_and(|pattern| pattern.is_match(text))
-}
-
-/// A 64-bit integer, which travels as a string.
-pub(super) fn int64(value: &Value) -> Option<i64> {
-    value.as_str()?.parse().ok()
 }
 
 pub(super) fn check_name<'a>(field: &str, name: &'a Value) -> Result<&'a str, ApiError> {

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde_json::{Map, Value};
 
 use super::errors::invalid;
+use crate::json::int64;
 use crate::server::ApiError;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +46,6 @@ impl Shape {
     }
 
     fn conform(self, field: &str, value: &Value) -> Result<Value, ApiError> {
-        let integer = || value.as_i64().or_else(|| value.as_str()?.parse().ok());
         let conformed = match (self, value) {
             (Self::OutputOnly, _) | (_, Value::Null) => Some(Value::Null),
             (Self::NotEmulated, _) if is_unset(value) => Some(Value::Null),
@@ -55,10 +55,10 @@ impl Shape {
             (Self::Text | Self::Bytes, Value::String(text)) if text.is_empty() => Some(Value::Null),
             (Self::Bytes, Value::String(text)) => is_base64(text).then(|| value.clone()),
             (Self::Text, Value::String(_)) | (Self::Flag, Value::Bool(_)) => Some(value.clone()),
-            (Self::Int32, _) => integer()
+            (Self::Int32, _) => int64(value)
                 .and_then(|n| i32::try_from(n).ok())
                 .map(Value::from),
-            (Self::Int64, _) => integer().map(|n| n.to_string().into()),
+            (Self::Int64, _) => int64(value).map(|n| n.to_string().into()),
             (Self::Word(words), Value::String(word)) if word.ends_with("UNSPECIFIED") => {
                 has_word(words, word).then_some(Value::Null)
             }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use gcp_types::{Error, ErrorKind};
+
 use super::errors::{already_exists, not_found};
+use super::scope::last_segment;
 use crate::server::ApiError;
 
 #[derive(Debug)]
@@ -42,6 +45,30 @@ impl<T> Store<T> {
         self.0
             .iter()
             .map(|(path, resource)| (path.as_str(), resource))
+    }
+
+    /// The `what` that a test means by a name or a path, among those that `counts` admits.
+    pub(super) fn only_one(
+        &self,
+        what: &str,
+        wanted: &str,
+        counts: impl Fn(&T) -> bool,
+    ) -> gcp_types::Result<(&str, &T)> {
+        let mut found = self.iter().filter(|(path, resource)| {
+            counts(resource) && (*path == wanted || last_segment(path) == wanted)
+        });
+        match (found.next(), found.next()) {
+            (Some(only), None) => Ok(only),
+            (None, _) => {
+                let message = format!("there is no {what} named {wanted:?}");
+                Err(Error::new(ErrorKind::NotFound, message))
+            }
+            (Some((path, _)), Some(_)) => {
+                let message = format!("several {what}s are named {wanted:?}");
+                Err(Error::new(ErrorKind::InvalidInput, message)
+                    .with_advice(format!("give a path, such as {path}")))
+            }
+        }
     }
 
     /// The resources whose paths are below `parent`.

@@ -6,10 +6,7 @@ pub(super) use crate::json::{items, text};
 
 /// An int32, or an int64 in its string form.
 pub(super) fn integer(value: &Value) -> i64 {
-    value
-        .as_i64()
-        .or_else(|| text(value).parse().ok())
-        .unwrap_or_default()
+    crate::json::int64(value).unwrap_or_default()
 }
 
 pub(super) fn seconds(duration: &Value) -> f64 {

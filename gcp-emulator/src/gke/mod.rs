@@ -1,5 +1,6 @@
 //! GKE v1 and v1beta1: clusters to read, and node pools with their operations.
 
+mod busy;
 mod cluster;
 mod defaults;
 mod errors;
@@ -20,12 +21,13 @@ mod write_limit;
 
 use std::collections::BTreeMap;
 
+pub use self::busy::{BusyMessage, ClusterOperation};
 use self::cluster::Cluster;
 pub(crate) use self::methods::register;
 use self::operation::Ending;
 use self::path::ClusterPath;
+use self::pool::Pool;
 use self::schema::ExtraFields;
-pub use self::seeding::{BusyMessage, ClusterOperation};
 use crate::inspect::{Resource, ResourceKind};
 use crate::server::ApiError;
 use crate::world::{Shared, World};
@@ -57,6 +59,13 @@ impl State {
             }
         }
         resources
+    }
+
+    /// By its full name.
+    fn find_pool(&self, pool: &str) -> Option<(&Cluster, &Pool)> {
+        let (path, name) = ClusterPath::parse_pool(pool).ok()?;
+        let cluster = self.clusters.get(&path)?;
+        Some((cluster, cluster.pools.get(name)?))
     }
 
     fn cluster(&mut self, path: &ClusterPath) -> Result<&mut Cluster, ApiError> {

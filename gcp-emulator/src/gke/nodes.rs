@@ -67,6 +67,7 @@ impl Emulator {
     ///
     /// # Errors
     /// If the pool is missing, is not in that zone, or has fewer nodes there.
+    #[doc(hidden)]
     pub fn set_running_nodes(&self, pool: &str, zone: &str, nodes: u64) -> Result<()> {
         let (path, name) = ClusterPath::parse_pool(pool)?;
         let world = &mut *self.shared.world();
@@ -89,10 +90,10 @@ impl Emulator {
 
     /// How many of the pool's nodes are up and not being deleted, in each of its zones, or `None`
     /// if there is no such pool.
+    #[doc(hidden)]
     pub fn running_nodes(&self, pool: &str) -> Option<BTreeMap<String, u64>> {
-        let (path, name) = ClusterPath::parse_pool(pool).ok()?;
         let world = self.shared.world();
-        let pool = world.gke.clusters.get(&path)?.pools.get(name)?;
+        let (_, pool) = world.gke.find_pool(pool)?;
         Some(pool.groups.running(&world.compute))
     }
 
@@ -102,6 +103,7 @@ impl Emulator {
     ///
     /// # Errors
     /// If the cluster is missing.
+    #[doc(hidden)]
     pub fn take_fewest_running_nodes(&self, cluster: &str) -> Result<BTreeMap<String, u64>> {
         let world = &mut *self.shared.world();
         let cluster = world.gke.cluster(&ClusterPath::parse(cluster)?)?;

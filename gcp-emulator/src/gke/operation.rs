@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::busy::BusyMessage;
 use super::errors::failed_precondition;
 use super::json::{set, text};
 use super::path::ClusterPath;
 use super::schema;
-use super::seeding::BusyMessage;
 use crate::server::{ApiError, OperationFailure};
 
 pub(super) const SOAKING: &str = "NODE_POOL_SOAKING";

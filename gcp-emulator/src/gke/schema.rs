@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::errors::invalid;
 use super::json::text;
+use crate::json::int64;
 use crate::server::ApiError;
 
 static MESSAGES: LazyLock<BTreeMap<String, BTreeMap<String, Field>>> =
@@ -179,14 +180,15 @@ impl Reader {
     }
 
     fn single(&mut self, kind: &Kind, value: &Value, at: &str) -> Result<Value, ApiError> {
-        let whole = || value.as_i64().or_else(|| text(value).parse().ok());
         let read = match kind {
             Kind::Message(message) => return self.message(message, value, at),
             Kind::Any => Some(value.clone()),
             Kind::Bool => value.as_bool().map(Value::from),
             Kind::String => value.as_str().map(Value::from),
-            Kind::Int32 => whole().and_then(|n| i32::try_from(n).ok()).map(Value::from),
-            Kind::Int64 => whole().map(|n| n.to_string().into()),
+            Kind::Int32 => int64(value)
+                .and_then(|n| i32::try_from(n).ok())
+                .map(Value::from),
+            Kind::Int64 => int64(value).map(|n| n.to_string().into()),
             Kind::Float => value
                 .as_f64()
                 .or_else(|| text(value).parse().ok())

@@ -41,6 +41,7 @@ impl WriteLimit {
 impl Emulator {
     /// From now on, each project may send GKE this many `writes` within any `window`; one more
     /// gets a 429, and is not counted. Google allows 600 a minute. At the start there is no limit.
+    #[doc(hidden)]
     pub fn limit_gke_writes(&self, writes: usize, window: Duration) {
         self.shared.world().gke.write_limit = Some(WriteLimit {
             writes,

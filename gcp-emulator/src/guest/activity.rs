@@ -28,6 +28,7 @@ impl GuestActivity {
     }
 
     /// How many HTTP requests WinRM was sent, counting those of logins and those it refused.
+    #[doc(hidden)]
     pub fn winrm_requests(&self) -> u64 {
         self.winrm_requests
     }

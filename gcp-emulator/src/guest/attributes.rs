@@ -32,6 +32,7 @@ impl Attributes {
     }
 
     /// Takes `attribute NAMESPACE/KEY BASE64` from a sandbox's `curl`, and ignores other lines.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "for the sandbox"))]
     pub(super) fn obey(&self, line: &str) {
         if let Some(request) = line.strip_prefix("attribute ")
             && let Some((path, value)) = request.split_once(' ')

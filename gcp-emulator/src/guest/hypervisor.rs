@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::network::{Address, Network, Ports};
 use super::recorder::Recorders;
-use super::system::{Disk, Platform};
-use super::{BootDelays, Guest, Machine, MachineSpec, lock};
+use super::system::Platform;
+use super::{BootDelays, DiskContents, Guest, Machine, MachineSpec, lock};
 
 pub(crate) struct Hypervisor {
     guest: Guest,
@@ -108,26 +108,4 @@ pub(super) async fn platform(guest: Guest) -> Result<Arc<dyn Platform>> {
             "use the recorder guest, or Linux 5.11 or later with unprivileged user namespaces",
         )
     })
-}
-
-/// The files of a disk or an image. Clones are the same disk, which is freed with the last of them.
-#[derive(Clone)]
-pub(crate) struct DiskContents(pub(super) Arc<dyn Disk>);
-
-impl DiskContents {
-    /// An independent copy, for an image of a disk or a disk from an image.
-    pub(crate) async fn copy(&self) -> Result<Self> {
-        self.0.copy().await.map(Self).map_err(|error| {
-            Error::new(
-                ErrorKind::Io,
-                format!("cannot copy a disk's files: {error}"),
-            )
-        })
-    }
-}
-
-impl fmt::Debug for DiskContents {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DiskContents").finish_non_exhaustive()
-    }
 }

@@ -7,6 +7,7 @@
 mod activity;
 mod agent;
 mod attributes;
+mod disk_contents;
 mod hypervisor;
 mod machine;
 mod metadata;
@@ -22,15 +23,17 @@ mod winrm;
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use gcp_types::{Error, ErrorKind};
 
+use crate::world::lock;
+
 pub(crate) use activity::ActivityLog;
 pub use activity::{GuestActivity, GuestCommand, GuestUpload};
 pub(crate) use attributes::GuestAttribute;
-pub(crate) use hypervisor::{DiskContents, Hypervisor};
+pub(crate) use disk_contents::DiskContents;
+pub(crate) use hypervisor::Hypervisor;
 pub(crate) use machine::{Machine, MachineSpec};
 pub(crate) use metadata::Metadata;
 pub(crate) use network::{Address, Ports};
@@ -44,7 +47,7 @@ pub enum Guest {
     ///
     /// What they write is the VM's disk, and ends up in images made from it. They have no network,
     /// and see neither the host's home folders nor its environment. Every account is user 0, so
-    /// file permissions are not enforced.
+    /// file permissions are not enforced. `sudo` and `reboot` work.
     Sandbox,
     /// Commands are recorded and answered with exit status 0, and uploads are kept. Nothing runs.
     Recorder,
@@ -52,6 +55,7 @@ pub enum Guest {
 
 impl Guest {
     /// The sandbox if it works on this machine, and otherwise the recorder.
+    #[doc(hidden)]
     pub async fn detect() -> Self {
         match hypervisor::platform(Self::Sandbox).await {
             Ok(_) => Self::Sandbox,
@@ -113,9 +117,4 @@ pub struct BootDelays {
     /// counts from the command.
     #[builder(default)]
     power_off: Duration,
-}
-
-/// Every update under these locks is a single step, so a panic elsewhere leaves nothing half done.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -30,6 +30,7 @@ pub(super) trait Disk: Send + Sync {
 }
 
 /// What a system is given by the machine that it boots on.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "for the sandbox"))]
 pub(super) struct Hardware {
     pub(super) host_name: String,
     pub(super) console: SerialPort,
@@ -104,6 +105,7 @@ pub(super) trait Signals: Send + Sync {
 pub(super) enum Exit {
     Status(u32),
     /// The name of the signal, such as `TERM`.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "for the sandbox"))]
     Signal(&'static str),
 }
 

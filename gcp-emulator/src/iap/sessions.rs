@@ -29,6 +29,7 @@ impl Emulator {
     /// Cuts the WebSocket of every IAP tunnel that has one, and gives their number.
     ///
     /// The connections to the VMs stay open, and their clients can resume them for 15 minutes.
+    #[doc(hidden)]
     pub fn drop_iap_links(&self, how: LinkDrop) -> usize {
         let mut dropped = 0;
         for entry in lock(&self.shared.iap.0).values_mut() {
@@ -40,6 +41,7 @@ impl Emulator {
     }
 
     /// How many IAP tunnels exist, with those that have lost their WebSocket and can be resumed.
+    #[doc(hidden)]
     pub fn iap_sessions(&self) -> usize {
         lock(&self.shared.iap.0).len()
     }

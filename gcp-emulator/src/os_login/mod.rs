@@ -124,6 +124,7 @@ fn project(call: &Call) -> Result<Option<String>, ApiError> {
 impl Emulator {
     /// Puts a line of a `.pub` file in the OS Login profile of `account`. Fails if the key is
     /// malformed or the profile is full.
+    #[doc(hidden)]
     pub fn add_login_key(
         &self,
         account: &str,
@@ -140,6 +141,7 @@ impl Emulator {
 
     /// Puts a person's account outside the projects' organisation. Guests then know it by a user
     /// name with `ext_` in front, which OS Login gives only to requests that name a project.
+    #[doc(hidden)]
     pub fn make_account_external(&self, account: &str) -> Result<()> {
         check_account(account)?;
         let profiles = &self.shared.os_login;

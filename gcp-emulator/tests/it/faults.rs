@@ -153,6 +153,7 @@ async fn a_fault_that_could_never_strike_is_an_error() {
     for (fault, flaw) in [
         (Fault::stall("compute.instance.insert"), "no such method"),
         (Fault::stockout("compute.images.get"), "starts no operation"),
+        (Fault::stall("*").message("slow"), "shows no message"),
         (Fault::stall("*").nth(0), "from 1"),
         (Fault::refuse("*", 200, "fine"), "400 to 599"),
     ] {

@@ -10,6 +10,7 @@ mod guest;
 mod iap;
 mod os_login;
 mod peers;
+mod secrets;
 mod server;
 mod storage;
 mod winrm;

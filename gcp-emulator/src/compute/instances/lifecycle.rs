@@ -4,7 +4,6 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use gcp_types::{Error, ErrorKind};
 use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
@@ -260,6 +259,7 @@ impl Emulator {
 
     /// Cuts the power of a running VM, named as for [`preempt`](Self::preempt), as a failure of its
     /// host does. It is not started again.
+    #[doc(hidden)]
     pub async fn fail_host(&self, instance: &str) -> gcp_types::Result<()> {
         let vm = self.running_vm(instance)?;
         Ok(vm
@@ -295,20 +295,8 @@ impl Emulator {
 
     fn running_vm(&self, wanted: &str) -> gcp_types::Result<Vm> {
         let state = &self.shared.world().compute;
-        let mut found = state.instances.iter().filter(|(path, instance)| {
-            instance.status() == "RUNNING" && (*path == wanted || last_segment(path) == wanted)
-        });
-        match (found.next(), found.next()) {
-            (Some((_, instance)), None) => Ok(Vm::of(&self.shared, instance)),
-            (None, _) => Err(Error::new(
-                ErrorKind::NotFound,
-                format!("no VM named {wanted:?} is running"),
-            )),
-            (Some((path, _)), Some(_)) => {
-                let message = format!("several VMs are named {wanted:?}");
-                Err(Error::new(ErrorKind::InvalidInput, message)
-                    .with_advice(format!("give a path, such as {path}")))
-            }
-        }
+        let is_running = |instance: &Instance| instance.status() == "RUNNING";
+        let (_, instance) = state.instances.only_one("running VM", wanted, is_running)?;
+        Ok(Vm::of(&self.shared, instance))
     }
 }

@@ -5,6 +5,7 @@ mod client;
 mod files;
 #[cfg(target_os = "linux")]
 mod host;
+mod image_files;
 mod interop;
 mod recorder;
 mod sandbox;
