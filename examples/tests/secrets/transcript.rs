@@ -3,12 +3,14 @@
 use std::fmt::{Debug, Display};
 use std::sync::Mutex;
 
+use serde::Serialize;
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 static LINES: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static LEARNT: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub(crate) fn start() {
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Scribe)).unwrap();
@@ -19,6 +21,24 @@ pub(crate) fn start() {
 pub(crate) fn note(text: impl Display) {
     let text = text.to_string();
     LINES.lock().unwrap().push(text);
+}
+
+/// Notes every form of it, and of its causes.
+pub(crate) fn note_error(error: &(impl std::error::Error + Serialize)) {
+    let json = serde_json::to_string(error).unwrap();
+    note(format_args!("{error:#} {error:?} {json}"));
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        note(format_args!("{cause} {cause:?}"));
+    }
+}
+
+/// Remembers a secret in which no marker could be planted.
+pub(crate) fn learn(secret: &str) {
+    LEARNT.lock().unwrap().push(secret.to_owned());
+}
+
+pub(crate) fn learnt() -> Vec<String> {
+    LEARNT.lock().unwrap().clone()
 }
 
 /// The lines that hold `secret` as text, in hexadecimal, or as a list of bytes.
