@@ -15,6 +15,10 @@ use crate::{Error, ErrorKind, Result};
 /// Every word arrives exactly as given, unless it was added by a method named `raw`. Arguments
 /// and variables can be seen in the guest's process list, so send secrets on
 /// [stdin](crate::Streams::stdin). `Debug` and errors show the program's name and nothing else.
+///
+/// It runs as the login user. To run as root, make `sudo` the program, as in
+/// `Command::new("sudo").args(["-n", "systemctl", "restart", "nginx"])`. `sudo` drops most
+/// variables, and logs its arguments in the guest.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Command {
     words: Vec<Word>,

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::path::Path;
 
+use crate::capture::Capture;
 use crate::transfer::{file, folder};
 use crate::{
     Command, Exit, GuestOs, Output, Progress, Reader, Result, Streams, Transferred, Writer,
@@ -24,6 +25,10 @@ pub trait Communicator: Debug + Send + Sync {
     ///
     /// Dropping the future asks the guest to kill the command. So does passing its
     /// [`time_limit`](Command::time_limit), which gives [`Timeout`](crate::ErrorKind::Timeout).
+    ///
+    /// A command that [wants a terminal](Command::wants_pty) and cannot have one does not run. That
+    /// gives [`Unsupported`](crate::ErrorKind::Unsupported) or
+    /// [`Permission`](crate::ErrorKind::Permission).
     async fn execute(&self, command: &Command, streams: Streams<'_>) -> Result<Exit>;
 
     /// Writes all of `source` to the file `remote`, and gives it the Unix permissions `mode`.
@@ -124,6 +129,30 @@ pub trait CommunicatorExt: Communicator {
     /// [`execute`](Communicator::execute) has no limit.
     async fn output(&self, command: &Command) -> Result<Output> {
         Output::of(command, self).await
+    }
+
+    /// Writes text or bytes to the file `remote`, as [`upload`](Communicator::upload) does.
+    async fn upload_bytes(
+        &self,
+        content: impl AsRef<[u8]> + Send,
+        remote: &str,
+        mode: u32,
+    ) -> Result<Transferred> {
+        let mut source = content.as_ref();
+        let length = source.len() as u64;
+        self.upload_sized(&mut source, length, remote, mode).await
+    }
+
+    /// Reads the file `remote` into memory.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::ErrorKind::Io) if it passes 16 MiB. [`download`](Communicator::download) has
+    /// no limit.
+    async fn download_bytes(&self, remote: &str) -> Result<Vec<u8>> {
+        let mut content = Capture::instead_of("download");
+        self.download(remote, &mut content).await?;
+        Ok(content.bytes)
     }
 
     /// Copies the file `local` to the file `remote`, with its permissions.

@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use gcp_types::internal::Wait;
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::{Validate, Wait};
 use tokio::time::Instant;
 
 use crate::{CancelHandle, Communicator, Error, ErrorKind, Result, Target, async_trait};
@@ -68,7 +68,7 @@ pub struct Patience {
     #[builder(default)]
     pause_before_connecting: Duration,
     /// Ends the wait early.
-    #[builder(default = CancelHandle::new())]
+    #[builder(name = cancelled_by, default = CancelHandle::new(), with = |cancel: &CancelHandle| cancel.clone())]
     cancel: CancelHandle,
 }
 

@@ -20,16 +20,24 @@
 //! let ssh = Ssh::builder().port(emulator.ssh_port()).build();
 //! let guest = ssh.connect_when_ready(&target, &Patience::default()).await?;
 //!
-//! guest.upload(&mut "hello".as_bytes(), "/tmp/my note", 0o644).await?;
+//! guest.upload_bytes("hello", "/tmp/my note", 0o644).await?;
 //! guest.run(&Command::new("test").args(["-s", "/tmp/my note"])).await?;
-//!
-//! let mut note = Vec::new();
-//! guest.download("/tmp/my note", &mut note).await?;
-//! assert_eq!(note, b"hello");
+//! assert_eq!(guest.download_bytes("/tmp/my note").await?, b"hello");
 //! guest.close().await;
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Where to look
+//!
+//! The manual is the repository's `docs` folder.
+//!
+//! | To | Start at | In the manual |
+//! |---|---|---|
+//! | Run commands | [`Command`], [`CommunicatorExt`] | `communicators.md` |
+//! | Move files and folders | [`CommunicatorExt`], [`Progress`] | `transfers.md` |
+//! | Log in, and wait for a booting guest | [`Target`], [`Login`], [`Patience`] | `ssh.md`, `winrm.md` |
+//! | Go through a proxy, a bastion or IAP | [`Target::via`], [`Dialer`], [`LocalPort`] | `routes.md`, `iap.md` |
 //!
 //! # Features
 //!
@@ -38,16 +46,23 @@
 //! - `winrm`: the `WinRm` connector for Windows guests, over HTTP or HTTPS with NTLM or Basic.
 //! - `iap`: the `Iap` dialer, which reaches VMs through Google's Identity-Aware Proxy.
 //! - `conformance`: a suite that any communicator can be run through.
+//! - `unstable-fuzzing`: for this crate's own fuzz targets. It is no part of the API.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(any(feature = "ssh", feature = "winrm"))]
 mod callback;
+mod capture;
 mod command;
 mod communicator;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod connect;
 mod dial;
+#[cfg(any(feature = "ssh", feature = "winrm"))]
+mod failures;
+#[cfg(feature = "unstable-fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod guest_os;
 mod login;
 mod output;
@@ -63,9 +78,14 @@ mod winrm;
 use gcp_types::internal::home;
 
 pub use async_trait::async_trait;
-pub use gcp_types::{CancelHandle, Error, ErrorKind, Result, Secret};
+pub use gcp_types::{
+    CancelHandle, Diagnostic, DiagnosticCode, Diagnostics, Error, ErrorKind, InvalidValue, Result,
+    Secret, Severity,
+};
 #[cfg(feature = "iap")]
-pub use gcp_types::{Cloud, Credentials};
+pub use gcp_types::{
+    Cloud, CloudBuilder, Credentials, Input, ProjectId, Region, ResourceName, Zone,
+};
 
 pub use command::Command;
 pub use communicator::{Communicator, CommunicatorExt};

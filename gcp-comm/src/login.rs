@@ -1,6 +1,7 @@
 //! Who logs in, and with what.
 
-use gcp_types::{Diagnostics, Secret, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Secret};
 
 #[cfg(feature = "ssh")]
 use crate::ssh::Proofs;
@@ -31,6 +32,11 @@ impl Login {
         }
     }
 
+    /// A user who knows the account's password.
+    pub fn password(user: impl Into<String>, password: impl Into<Secret>) -> Self {
+        Self::new(user).with_password(password)
+    }
+
     /// Sets the account's password.
     ///
     /// Over SSH it also answers a keyboard-interactive server that asks one hidden question
@@ -47,7 +53,7 @@ impl Login {
     }
 
     /// The account's password.
-    pub fn password(&self) -> Option<&Secret> {
+    pub fn password_secret(&self) -> Option<&Secret> {
         self.password.as_ref()
     }
 }

@@ -1,15 +1,12 @@
 //! How a command ended, and what it wrote.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
-use std::{fmt, io};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWrite;
 
+use crate::capture::Capture;
 use crate::{Command, Communicator, Error, ErrorKind, Result, Streams};
 
-const MOST_MIB_KEPT: usize = 16;
 const BYTES_QUOTED_IN_ERRORS: usize = 2048;
 
 /// How a command ended, as the guest reported it.
@@ -80,12 +77,15 @@ impl Output {
         command: &Command,
         guest: &(impl Communicator + ?Sized),
     ) -> Result<Self> {
-        let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
+        let (mut stdout, mut stderr) = (
+            Capture::instead_of("execute"),
+            Capture::instead_of("execute"),
+        );
         let streams = Streams::new().stdout(&mut stdout).stderr(&mut stderr);
         Ok(Self {
             exit: guest.execute(command, streams).await?,
-            stdout: stdout.0,
-            stderr: stderr.0,
+            stdout: stdout.bytes,
+            stderr: stderr.bytes,
         })
     }
 
@@ -103,32 +103,5 @@ impl Output {
             message = format!("{message}: {}", String::from_utf8_lossy(last_words));
         }
         Err(Error::new(ErrorKind::CommandFailed, message))
-    }
-}
-
-/// A buffer that fails rather than grow without end.
-#[derive(Default)]
-struct Capture(Vec<u8>);
-
-impl AsyncWrite for Capture {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        if self.0.len() + bytes.len() > MOST_MIB_KEPT << 20 {
-            let why = format!("it is over {MOST_MIB_KEPT} MiB; stream it with `execute`");
-            return Poll::Ready(Err(io::Error::other(why)));
-        }
-        self.0.extend_from_slice(bytes);
-        Poll::Ready(Ok(bytes.len()))
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
     }
 }

@@ -101,3 +101,17 @@ pub(super) async fn commands_run_side_by_side(subject: &Subject<'_>) -> Result<(
     let outputs = try_join_all(commands.iter().map(|command| subject.guest.run(command))).await?;
     require_equal("the output", outputs.concat().as_str(), "a\nb\nc\nd\n")
 }
+
+/// Running without the terminal that was asked for is the one wrong answer.
+pub(super) async fn a_terminal_is_granted_or_refused(subject: &Subject<'_>) -> Result<()> {
+    let probe = |wanted| subject.shell.succeed_on_a_terminal().pty(wanted);
+    let without = subject.guest.output(&probe(false)).await?;
+    require(!without.exit().success(), "`pty(false)` ran on a terminal")?;
+    match subject.guest.output(&probe(true)).await {
+        Ok(with) => require(with.exit().success(), "`pty(true)` ran without a terminal"),
+        Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Permission) => {
+            Ok(())
+        }
+        Err(error) => Err(error),
+    }
+}

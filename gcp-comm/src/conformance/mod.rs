@@ -47,6 +47,7 @@ const CASES: &[Case] = cases![
     commands::broken_input_is_an_error,
     commands::a_time_limit_ends_the_command,
     commands::commands_run_side_by_side,
+    commands::a_terminal_is_granted_or_refused,
     files::files_of_any_length_go_there_and_back,
     files::odd_names_stay_names,
     files::modes_are_kept,

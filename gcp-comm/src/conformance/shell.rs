@@ -64,6 +64,13 @@ impl Shell {
         )
     }
 
+    pub(super) fn succeed_on_a_terminal(self) -> Command {
+        self.either(
+            Command::raw("test -t 1"),
+            Command::powershell("exit [int][Console]::IsOutputRedirected"),
+        )
+    }
+
     pub(super) fn sleep(self, seconds: u32) -> Command {
         self.either(
             Command::new("sleep").arg(seconds.to_string()),

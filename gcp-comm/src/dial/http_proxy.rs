@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gcp_types::internal::Wait;
-use gcp_types::{Diagnostics, Secret, Validate};
+use gcp_types::internal::{Validate, Wait};
+use gcp_types::{Diagnostics, Secret};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{DIAL_TIMEOUT, Dialer, Duplex, Tcp, address, check_host};

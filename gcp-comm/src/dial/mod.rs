@@ -2,7 +2,7 @@
 
 mod http_proxy;
 #[cfg(feature = "iap")]
-mod iap;
+pub(crate) mod iap;
 mod local_port;
 mod socks5;
 mod tcp;

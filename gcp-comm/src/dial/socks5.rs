@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_types::internal::Wait;
-use gcp_types::{Diagnostics, Secret, Validate};
+use gcp_types::internal::{Validate, Wait};
+use gcp_types::{Diagnostics, Secret};
 use tokio_socks::tcp::Socks5Stream;
 
 use super::{DIAL_TIMEOUT, Dialer, Duplex, Tcp, address, check_host};

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 
 use super::{address, check_host};
-use crate::{Error, ErrorKind, Result};
+use crate::InvalidValue;
 
 /// A loopback port on one side of a route, and the host and port that it leads to on the other.
 ///
@@ -56,13 +57,12 @@ impl Validate for Tunnel {
 }
 
 impl FromStr for Tunnel {
-    type Err = Error;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let invalid = |why: &str| {
-            let message = format!("{text:?} is not a tunnel: {why}");
-            Error::new(ErrorKind::InvalidInput, message)
-                .with_advice("write listenPort:host:port, as in 8080:localhost:80")
+            let rule = format!("{why}; write listenPort:host:port, as in 8080:localhost:80");
+            InvalidValue::new("tunnel", text, rule)
         };
         let number = |digits: &str, least: u16| {
             let port = digits.parse().ok().filter(|port| *port >= least);
@@ -114,8 +114,7 @@ mod tests {
             ("0.0.0.0:80:db:80", "\"0.0.0.0\" is not a port"),
         ] {
             let error = text.parse::<Tunnel>().unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::InvalidInput);
-            assert!(error.message().contains(why), "{error}");
+            assert!(error.to_string().contains(why), "{error}");
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 
 use super::line::Line;
 use super::{Ssh, forwarded};

@@ -9,8 +9,9 @@ use std::time::SystemTime;
 use gcp_types::internal::read_text;
 use russh::keys::ssh_key;
 
+use super::PublicKey;
+use super::key_text::{self, LARGEST_KEY_FILE, read_file};
 use super::public_key::type_and_data;
-use super::{PublicKey, key_text, read_file};
 use crate::{Error, ErrorKind, Result};
 
 const NO_CERTIFICATE: &str = "the text is not an SSH certificate";
@@ -22,10 +23,10 @@ const NO_CERTIFICATE: &str = "the text is not an SSH certificate";
 pub struct Certificate(pub(super) Arc<ssh_key::Certificate>);
 
 impl Certificate {
-    /// Reads a `-cert.pub` file. The path may start with `~`.
+    /// Reads a `-cert.pub` file of up to 1 MiB. The path may start with `~`.
     pub async fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        read_text(&read_file("certificate file", path).await?)
+        read_text(&read_file("certificate file", path, LARGEST_KEY_FILE).await?)
             .and_then(|text| text.parse())
             .map_err(|error| error.context(format!("reading {}", path.display())))
     }

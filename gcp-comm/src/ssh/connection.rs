@@ -42,7 +42,7 @@ impl Communicator for Connection {
         let line = exec::line(&self.session, command)?;
         exec::execute(manner, &self.session, line, streams)
             .await
-            .map_err(|error| error.context(format!("running {}", command.name())))
+            .map_err(|error| command.blame(error))
     }
 
     async fn upload(

@@ -5,7 +5,6 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_types::GoDuration;
 use gcp_types::internal::Wait;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Pty, Sig};
@@ -13,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::report::Report;
 use super::session::Session;
+use crate::failures::{overdue, unreadable_input, unwritable_output};
 use crate::windows::clixml::Readable;
 use crate::{Command, Error, ErrorKind, Exit, GuestOs, Reader, Result, Streams};
 
@@ -50,10 +50,7 @@ pub(super) async fn execute(
     let mut stderr = Readable::new(stderr);
     let streams = Streams::new().stdin(stdin).stdout(stdout);
     let exit = run(manner, session, line, streams.stderr(&mut stderr)).await?;
-    stderr
-        .shutdown()
-        .await
-        .map_err(|cause| Error::new(ErrorKind::Io, "cannot write its output").with_source(cause))?;
+    stderr.shutdown().await.map_err(unwritable_output)?;
     Ok(exit)
 }
 
@@ -129,9 +126,7 @@ async fn feed(
     channel: &ChannelWriteHalf<Msg>,
     is_terminal: bool,
 ) -> Result<Infallible> {
-    send_all(stdin, channel)
-        .await
-        .map_err(|cause| Error::new(ErrorKind::Io, "cannot read its input").with_source(cause))?;
+    send_all(stdin, channel).await.map_err(unreadable_input)?;
     if is_terminal {
         let _ = channel.data_bytes(END_OF_TYPING).await;
     }
@@ -162,12 +157,8 @@ async fn kill_overdue(
 ) -> Error {
     // Side by side, since russh sends nothing while output waits to be taken.
     let kill = async { tokio::join!(channel.signal(Sig::KILL), report.hears_of_exit()).1 };
-    let fate = match tokio::time::timeout(LONGEST_WAIT_FOR_KILL, kill).await {
-        Ok(true) => "has been ended",
-        _ => "may still be running, as the guest did not confirm the kill",
-    };
-    let message = format!("it took longer than {} and {fate}", GoDuration::from(limit));
-    Error::new(ErrorKind::Timeout, message).with_unknown_outcome()
+    let confirmed = tokio::time::timeout(LONGEST_WAIT_FOR_KILL, kill).await;
+    overdue(limit, confirmed == Ok(true))
 }
 
 struct CloseOnDrop<'a> {

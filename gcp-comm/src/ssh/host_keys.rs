@@ -35,8 +35,8 @@ impl HostKeys {
     /// Trusts the keys that a file in OpenSSH's format lists for the host and port.
     ///
     /// Hashed names, wildcards, `!` and `@revoked` work as in OpenSSH; `@cert-authority` lines
-    /// grant nothing. The file is read at each connection and never written. Its path may start
-    /// with `~`.
+    /// grant nothing. The file is read at each connection and never written. It may have up to
+    /// 64 MiB, and its path may start with `~`.
     pub fn known_hosts(path: impl Into<PathBuf>) -> Self {
         Self(Policy::KnownHosts(path.into()))
     }

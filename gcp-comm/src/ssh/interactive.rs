@@ -77,7 +77,7 @@ impl<'a> Dialogue<'a> {
     pub(super) fn new(login: &'a Login) -> Self {
         Self {
             login,
-            password: login.password(),
+            password: login.password_secret(),
             unanswered: None,
         }
     }

@@ -6,8 +6,11 @@ use aws_lc_rs::hmac;
 use gcp_types::internal::read_text;
 use russh::keys::ssh_key::known_hosts::{HostPatterns, KnownHosts, Marker};
 
-use super::{PublicKey, key_text, read_file};
+use super::{PublicKey, key_text};
 use crate::Result;
+
+/// Room for 100,000 hosts with RSA keys.
+const LARGEST_FILE: u64 = 64 << 20;
 
 /// What a file says about one host.
 #[derive(Debug, Default, PartialEq)]
@@ -19,7 +22,7 @@ pub(super) struct Listed {
 }
 
 pub(super) async fn look_up(path: &Path, host: &str, port: u16) -> Result<Listed> {
-    let bytes = read_file("known_hosts file", path).await?;
+    let bytes = key_text::read_file("known_hosts file", path, LARGEST_FILE).await?;
     // A comment in another encoding does not spoil the keys.
     let text = read_text(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
     Ok(search(&text, host, port))
@@ -134,5 +137,13 @@ mod tests {
         for text in [text.replace('\n', ""), text.replace('\r', ""), joined, text] {
             assert_eq!(search(&text, "web", 22), expected, "{text:?}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_file_of_over_64_mib_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len((64 << 20) + 1).unwrap();
+        let error = look_up(file.path(), "web", 22).await.unwrap_err();
+        assert!(format!("{error:#}").contains("64 MiB"), "{error:#}");
     }
 }

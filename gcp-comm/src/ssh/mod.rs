@@ -7,6 +7,8 @@ mod certificate;
 mod connection;
 mod exec;
 mod forwarded;
+#[cfg(feature = "unstable-fuzzing")]
+pub(crate) mod fuzzing;
 mod guest;
 mod handshake;
 mod holdup;
@@ -30,10 +32,7 @@ mod sftp;
 mod transfers;
 mod tunnels;
 
-use std::path::Path;
-
 use crate::callback::Callback;
-use crate::{Error, ErrorKind, Result};
 
 pub use agent::Agent;
 pub use bastion::Bastion;
@@ -46,11 +45,3 @@ pub use private_key::PrivateKey;
 pub(crate) use proofs::Proofs;
 pub use public_key::PublicKey;
 pub use transfers::TransferMethod;
-
-async fn read_file(what: &str, path: &Path) -> Result<Vec<u8>> {
-    let path = crate::home::expand(path)?;
-    tokio::fs::read(&path).await.map_err(|cause| {
-        let message = format!("cannot read the {what} {}", path.display());
-        Error::new(ErrorKind::Io, message).with_source(cause)
-    })
-}

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 
 use super::guest::Guest;
 use super::{Agent, algorithms, tunnels};
@@ -39,12 +40,12 @@ pub struct Ssh {
     /// then sign with its keys for as long as the connection lasts.
     pub(super) forward_agent: Option<Agent>,
     /// How long the server may be quiet before it is asked for a sign of life. 5 seconds unless
-    /// set. Zero turns keep-alive off, and its deadline with it.
+    /// set. Zero turns keep-alive off, and its timeout with it.
     #[builder(default = Duration::from_secs(5))]
     keep_alive_interval: Duration,
     /// How long that sign may take before the connection counts as lost. 1 minute unless set.
     #[builder(default = Duration::from_secs(60))]
-    keep_alive_deadline: Duration,
+    keep_alive_timeout: Duration,
     /// How files and folders travel. Unless set, the fastest way that the guest has: tar (for
     /// folders), then SFTP, then SCP. On Windows, a stream through PowerShell, checked by SHA-256.
     pub(super) transfer: Option<super::TransferMethod>,
@@ -80,6 +81,7 @@ impl Ssh {
     }
 
     /// Uses `port` instead of 22, unless a port has been set.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_default_port(mut self, port: u16) -> Self {
         self.port.get_or_insert(port);
@@ -92,6 +94,7 @@ impl Ssh {
     }
 
     /// Takes the guest for one of this kind, unless a kind has been set.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_default_guest_os(mut self, guest_os: GuestOs) -> Self {
         self.guest_os.get_or_insert(guest_os);
@@ -111,7 +114,7 @@ impl Ssh {
     pub(super) fn longest_silence(&self) -> Option<Duration> {
         let unanswered = self
             .keep_alive_interval()
-            .map(|interval| interval.saturating_add(self.keep_alive_deadline));
+            .map(|interval| interval.saturating_add(self.keep_alive_timeout));
         unanswered.into_iter().chain(self.read_write_timeout).min()
     }
 }
@@ -134,7 +137,7 @@ impl Validate for Ssh {
         }
         for (name, limit) in [
             ("handshake_timeout", self.handshake_timeout),
-            ("keep_alive_deadline", self.keep_alive_deadline),
+            ("keep_alive_timeout", self.keep_alive_timeout),
             (
                 "read_write_timeout",
                 self.read_write_timeout.unwrap_or(Duration::MAX),

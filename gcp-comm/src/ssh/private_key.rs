@@ -10,7 +10,8 @@ use russh::keys;
 use russh::keys::ssh_key::LineEnding;
 
 use super::key_kind::cannot_generate;
-use super::{KeyKind, PublicKey, key_text, read_file};
+use super::key_text::{self, LARGEST_KEY_FILE, read_file};
+use super::{KeyKind, PublicKey};
 use crate::{Error, ErrorKind, Result};
 
 const REWRITE: &str = "`ssh-keygen -p -f FILE` rewrites it in OpenSSH's form";
@@ -26,8 +27,8 @@ impl PrivateKey {
         Ok(Self(Arc::new(key.map_err(cannot_generate)??)))
     }
 
-    /// Reads a key file, in any of the forms that [`from_text`](Self::from_text) takes. The path
-    /// may start with `~`.
+    /// Reads a key file, in any of the forms that [`from_text`](Self::from_text) takes. It may
+    /// have up to 1 MiB, and its path may start with `~`.
     pub async fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(path.as_ref(), None).await
     }
@@ -68,7 +69,7 @@ impl PrivateKey {
     }
 
     async fn read(path: &Path, passphrase: Option<Secret>) -> Result<Self> {
-        let bytes = read_file("key file", path).await?;
+        let bytes = read_file("key file", path, LARGEST_KEY_FILE).await?;
         let key = match (read_text(&bytes).map(Secret::new), passphrase) {
             (Ok(text), Some(phrase)) => {
                 Self::from_text_with_passphrase(text.expose(), phrase).await

@@ -1,6 +1,7 @@
 //! The proofs of a login that only SSH knows, and the offers that are made of them.
 
-use gcp_types::{Diagnostics, Secret, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Secret};
 use russh::MethodKind;
 use russh::keys::HashAlg;
 use russh::keys::agent::AgentIdentity;
@@ -61,8 +62,8 @@ impl<'a> Offer<'a> {
         let rsa = identities.iter().filter(|identity| identity.is_rsa());
         offers.extend(rsa.map(signed_with(HashAlg::Sha256)));
 
-        offers.extend(login.password().map(Self::Password));
-        if login.password().is_some() || login.proofs.responder.is_some() {
+        offers.extend(login.password_secret().map(Self::Password));
+        if login.password_secret().is_some() || login.proofs.responder.is_some() {
             offers.push(Self::Interactive);
         }
         offers

@@ -10,6 +10,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::link::WINDOW;
 use super::session::Session;
+use crate::failures::unwritable_output;
 use crate::{Error, ErrorKind, Exit, Result, Writer};
 
 /// Files and terminals cost a change of thread for each write, so packets that wait are joined.
@@ -189,11 +190,11 @@ impl Sinks<'_> {
         } else {
             &mut self.stdout
         };
-        let failed =
-            |cause| Error::new(ErrorKind::Io, "cannot store its output").with_source(cause);
-        sink.write_all(&self.batch).await.map_err(failed)?;
+        sink.write_all(&self.batch)
+            .await
+            .map_err(unwritable_output)?;
         self.batch.clear();
-        sink.flush().await.map_err(failed)
+        sink.flush().await.map_err(unwritable_output)
     }
 }
 

@@ -72,7 +72,7 @@ impl Transfers {
         mode: u32,
     ) -> Result<Transferred> {
         if self.is_by_powershell(session) {
-            return windows::transfer::upload(session, source, remote, mode).await;
+            return windows::transfer::upload(session, source, remote).await;
         }
         let upload = async {
             check_file_path(session.guest_os, remote)?;

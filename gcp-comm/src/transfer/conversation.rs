@@ -116,3 +116,32 @@ pub(crate) fn permission_denied(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Permission, message)
         .with_advice("transfers run as the login user: go through /tmp, and move with sudo")
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+
+    struct Complains(String);
+
+    impl Runner for Complains {
+        async fn start(&self, _: &Command, streams: Streams<'_>) -> Result<Exit> {
+            let (_, _, mut stderr) = streams.into_parts();
+            stderr.write_all(self.0.as_bytes()).await.unwrap();
+            Ok(Exit::Code(2))
+        }
+    }
+
+    #[tokio::test]
+    async fn only_the_start_of_a_long_complaint_is_kept() {
+        let start = "a".repeat(2048);
+        let guest = Complains(start.clone() + &"b".repeat(1 << 20));
+        let ending = converse(&guest, &Command::new("tar"), |_, _| async { Ok(()) }).await;
+        let error = ending.unwrap().success("tar").unwrap_err();
+        assert_eq!(
+            error.message(),
+            format!("tar ended with exit code 2: {start}")
+        );
+    }
+}

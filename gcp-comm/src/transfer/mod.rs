@@ -11,10 +11,12 @@ pub(crate) mod paths;
 mod progress;
 pub(crate) mod script;
 
+use serde::{Deserialize, Serialize};
+
 pub use progress::{Progress, TransferEvent, TransferEvents};
 
 /// What a transfer moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transferred {
     bytes: u64,
     files: u64,

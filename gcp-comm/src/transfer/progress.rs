@@ -64,7 +64,7 @@ pub struct TransferEvents(watch::Receiver<TransferEvent>);
 
 impl TransferEvents {
     /// Waits for news. `None` once the transfer has ended, in whichever way.
-    pub async fn next(&mut self) -> Option<TransferEvent> {
+    pub async fn next_event(&mut self) -> Option<TransferEvent> {
         self.0.changed().await.ok()?;
         Some(self.0.borrow_and_update().clone())
     }

@@ -266,4 +266,21 @@ mod tests {
             assert!(read(stderr.as_bytes(), 1 << 19).await == record.as_bytes());
         }
     }
+
+    #[tokio::test]
+    async fn a_record_that_passes_1_mib_is_passed_on_undecoded() {
+        const START: &str = "<S S=\"Error\">";
+        for (length, is_decoded) in [(1 << 20, true), ((1 << 20) + 1, false)] {
+            let text = "x".repeat(length - START.len());
+            let mut readable = Readable::new(Vec::new());
+            for piece in ["#< CLIXML\n", START, &text, "</S>"] {
+                readable.write_all(piece.as_bytes()).await.unwrap();
+            }
+            let expected = match is_decoded {
+                true => text,
+                false => format!("{START}{text}</S>"),
+            };
+            assert!(readable.sink == expected.as_bytes(), "{length}");
+        }
+    }
 }

@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
-use gcp_types::GoDuration;
 use gcp_types::internal::Wait;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
@@ -13,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use super::shell::Shell;
 use super::soap::Client;
 use super::xml;
+use crate::failures::{overdue, unreadable_input, unwritable_output};
 use crate::windows::clixml::Readable;
 use crate::{Error, ErrorKind, Exit, Reader, Result, Streams, Writer};
 
@@ -43,14 +43,7 @@ pub(super) async fn execute(
             Ok(Exit::Code(code))
         }
         Ok(Err(error)) => Err(error),
-        Err(_) => {
-            let fate = match shell.remove().await {
-                true => "has been ended",
-                false => "may still be running, as the guest did not confirm the kill",
-            };
-            let message = format!("it took longer than {} and {fate}", GoDuration::from(limit));
-            Err(Error::new(ErrorKind::Timeout, message).with_unknown_outcome())
-        }
+        Err(_) => Err(overdue(limit, shell.remove().await)),
     }
 }
 
@@ -63,7 +56,7 @@ async fn run(shell: &mut Shell, line: &str, streams: Streams<'_>) -> Result<u32>
         code = collect(shell, &mut stdout, &mut stderr) => code,
         Err(error) = feed(shell, &mut stdin) => Err(error),
     };
-    let last_words = stderr.shutdown().await.map_err(cannot_write);
+    let last_words = stderr.shutdown().await.map_err(unwritable_output);
     code.and_then(|code| last_words.map(|()| code))
 }
 
@@ -83,8 +76,8 @@ async fn collect(shell: &Shell, stdout: &mut Writer<'_>, stderr: &mut Writer<'_>
 }
 
 async fn pass_on(output: &[u8], sink: &mut Writer<'_>) -> Result<()> {
-    sink.write_all(output).await.map_err(cannot_write)?;
-    sink.flush().await.map_err(cannot_write)
+    sink.write_all(output).await.map_err(unwritable_output)?;
+    sink.flush().await.map_err(unwritable_output)
 }
 
 /// Ends only if the input cannot be read or delivered.
@@ -92,9 +85,9 @@ async fn feed(shell: &Shell, stdin: &mut Reader<'_>) -> Result<Infallible> {
     let capacity = shell.input_capacity();
     let mut input = Vec::with_capacity(capacity);
     loop {
-        let is_last = gather(stdin, &mut input, capacity).await.map_err(|cause| {
-            Error::new(ErrorKind::Io, "cannot read its input").with_source(cause)
-        })?;
+        let is_last = gather(stdin, &mut input, capacity)
+            .await
+            .map_err(unreadable_input)?;
         match shell.send(&input, is_last).await {
             Ok(true) if !is_last => input.clear(),
             Ok(_) => return std::future::pending().await,
@@ -130,8 +123,4 @@ fn after_start(error: Error) -> Error {
         _ => error,
     };
     error.with_unknown_outcome()
-}
-
-fn cannot_write(cause: io::Error) -> Error {
-    Error::new(ErrorKind::Io, "cannot write its output").with_source(cause)
 }

@@ -48,9 +48,9 @@ impl Communicator for Guest {
         &self,
         source: &mut Reader<'_>,
         remote: &str,
-        mode: u32,
+        _mode: u32,
     ) -> Result<Transferred> {
-        transfer::upload(self, source, remote, mode).await
+        transfer::upload(self, source, remote).await
     }
 
     async fn download(&self, remote: &str, sink: &mut Writer<'_>) -> Result<Transferred> {

@@ -1,6 +1,8 @@
 //! WinRM: SOAP messages over HTTP or HTTPS, which run commands in a Windows guest.
 
 mod exec;
+#[cfg(feature = "unstable-fuzzing")]
+pub(crate) mod fuzzing;
 mod guest;
 mod ntlm;
 mod options;

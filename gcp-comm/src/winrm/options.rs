@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 
 use super::guest::Guest;
 use super::transport::Transport;
@@ -67,6 +68,7 @@ impl WinRm {
     }
 
     /// Uses `port` instead of 5986 or 5985, unless a port has been set.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_default_port(mut self, port: u16) -> Self {
         self.port.get_or_insert(port);

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::soap::{Answer, Client, Request, SHELL, TRANSFER, parse_code};
-use super::xml::{Document, Element, malformed};
+use super::xml::{Element, malformed};
 use crate::{Error, ErrorKind, Result};
 
 /// How long a caller waits for a shell to go. The request itself carries on.
@@ -152,11 +152,7 @@ impl Shell {
             "<rsp:Receive><rsp:DesiredStream {}>stdout stderr</rsp:DesiredStream></rsp:Receive>",
             self.remote.command()
         );
-        match self.remote.call("Receive", &body).await? {
-            Ok(reply) => Received::of(&reply),
-            Err(fault) if fault.is_timeout() => Ok(Received::default()),
-            Err(fault) => Err(fault.into_error(ErrorKind::Disconnected)),
-        }
+        Received::of(self.remote.call("Receive", &body).await?)
     }
 
     pub(super) fn note_exit(&mut self) {
@@ -227,7 +223,12 @@ impl Remote {
 }
 
 impl Received {
-    fn of(reply: &Document) -> Result<Self> {
+    pub(super) fn of(answer: Answer) -> Result<Self> {
+        let reply = match answer {
+            Ok(reply) => reply,
+            Err(fault) if fault.is_timeout() => return Ok(Self::default()),
+            Err(fault) => return Err(fault.into_error(ErrorKind::Disconnected)),
+        };
         let response = reply.first("ReceiveResponse");
         response.ok_or_else(|| malformed("it has neither output nor a state"))?;
         let mut received = Self::default();

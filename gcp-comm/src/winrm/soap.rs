@@ -68,21 +68,7 @@ impl Client {
             );
         }
         let reply = self.transport.post(envelope.into_bytes()).await?;
-        let document = Document::parse(&reply.body);
-        if reply.status != 200 {
-            let fault = document.ok().as_ref().and_then(Fault::of);
-            return fault.map(Err).ok_or_else(|| bare_failure(reply.status));
-        }
-        let document = document?;
-        if let Some(fault) = Fault::of(&document) {
-            return Ok(Err(fault));
-        }
-        match document.text("RelatesTo") {
-            Some(other) if !other.eq_ignore_ascii_case(&id) => {
-                Err(malformed("it answers another request"))
-            }
-            _ => Ok(Ok(document)),
-        }
+        read_answer(reply.status, &reply.body, &id)
     }
 
     fn envelope(&self, request: &Request<'_>, id: &str) -> String {
@@ -115,6 +101,25 @@ impl Client {
              <p:DataLocale xml:lang=\"en-US\" s:mustUnderstand=\"false\"/>\
              {selectors}{options}</s:Header><s:Body>{body}</s:Body></s:Envelope>"
         )
+    }
+}
+
+/// Reads the reply to the request with this `id`.
+pub(super) fn read_answer(status: u16, body: &[u8], id: &str) -> Result<Answer> {
+    let document = Document::parse(body);
+    if status != 200 {
+        let fault = document.ok().as_ref().and_then(Fault::of);
+        return fault.map(Err).ok_or_else(|| bare_failure(status));
+    }
+    let document = document?;
+    if let Some(fault) = Fault::of(&document) {
+        return Ok(Err(fault));
+    }
+    match document.text("RelatesTo") {
+        Some(other) if !other.eq_ignore_ascii_case(id) => {
+            Err(malformed("it answers another request"))
+        }
+        _ => Ok(Ok(document)),
     }
 }
 
@@ -196,5 +201,18 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.reason)?;
         self.code.map_or(Ok(()), |code| write!(f, " (code {code})"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_is_quoted_up_to_1000_characters() {
+        let reason = "é".repeat(1000);
+        let body = format!("<Envelope><Fault><Text>{reason}!</Text></Fault></Envelope>");
+        let fault = read_answer(500, body.as_bytes(), "").unwrap().unwrap_err();
+        assert_eq!(fault.to_string(), reason);
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use aws_lc_rs::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256, digest};
 
-use crate::{Error, ErrorKind, Result};
+use crate::InvalidValue;
 
 /// The SHA-1 or SHA-256 hash of a certificate.
 ///
@@ -38,9 +38,9 @@ impl Thumbprint {
 }
 
 impl FromStr for Thumbprint {
-    type Err = Error;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         // Text copied from Windows' certificate dialog starts with an invisible direction mark.
         let is_filler = |c: char| c.is_whitespace() || matches!(c, ':' | '\u{200e}' | '\u{feff}');
         let digits: Option<Vec<u8>> = text
@@ -49,10 +49,8 @@ impl FromStr for Thumbprint {
             .map(|c| u8::try_from(c.to_digit(16)?).ok())
             .collect();
         let Some(digits) = digits.filter(|digits| matches!(digits.len(), 40 | 64)) else {
-            let message = format!(
-                "{text:?} is not a thumbprint, which has 40 (SHA-1) or 64 (SHA-256) hexadecimal digits"
-            );
-            return Err(Error::new(ErrorKind::InvalidInput, message));
+            let rule = "expected 40 (SHA-1) or 64 (SHA-256) hexadecimal digits";
+            return Err(InvalidValue::new("thumbprint", text, rule));
         };
         let pairs = digits.as_chunks::<2>().0.iter();
         Ok(Self(pairs.map(|&[high, low]| (high << 4) | low).collect()))
@@ -88,7 +86,7 @@ mod tests {
     fn other_text_is_no_thumbprint() {
         for text in ["", &ABC[1..], &ABC.replace('A', "G"), &format!("{ABC}00")] {
             let error = text.parse::<Thumbprint>().unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::InvalidInput, "{text}");
+            assert!(error.to_string().contains("hexadecimal digits"), "{text}");
         }
     }
 }

@@ -27,7 +27,7 @@ impl Document {
         loop {
             let mut text = String::new();
             match reader.read_event().map_err(not_xml)? {
-                Event::Start(_) if open.len() == DEEPEST_NESTING => {
+                Event::Start(_) | Event::Empty(_) if open.len() == DEEPEST_NESTING => {
                     return Err(malformed("its elements are nested too deeply"));
                 }
                 Event::Start(tag) => open.push(Element::new(&tag)?),
@@ -136,5 +136,30 @@ mod tests {
                 }
             }
         }
+    }
+
+    fn parse_envelope(content: &str) -> Result<Document> {
+        Document::parse(format!("<Envelope>{content}</Envelope>").as_bytes())
+    }
+
+    #[test]
+    fn elements_nest_32_deep_and_no_deeper() {
+        for innermost in ["<b/>", "<b></b>"] {
+            let nested = |depth: usize| {
+                parse_envelope(&("<a>".repeat(depth - 2) + innermost + &"</a>".repeat(depth - 2)))
+            };
+            nested(32).unwrap();
+            assert!(nested(33).unwrap_err().message().contains("too deeply"));
+        }
+    }
+
+    #[test]
+    fn an_element_has_64_attributes_and_no_more() {
+        let with = |count: u32| {
+            let attributes: Vec<_> = (0..count).map(|n| format!("b{n}=''")).collect();
+            parse_envelope(&format!("<a {}/>", attributes.join(" ")))
+        };
+        with(64).unwrap();
+        assert!(with(65).unwrap_err().message().contains("too many"));
     }
 }

@@ -61,7 +61,7 @@ async fn any_other_server_gets_a_new_connection_each_second_to_find_a_new_accoun
 #[tokio::test(start_paused = true)]
 async fn a_refused_password_is_not_hurried() {
     let guest = guest(FREE, NEVER);
-    let target = guest.target(Login::new(USER).with_password("wrong"));
+    let target = guest.target(Login::password(USER, "wrong"));
     let patience = Patience::builder().timeout(20 * SECOND).build();
     let result = Ssh::default().connect_when_ready(&target, &patience).await;
     assert_fails(result, ErrorKind::Timeout, "with a password");
@@ -113,7 +113,7 @@ async fn the_pause_lies_between_two_logins_and_outside_the_timeout() {
 #[tokio::test(start_paused = true)]
 async fn cancelling_ends_the_pause() {
     let (guest, cancel) = (guest(FREE, Duration::ZERO), CancelHandle::new());
-    let patience = Patience::builder().cancel(cancel.clone());
+    let patience = Patience::builder().cancelled_by(&cancel);
     let wait = wait_for(&guest, patience.pause_before_connecting(NEVER).build());
     let (result, ()) = tokio::join!(wait, async {
         tokio::time::sleep(SECOND).await;

@@ -54,6 +54,7 @@ async fn a_careless_communicator_fails_the_cases_that_it_should() {
         [
             "exit_codes_are_data",
             "output_arrives_while_the_command_runs",
+            "a_terminal_is_granted_or_refused",
             "modes_are_kept"
         ]
     );
@@ -64,6 +65,42 @@ async fn a_careless_communicator_fails_the_cases_that_it_should() {
             .message()
             .contains("the exit is Code(0), not Code(1)")
     );
+}
+
+/// Runs every command without a terminal, whatever it asks for.
+#[derive(Debug)]
+struct NoTerminals(Box<dyn Communicator>);
+
+#[async_trait]
+impl Communicator for NoTerminals {
+    async fn execute(&self, command: &Command, streams: Streams<'_>) -> Result<Exit> {
+        self.0.execute(&command.clone().pty(false), streams).await
+    }
+
+    async fn upload(
+        &self,
+        source: &mut Reader<'_>,
+        remote: &str,
+        mode: u32,
+    ) -> Result<Transferred> {
+        self.0.upload(source, remote, mode).await
+    }
+
+    async fn download(&self, remote: &str, sink: &mut Writer<'_>) -> Result<Transferred> {
+        self.0.download(remote, sink).await
+    }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_communicator_that_ignores_the_wish_for_a_terminal_is_caught() {
+    let server = start_vm().await;
+    let (guest, folder) = server.connect_with_folder().await;
+
+    let report = conformance::run(&NoTerminals(guest), &folder).await;
+
+    let failures: Vec<_> = report.failures().map(|(_, e)| e.message()).collect();
+    assert_eq!(failures, ["`pty(true)` ran without a terminal"]);
 }
 
 mod interop {

@@ -148,3 +148,21 @@ fn types_and_sizes_are_checked_without_making_a_key() {
         assert_fails(result, ErrorKind::InvalidInput, words);
     }
 }
+
+#[tokio::test]
+async fn a_key_or_certificate_file_may_have_1_mib_and_no_more() {
+    let key = new_key().await.to_openssh().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let pad = |text: &str, length: usize| {
+        std::fs::write(&file, text.to_owned() + &" ".repeat(length - text.len())).unwrap();
+    };
+    pad(key.expose(), 1 << 20);
+    PrivateKey::from_file(&file).await.unwrap();
+    pad(key.expose(), (1 << 20) + 1);
+    assert_fails(PrivateKey::from_file(&file).await, ErrorKind::Io, "1 MiB");
+
+    pad(CERTIFICATE, 1 << 20);
+    Certificate::from_file(&file).await.unwrap();
+    pad(CERTIFICATE, (1 << 20) + 1);
+    assert_fails(Certificate::from_file(&file).await, ErrorKind::Io, "1 MiB");
+}

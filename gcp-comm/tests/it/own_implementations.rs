@@ -149,7 +149,7 @@ async fn the_deadline_names_the_last_failure() {
 #[tokio::test(start_paused = true)]
 async fn cancelling_ends_the_wait_in_mid_handshake() {
     let cancel = CancelHandle::new();
-    let patience = Patience::builder().cancel(cancel.clone()).build();
+    let patience = Patience::builder().cancelled_by(&cancel).build();
     let (ssh, target) = (Ssh::default(), target());
     let (result, ()) = tokio::join!(ssh.connect_when_ready(&target, &patience), async {
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -181,7 +181,7 @@ async fn bad_options_are_reported_together_before_any_dial() {
     let mute = Arc::<Mute>::default();
     let ssh = Ssh::builder()
         .port(0)
-        .keep_alive_deadline(Duration::ZERO)
+        .keep_alive_timeout(Duration::ZERO)
         .build();
     let target = Target::new("web", Login::new("")).via(mute.clone());
     let error = ssh.connect(&target).await.unwrap_err();
@@ -192,7 +192,7 @@ async fn bad_options_are_reported_together_before_any_dial() {
         .iter()
         .map(|d| d.path())
         .collect();
-    assert_eq!(paths, ["ssh.port", "ssh.keep_alive_deadline", "login.user"]);
+    assert_eq!(paths, ["ssh.port", "ssh.keep_alive_timeout", "login.user"]);
     assert!(mute.0.lock().unwrap().is_none());
 }
 
@@ -226,4 +226,48 @@ async fn a_dropped_download_leaves_no_file() {
         () = half_written => {}
     }
     assert_eq!(files().count(), 0);
+}
+
+/// Has one file, whatever its name.
+#[derive(Debug, Default)]
+struct OneFile(tokio::sync::Mutex<Vec<u8>>);
+
+#[async_trait]
+impl Communicator for OneFile {
+    async fn execute(&self, _: &Command, _: Streams<'_>) -> Result<Exit> {
+        Err(Error::new(ErrorKind::Unsupported, "only files"))
+    }
+
+    async fn upload(&self, source: &mut Reader<'_>, _: &str, mode: u32) -> Result<Transferred> {
+        let mut file = self.0.lock().await;
+        file.clear();
+        let length = source.read_to_end(&mut file).await.unwrap();
+        Ok(Transferred::new(length as u64).with_mode(mode))
+    }
+
+    async fn download(&self, _: &str, sink: &mut Writer<'_>) -> Result<Transferred> {
+        let file = self.0.lock().await;
+        let failed = |cause| Error::new(ErrorKind::Io, "cannot write").with_source(cause);
+        sink.write_all(&file).await.map_err(failed)?;
+        Ok(Transferred::new(file.len() as u64))
+    }
+}
+
+#[tokio::test]
+async fn bytes_go_up_from_memory_and_come_back_up_to_16_mib() {
+    let guest = OneFile::default();
+    let sent = guest.upload_bytes("é", "f", 0o600).await.unwrap();
+    let json = serde_json::json!({"bytes": 2, "files": 1, "mode": 0o600});
+    assert_eq!(serde_json::to_value(sent).unwrap(), json);
+    assert_eq!(guest.download_bytes("f").await.unwrap(), "é".as_bytes());
+
+    guest.upload_bytes(vec![0; 16 << 20], "f", 0).await.unwrap();
+    assert_eq!(guest.download_bytes("f").await.unwrap().len(), 16 << 20);
+    guest.0.lock().await.push(0);
+    let result = guest.download_bytes("f").await.map(drop);
+    assert_fails(
+        result,
+        ErrorKind::Io,
+        "over 16 MiB; stream it with `download`",
+    );
 }

@@ -11,7 +11,7 @@ use crate::support::{LONG, USER, assert_fails, new_key};
 const TWO_FACTORS: &[(&str, &str)] = &[("Password: ", PASSWORD), ("Code: ", "123456")];
 
 fn with_password() -> Login {
-    Login::new(USER).with_password(PASSWORD)
+    Login::password(USER, PASSWORD)
 }
 
 async fn log_in(server: &Doorman, login: Login) -> Result<()> {

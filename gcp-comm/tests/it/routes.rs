@@ -2,11 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use gcp_comm::{
-    Bastion, Connector, Dialer, ErrorKind, HostKeys, LocalPort, Login, Socks5, Ssh, Target, Tcp,
-    Tunnel,
+    Bastion, Connector, Dialer, Duplex, Error, ErrorKind, HostKeys, LocalPort, Login, Socks5, Ssh,
+    Target, Tcp, Tunnel, async_trait,
 };
 use russh::server;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -53,6 +54,37 @@ async fn a_local_port_tells_of_each_failed_dial_and_goes_on() {
         let _client = TcpStream::connect(local.address()).await;
         assert_eq!(local.next_failure().await.kind(), ErrorKind::InvalidInput);
     }
+}
+
+/// Fails each dial, with the dial's number as the message.
+#[derive(Debug, Default)]
+struct Refuses(AtomicU32);
+
+#[async_trait]
+impl Dialer for Refuses {
+    async fn dial(&self, _: &str, _: u16) -> gcp_comm::Result<Box<dyn Duplex>> {
+        let number = self.0.fetch_add(1, Ordering::Relaxed);
+        Err(Error::new(ErrorKind::Unavailable, number.to_string()))
+    }
+}
+
+#[tokio::test]
+async fn a_local_port_keeps_the_first_16_unread_failures() {
+    let local = offer(Refuses::default(), 22).await;
+    let fail = async || {
+        let visit = async { TcpStream::connect(local.address()).await?.read_u8().await };
+        visit.await.unwrap_err();
+    };
+    let next_number = async || local.next_failure().await.message().parse::<u32>().unwrap();
+    for _ in 0..20 {
+        fail().await;
+    }
+    for number in 0..16 {
+        assert_eq!(next_number().await, number);
+    }
+    fail().await;
+    // Number 19 may have been reported only once there was room again.
+    assert!(next_number().await >= 19);
 }
 
 #[tokio::test]

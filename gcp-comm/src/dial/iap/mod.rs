@@ -5,6 +5,8 @@
 
 mod failure;
 mod frame;
+#[cfg(feature = "unstable-fuzzing")]
+pub(crate) mod fuzzing;
 mod hosts;
 mod ledger;
 mod link;

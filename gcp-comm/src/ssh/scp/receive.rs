@@ -11,6 +11,7 @@ use tokio::task::coop::unconstrained;
 
 use super::record::Record;
 use super::{Records, Shortfall, conclude, copy_exactly, out_of_turn, scp};
+use crate::failures::unwritable_sink;
 use crate::transfer::conversation::{Input, Runner, Stop, converse};
 use crate::transfer::destination::Destination;
 use crate::transfer::local::{Draft, blocking};
@@ -61,7 +62,7 @@ async fn read_again(guest: &impl Runner, remote: &str, sink: &mut Writer<'_>) ->
         drop(input);
         *heard = is_greeted(&mut output).await;
         let copied = tokio::io::copy_buf(&mut output, sink).await;
-        Ok(copied.map_err(unwritable)?)
+        Ok(copied.map_err(unwritable_sink)?)
     };
     match converse(guest, &script("cat", r#"exec cat "$1""#, remote), talk).await {
         Ok(ending) if greeted => ending.success("cat"),
@@ -172,15 +173,11 @@ async fn content(
     sink: &mut Writer<'_>,
 ) -> Result<(), Stop> {
     match copy_exactly(&mut records.output, sink, length).await {
-        Ok(()) => sink.flush().await.map_err(unwritable)?,
-        Err(Shortfall::Sink(cause)) => return Err(unwritable(cause).into()),
+        Ok(()) => sink.flush().await.map_err(unwritable_sink)?,
+        Err(Shortfall::Sink(cause)) => return Err(unwritable_sink(cause).into()),
         Err(Shortfall::SourceEnded | Shortfall::Source(_)) => return Err(Stop::Cut),
     }
     records.expect(Record::Fine).await
-}
-
-fn unwritable(cause: std::io::Error) -> Error {
-    Error::new(ErrorKind::Io, "cannot store the content").with_source(cause)
 }
 
 #[cfg(test)]

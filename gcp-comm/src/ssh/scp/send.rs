@@ -6,6 +6,7 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufReader};
 
 use super::record::{Record, header};
 use super::{Records, Shortfall, conclude, copy_exactly, scp};
+use crate::failures::unreadable_source;
 use crate::transfer::conversation::{Input, PIPE_BYTES, Runner, Stop, converse, drain};
 use crate::transfer::listing::{Listing, refusal};
 use crate::transfer::local::{self, blocking, changed_length};
@@ -64,7 +65,10 @@ pub(in crate::ssh) async fn upload(
 async fn measure(source: &mut Reader<'_>) -> Result<(Box<Reader<'static>>, u64)> {
     let mut start = Vec::new();
     let mut limited = (&mut *source).take(MOST_BYTES_HELD);
-    let length = limited.read_to_end(&mut start).await.map_err(unreadable)? as u64;
+    let length = limited
+        .read_to_end(&mut start)
+        .await
+        .map_err(unreadable_source)? as u64;
     if length < MOST_BYTES_HELD {
         return Ok((Box::new(io::Cursor::new(start)), length));
     }
@@ -78,10 +82,6 @@ async fn measure(source: &mut Reader<'_>) -> Result<(Box<Reader<'static>>, u64)>
     let length = length.map_err(failed)?;
     file.seek(SeekFrom::Start(0)).await.map_err(failed)?;
     Ok((Box::new(file), length))
-}
-
-fn unreadable(cause: io::Error) -> Error {
-    Error::new(ErrorKind::Io, "cannot read the source").with_source(cause)
 }
 
 pub(in crate::ssh) async fn upload_folder(
@@ -175,7 +175,10 @@ impl<'a> Sender<'a> {
     ) -> Result<(), Stop> {
         let mut first = Vec::new();
         let mut limited = (&mut *source).take(length.min(1));
-        limited.read_to_end(&mut first).await.map_err(unreadable)?;
+        limited
+            .read_to_end(&mut first)
+            .await
+            .map_err(unreadable_source)?;
         self.say(&header(mode, Some(length), name)).await?;
         // After a refusal, scp reads the content as records. It gives up at once, unless the
         // content starts as a record does.
@@ -184,11 +187,11 @@ impl<'a> Sender<'a> {
         }
         let mut content = first.as_slice().chain(source);
         match copy_exactly(&mut content, &mut self.input, length).await {
-            Ok(()) if content.read(&mut [0]).await.map_err(unreadable)? == 0 => {
+            Ok(()) if content.read(&mut [0]).await.map_err(unreadable_source)? == 0 => {
                 self.say(&[0]).await
             }
-            Ok(()) | Err(Shortfall::SourceEnded) => Err(unreadable(changed_length()).into()),
-            Err(Shortfall::Source(cause)) => Err(unreadable(cause).into()),
+            Ok(()) | Err(Shortfall::SourceEnded) => Err(unreadable_source(changed_length()).into()),
+            Err(Shortfall::Source(cause)) => Err(unreadable_source(cause).into()),
             Err(Shortfall::Sink(_)) => Err(Stop::Cut),
         }
     }

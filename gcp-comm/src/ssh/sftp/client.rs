@@ -22,7 +22,6 @@ const VERSION: u32 = 3;
 const SAFE_CHUNK: u32 = 32 << 10;
 /// With its header, this just fits into eight SSH packets.
 const LARGEST_CHUNK: u32 = 255 << 10;
-const LARGEST_REPLY: usize = 1 << 20;
 const LIMITS: &[u8] = b"limits@openssh.com";
 /// Only a hung disk takes this long: keep-alive finds a dead connection much sooner.
 const LONGEST_REQUEST: Duration = Duration::from_secs(600);
@@ -176,17 +175,7 @@ async fn receive_all(mut channel: ChannelReadHalf, client: &Weak<Client>) -> Opt
             ChannelMsg::Failure | ChannelMsg::Eof | ChannelMsg::Close => return None,
             _ => {}
         }
-        while let Some(length) = unread.first_chunk() {
-            let length = u32::from_be_bytes(*length) as usize;
-            if length > LARGEST_REPLY {
-                return None;
-            }
-            if unread.len() < 4 + length {
-                unread.reserve(4 + length - unread.len());
-                break;
-            }
-            unread.advance(4);
-            let (id, reply) = packet::decode(unread.split_to(length).freeze())?;
+        while let Some((id, reply)) = packet::take_reply(&mut unread).ok()? {
             client.upgrade()?.deliver(id, reply);
         }
     }

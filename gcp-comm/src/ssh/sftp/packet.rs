@@ -24,6 +24,7 @@ const HAS_EXTENSIONS: u32 = 1 << 31;
 
 /// Length, type and id.
 const HEADER_BYTES: usize = 9;
+const LARGEST_REPLY: usize = 1 << 20;
 
 /// A request, whose header is filled in when it is sent.
 pub(super) struct Request {
@@ -124,8 +125,30 @@ impl Attributes {
     }
 }
 
+/// A packet that is malformed or too long.
+#[derive(Debug, PartialEq)]
+pub(super) struct NotSftp;
+
+/// Takes the first reply and its id out of `unread`, if all of it has arrived.
+pub(super) fn take_reply(unread: &mut BytesMut) -> Result<Option<(u32, Reply)>, NotSftp> {
+    let Some(length) = unread.first_chunk() else {
+        return Ok(None);
+    };
+    let length = u32::from_be_bytes(*length) as usize;
+    if length > LARGEST_REPLY {
+        return Err(NotSftp);
+    }
+    if unread.len() < 4 + length {
+        unread.reserve(4 + length - unread.len());
+        return Ok(None);
+    }
+    unread.advance(4);
+    let packet = unread.split_to(length).freeze();
+    decode(packet).map(Some).ok_or(NotSftp)
+}
+
 /// The id and the reply in a packet without its length. `None` if it is malformed.
-pub(super) fn decode(mut packet: Bytes) -> Option<(u32, Reply)> {
+fn decode(mut packet: Bytes) -> Option<(u32, Reply)> {
     let (kind, id) = (packet.try_get_u8().ok()?, packet.try_get_u32().ok()?);
     let packet = &mut packet;
     let reply = match kind {
@@ -205,5 +228,17 @@ mod tests {
         for length in 0..packet.len() {
             assert_eq!(decode(packet.slice(..length)), None, "{length}");
         }
+    }
+
+    #[test]
+    fn a_reply_of_over_1_mib_is_refused_by_its_stated_length() {
+        let content = vec![7; (1 << 20) - HEADER_BYTES];
+        let mut unread = BytesMut::from(Request::new(103, &content).encode(5));
+        let mut longer = BytesMut::from(&unread[..4]);
+        longer[3] += 1;
+
+        assert!(take_reply(&mut unread) == Ok(Some((5, Reply::Data(content.into())))));
+        assert_eq!(take_reply(&mut unread), Ok(None));
+        assert_eq!(take_reply(&mut longer), Err(NotSftp));
     }
 }

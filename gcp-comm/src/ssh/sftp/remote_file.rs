@@ -9,6 +9,7 @@ use super::client::{Answer, Client};
 use super::packet::{
     Attributes, CLOSE, FSETSTAT, OPEN, OPENDIR, READ, READDIR, Request, STAT, WRITE,
 };
+use crate::failures::{unreadable_source, unwritable_sink};
 use crate::{Error, ErrorKind, Reader, Result, Transferred, Writer};
 
 /// Twice OpenSSH's channel window, so that the window never waits for us.
@@ -57,8 +58,6 @@ pub(super) async fn download(
     path: &[u8],
     sink: &mut Writer<'_>,
 ) -> Result<Transferred> {
-    let unwritable =
-        |cause| Error::new(ErrorKind::Io, "cannot store the content").with_source(cause);
     // Before the open, which for a pipe would block the server and so every later transfer.
     let attributes = client.send(Request::new(STAT, path)).attributes().await?;
     if attributes.is_folder() {
@@ -90,24 +89,29 @@ pub(super) async fn download(
             reads.push_back(read(requested));
             requested += u64::from(chunk);
         }
-        sink.write_all(&data).await.map_err(unwritable)?;
+        sink.write_all(&data).await.map_err(unwritable_sink)?;
     }
-    sink.flush().await.map_err(unwritable)?;
+    sink.flush().await.map_err(unwritable_sink)?;
     let transferred = Transferred::new(received);
-    Ok(attributes
-        .mode
-        .map_or(transferred, |mode| transferred.with_mode(mode)))
+    Ok(match attributes.mode {
+        Some(mode) => transferred.with_mode(mode),
+        None => transferred,
+    })
 }
 
-/// The entries of a folder, without `.` and `..`.
-pub(super) async fn list(client: &Client, path: &[u8]) -> Result<Vec<(Bytes, Attributes)>> {
+/// Hands each entry of a folder to `take` as it arrives, with `.` and `..`.
+pub(super) async fn list(
+    client: &Client,
+    path: &[u8],
+    mut take: impl FnMut(&[u8], Attributes) -> Result<()>,
+) -> Result<()> {
     let folder = Handle::open(client, Request::new(OPENDIR, path)).await?;
-    let mut entries = Vec::new();
     while let Some(names) = client.send(folder.request(READDIR)).names().await? {
-        entries.extend(names);
+        for (name, attributes) in names {
+            take(&name, attributes)?;
+        }
     }
-    entries.retain(|(name, _)| !matches!(&name[..], b"." | b".."));
-    Ok(entries)
+    Ok(())
 }
 
 struct Handle<'a> {
@@ -144,9 +148,10 @@ impl<'a> Handle<'a> {
         let (start, chunk) = (request.bytes.len(), self.client.chunk() as usize);
         request.bytes.reserve(chunk);
         let mut room = (&mut request.bytes).limit(chunk);
-        let length = source.read_buf(&mut room).await.map_err(|cause| {
-            Error::new(ErrorKind::Io, "cannot read the source").with_source(cause)
-        })?;
+        let length = source
+            .read_buf(&mut room)
+            .await
+            .map_err(unreadable_source)?;
         request.set_u32(start - 4, length as u32);
         Ok((length > 0).then(|| (self.client.send(request), length as u64)))
     }

@@ -7,12 +7,13 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use super::frame::{Frame, Frames, damaged};
 use super::script;
+use crate::failures::unwritable_sink;
 use crate::transfer::conversation::{Ending, Input, Output, Runner, Stop, converse, drain};
 use crate::transfer::destination::Destination;
 use crate::transfer::local::{Draft, FILE_MODE, FOLDER_MODE, blocking, unwritable};
 use crate::transfer::paths::{check_file_path, check_folder_path, with_slashes};
 use crate::transfer::script::is_greeted;
-use crate::{Command, Error, ErrorKind, GuestOs, Progress, Result, Transferred, Writer};
+use crate::{Command, Error, GuestOs, Progress, Result, Transferred, Writer};
 
 type Incoming = Frames<Output>;
 
@@ -23,9 +24,8 @@ pub(super) async fn file(
 ) -> Result<Transferred> {
     check_file_path(GuestOs::Windows, remote)?;
     let ending = fetch(guest, script::send_file(remote), |mut frames| async move {
-        let failed = |cause| Error::new(ErrorKind::Io, "cannot write the sink").with_source(cause);
         expect(&mut frames, Frame::File(b"")).await?;
-        let bytes = receive_content(&mut frames, sink, failed).await?;
+        let bytes = receive_content(&mut frames, sink, unwritable_sink).await?;
         expect(&mut frames, Frame::End).await?;
         drain(frames.into_pipe()).await;
         Ok(Transferred::new(bytes))

@@ -17,12 +17,11 @@ use crate::{Progress, Reader, Result, Transferred, Writer};
 #[cfg(feature = "ssh")]
 pub(crate) use upload::check_names;
 
-/// Windows has no use for a mode: a new file takes its folder's access rules.
+/// There is no mode: a new file takes its folder's access rules.
 pub(crate) async fn upload(
     guest: &(impl Runner + ?Sized),
     source: &mut Reader<'_>,
     remote: &str,
-    _mode: u32,
 ) -> Result<Transferred> {
     let result = upload::file(guest, source, remote).await;
     result.map_err(|error| error.context(format!("uploading to {remote:?}")))

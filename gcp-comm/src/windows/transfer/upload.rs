@@ -7,11 +7,12 @@ use tokio::io::{AsyncRead, AsyncReadExt, BufWriter};
 
 use super::frame::{Frame, Frames, LONGEST_BODY};
 use super::script;
+use crate::failures::unreadable_source;
 use crate::transfer::conversation::{Input, Output, PIPE_BYTES, Runner, Stop, converse, drain};
 use crate::transfer::listing::{Listing, refusal};
 use crate::transfer::local::{self, changed_length, unreadable};
 use crate::transfer::paths::{check_file_path, check_folder_path, is_plain_on_windows};
-use crate::{Error, ErrorKind, GuestOs, Progress, Reader, Result, Transferred};
+use crate::{Error, GuestOs, Progress, Reader, Result, Transferred};
 
 type Outgoing = Frames<BufWriter<Input>>;
 
@@ -22,8 +23,7 @@ pub(super) async fn file(
 ) -> Result<Transferred> {
     check_file_path(GuestOs::Windows, remote)?;
     deliver(guest, remote, |mut frames| async move {
-        let failed = |cause| Error::new(ErrorKind::Io, "cannot read the source").with_source(cause);
-        let bytes = send_content(&mut frames, b"", source, failed).await?;
+        let bytes = send_content(&mut frames, b"", source, unreadable_source).await?;
         frames.send(Frame::EndOfFile).await?;
         frames.send(Frame::End).await?;
         Ok(Transferred::new(bytes))

@@ -17,20 +17,19 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(super) fn client(key: &Key) -> Result<Self> {
+    pub(crate) fn client(key: &Key) -> Result<Self> {
         Ok(Self {
             outgoing: Direction::new(key, TO_SERVER)?,
             incoming: Direction::new(key, TO_CLIENT)?,
         })
     }
 
-    #[cfg(test)]
-    pub(super) fn server(key: &Key) -> Self {
-        let Self { outgoing, incoming } = Self::client(key).unwrap();
-        Self {
-            outgoing: incoming,
-            incoming: outgoing,
-        }
+    #[cfg(any(test, feature = "unstable-fuzzing"))]
+    pub(crate) fn server(key: &Key) -> Result<Self> {
+        Ok(Self {
+            outgoing: Direction::new(key, TO_CLIENT)?,
+            incoming: Direction::new(key, TO_SERVER)?,
+        })
     }
 
     /// Encrypts `message` in place and returns its signature.

@@ -33,7 +33,7 @@ fn failure(challenge: &[u8]) -> Error {
 }
 
 fn sealed_reply(plain: &[u8]) -> Vec<u8> {
-    multipart::seal(&mut Session::server(&SESSION_KEY), plain).unwrap()
+    multipart::seal(&mut Session::server(&SESSION_KEY).unwrap(), plain).unwrap()
 }
 
 fn unseal(body: &[u8]) -> Result<Vec<u8>> {

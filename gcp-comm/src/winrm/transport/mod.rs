@@ -65,8 +65,8 @@ impl Transport {
         let invalid = |message: &str| Error::new(ErrorKind::InvalidInput, message);
         let (host, login) = (target.host(), target.login());
         check_host(host)?;
-        let password = login.password().cloned().ok_or_else(|| {
-            invalid("WinRM needs a password").with_advice("give one with `Login::with_password`")
+        let password = login.password_secret().cloned().ok_or_else(|| {
+            invalid("WinRM needs a password").with_advice("give one with `Login::password`")
         })?;
         if login.user().contains(':') {
             return Err(invalid("the name of a Windows account holds no colon"));

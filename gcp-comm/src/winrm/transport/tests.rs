@@ -98,7 +98,7 @@ impl Server {
     }
 
     fn target(self: &Arc<Self>) -> Target {
-        Target::new("guest", Login::new("ann").with_password(PASSWORD)).via(self.clone())
+        Target::new("guest", Login::password("ann", PASSWORD)).via(self.clone())
     }
 
     fn over_http(self: &Arc<Self>, auth: WinRmAuth) -> Transport {
@@ -140,8 +140,8 @@ fn a_missing_password_or_trust_says_what_to_give() {
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
         error.advice().unwrap().to_owned()
     };
-    assert!(advice(Login::new("ann")).contains("with_password"));
-    assert!(advice(Login::new("ann").with_password("")).contains("trust_on_first_use"));
+    assert!(advice(Login::new("ann")).contains("Login::password"));
+    assert!(advice(Login::password("ann", "")).contains("trust_on_first_use"));
 }
 
 #[tokio::test]
@@ -273,6 +273,17 @@ async fn a_bad_reply_is_an_error_that_names_the_fault() {
         assert!(error.contains(fault), "{fault}: {error}");
         assert!(error.contains(transport.url()), "{error}");
     }
+}
+
+#[tokio::test]
+async fn the_headers_of_a_reply_have_a_limit() {
+    let post_with = async |length: usize| {
+        let reply = OK.replacen("\r\n", &format!("\r\nA: {}\r\n", "x".repeat(length)), 1);
+        post(&Server::new(&[&[reply]]).over_http(WinRmAuth::Basic)).await
+    };
+    assert_eq!(post_with(63 << 10).await.unwrap().body, b"ok");
+    let error = post_with(64 << 10).await.unwrap_err();
+    assert!(format!("{error:#}").contains("too large"), "{error:#}");
 }
 
 proptest! {

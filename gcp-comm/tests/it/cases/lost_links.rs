@@ -13,7 +13,7 @@ async fn connect_watchfully(server: &Server, target: &Target) -> Box<dyn Communi
     let ssh = Ssh::builder()
         .port(server.port)
         .keep_alive_interval(Duration::from_millis(100))
-        .keep_alive_deadline(Duration::from_secs(2))
+        .keep_alive_timeout(Duration::from_secs(2))
         .build();
     ssh.connect_when_ready(target, &Patience::default())
         .await
@@ -68,7 +68,7 @@ pub(crate) async fn a_download_whose_link_is_cut_leaves_the_old_file(server: &Se
     }
 }
 
-pub(crate) async fn a_quiet_command_outlasts_the_keep_alive_deadline(server: &Server) {
+pub(crate) async fn a_quiet_command_outlasts_the_keep_alive_timeout(server: &Server) {
     let guest = connect_watchfully(server, &server.target()).await;
     assert_eq!(sh(&*guest, "sleep 3; echo awake").await, "awake");
 }

@@ -37,7 +37,7 @@ macro_rules! test_every_case {
             lost_links::a_command_whose_link_is_cut_has_no_exit_code,
             lost_links::an_upload_whose_link_is_cut_fails,
             lost_links::a_download_whose_link_is_cut_leaves_the_old_file,
-            lost_links::a_quiet_command_outlasts_the_keep_alive_deadline,
+            lost_links::a_quiet_command_outlasts_the_keep_alive_timeout,
             lost_links::nothing_starts_on_a_closed_connection,
             transfers::content_of_any_length_goes_there_and_back,
             transfers::files_keep_their_modes_and_odd_names,

@@ -17,7 +17,7 @@ pub(crate) async fn content_of_any_length_goes_there_and_back(server: &Server) {
         let seen = guest.output(&Command::new("cat").arg(&remote)).await;
         let down = guest.download(&remote, &mut received).await;
 
-        assert_eq!((up.unwrap(), down.unwrap()), (expected, expected));
+        assert_eq!((up.unwrap(), down.unwrap()), (expected.clone(), expected));
         assert!(
             seen.unwrap().stdout() == sent && received == sent,
             "{length}"

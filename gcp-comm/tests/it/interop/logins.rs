@@ -115,7 +115,7 @@ impl RunningAgent {
 async fn a_password_logs_in_by_either_method() {
     for settings in ["PasswordAuthentication yes", BY_PAM] {
         let server = Sshd::start(settings).await.server;
-        let with = |password| log_in(&server, Login::new(USER).with_password(password));
+        let with = |password| log_in(&server, Login::password(USER, password));
         assert_eq!(with(PASSWORD).await.unwrap(), USER);
         let error = assert_fails(with("hunter2").await, ErrorKind::Unauthenticated, USER);
         assert!(!format!("{error:?}").contains("hunter2"));
@@ -127,7 +127,7 @@ async fn a_password_logs_in_by_either_method() {
 async fn a_hang_up_in_mid_dialogue_is_still_a_refusal() {
     let settings = format!("{BY_PAM}\nPasswordAuthentication yes\nMaxAuthTries 2");
     let server = Sshd::start(&settings).await.server;
-    let result = log_in(&server, Login::new(USER).with_password("wrong")).await;
+    let result = log_in(&server, Login::password(USER, "wrong")).await;
     assert_fails(result, ErrorKind::Unauthenticated, "MaxAuthTries");
 }
 
@@ -412,7 +412,7 @@ async fn a_bastion_takes_each_kind_of_login() {
     };
     for login in [
         Login::key(USER, jump.keys[0].clone()),
-        Login::new(USER).with_password(PASSWORD),
+        Login::password(USER, PASSWORD),
         Login::new(USER).with_certificate(key, certificate),
         Login::new(USER).with_keyboard_interactive(|_| async { Ok(vec![Secret::new(PASSWORD)]) }),
         agent.login(),

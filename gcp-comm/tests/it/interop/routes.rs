@@ -236,7 +236,7 @@ async fn assert_cut_commands_fail(
     let ssh = Ssh::builder()
         .port(server.port)
         .keep_alive_interval(Duration::from_millis(100))
-        .keep_alive_deadline(Duration::from_secs(3))
+        .keep_alive_timeout(Duration::from_secs(3))
         .build();
     join_all(routes.into_iter().map(async |route| {
         let guest = ssh.connect(&server.target().via(route)).await.unwrap();

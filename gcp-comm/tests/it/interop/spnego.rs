@@ -46,7 +46,7 @@ impl Server {
         trust: Option<ServerTrust>,
     ) -> Result<Box<dyn Communicator>> {
         let winrm = WinRm::builder().port(self.port).https(trust.is_some());
-        let mut target = Target::new(HERE, Login::new(account).with_password(password));
+        let mut target = Target::new(HERE, Login::password(account, password));
         if let Some(trust) = trust {
             target = target.server_trust(trust);
         }

@@ -215,7 +215,7 @@ pub(super) async fn a_link_in_the_destination_is_not_written_through(ends: &Ends
 
 async fn last_of(mut events: TransferEvents) -> TransferEvent {
     let mut last = TransferEvent::default();
-    while let Some(event) = events.next().await {
+    while let Some(event) = events.next_event().await {
         assert!(event.bytes() <= event.total_bytes().unwrap_or(u64::MAX));
         last = event;
     }

@@ -10,7 +10,7 @@ const USER: &str = "admin";
 const PASSWORD: &str = "p&ss <w\"ö'rd> $1";
 
 fn target(host: &str) -> Target {
-    Target::new(host, Login::new(USER).with_password(PASSWORD))
+    Target::new(host, Login::password(USER, PASSWORD))
         .server_trust(ServerTrust::trust_on_first_use())
 }
 
@@ -41,10 +41,7 @@ async fn a_name_with_a_letter_that_has_no_capital_logs_in() {
     let emulator = Emulator::builder().guest(Guest::Recorder);
     let emulator = emulator.start().await.unwrap();
     let address = emulator.add_windows_vm("vm", "größe", PASSWORD).await;
-    let target = Target::new(
-        address.unwrap(),
-        Login::new("Größe").with_password(PASSWORD),
-    );
+    let target = Target::new(address.unwrap(), Login::password("Größe", PASSWORD));
     let winrm = WinRm::builder().https(false);
     let winrm = winrm.port(emulator.winrm_http_port()).build();
     let guest = connect(winrm, &target).await;

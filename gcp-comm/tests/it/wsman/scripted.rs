@@ -50,7 +50,7 @@ impl Scripted {
         mock.mount(&server).await;
         let winrm = WinRm::builder().https(false).auth(WinRmAuth::Basic);
         let winrm = winrm.port(server.address().port()).build();
-        let target = Target::new("127.0.0.1", Login::new("admin").with_password("secret"));
+        let target = Target::new("127.0.0.1", Login::password("admin", "secret"));
         let guest = winrm.connect(&target).await.unwrap();
         *script.lock().unwrap() = Script {
             replies: replies.into(),

@@ -73,7 +73,7 @@ async fn odd_paths_arrive_unchanged(guest: &dyn Communicator) {
     let all = format!(r"{there}\");
     let down = guest.download_path_with(&all, back.path(), progress).await;
     assert_eq!(down.unwrap(), Transferred::folder(3, (512 << 10) + 3));
-    assert_eq!(events.next().await.unwrap().bytes(), (512 << 10) + 3);
+    assert_eq!(events.next_event().await.unwrap().bytes(), (512 << 10) + 3);
     assert!(contents(back.path()) == contents(here.path()));
 
     guest.download_path(&file, back.path()).await.unwrap();
@@ -191,4 +191,23 @@ async fn a_missing_entry_is_not_taken_for_a_missing_folder() {
         let error = guest.download_path(remote, here.path()).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotFound, "{error}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs pwsh: run scripts/interop"]
+async fn a_download_goes_100_folders_deep_and_no_deeper() {
+    let windows = Windows::start(Guest::Sandbox).await;
+    let (guest, here) = (windows.by_winrm().await, tempfile::tempdir().unwrap());
+    let folders = format!("/c/Windows/Temp/d{}", "/a".repeat(101));
+    let command = Command::new("mkdir").args(["-p", &folders]);
+    guest.run(&command).await.unwrap();
+    let result = guest
+        .download_path(r"C:\Windows\Temp\d\a\", here.path())
+        .await;
+    result.unwrap();
+    assert!(here.path().join("a/".repeat(100)).is_dir());
+    let result = guest
+        .download_path(r"C:\Windows\Temp\d\", here.path())
+        .await;
+    assert_fails(result, ErrorKind::Io, "too deep");
 }

@@ -38,7 +38,7 @@ impl Windows {
     }
 
     async fn by_winrm(&self) -> Box<dyn Communicator> {
-        let login = Login::new(USER).with_password(PASSWORD);
+        let login = Login::password(USER, PASSWORD);
         let target = Target::new(&self.address, login).server_trust(ServerTrust::unchecked());
         let winrm = WinRm::default().with_default_port(self.emulator.winrm_https_port());
         let patience = Patience::builder().timeout(LONG).build();
