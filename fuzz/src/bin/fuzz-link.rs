@@ -1,0 +1,4 @@
+//! [`fuzz::link`] under libFuzzer.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::link(input));
