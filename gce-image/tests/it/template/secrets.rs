@@ -108,8 +108,13 @@ fn the_number_and_size_of_secrets_are_limited() {
     );
 
     let large = one_build(PASSWORD, "", "");
-    let told = problems(template!(large).var("pw", "x".repeat(9 << 20)).load());
-    assert!(told[0].ends_with("take more than 8 MiB"), "{told:?}");
+    let load = |secret: String| template!(large).var("pw", secret).load();
+    load("x".repeat(8 << 20)).unwrap();
+    // Escaped, the quotes take twice as much again.
+    for secret in ["x".repeat((8 << 20) + 1), "\"".repeat(3 << 20)] {
+        let told = problems(load(secret));
+        assert!(told[0].ends_with("take more than 8 MiB"), "{told:?}");
+    }
 }
 
 #[test]
