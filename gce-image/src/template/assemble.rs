@@ -7,20 +7,18 @@ use std::sync::Arc;
 
 use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 
-use super::description::{Block, BuildDescription, Component, Description};
+use super::description::{BUILDER, Block, BuildDescription, Component, Description};
 use super::host::Host;
 use super::late::LateBlock;
 use super::place::{Place, suggestion};
 use super::policy::{self, Use};
-use super::post::Skipped;
+use super::post::{self, Skipped};
 use super::registry::Plugin;
 use super::report::Reporter;
 use super::source::{self, CloudSettings, Parts};
 use super::steps::{BuildNames, StepSettings};
 use super::{DataSource, Policy, Registry, Settings, TemplateBuild};
 use crate::{ImageConfig, PostProcessor, Provisioner, Step};
-
-const BUILDER: &str = "googlecompute";
 
 pub(super) struct Assembler {
     pub(super) host: Arc<Host>,
@@ -160,11 +158,7 @@ impl<'a> BuildAssembly<'a> {
     fn finish(mut self) -> Assembled {
         let (assembler, build) = (self.assembler, self.build);
         let parts = Parts {
-            steps: build
-                .provisioners
-                .iter()
-                .filter_map(|step| self.step(step))
-                .collect(),
+            steps: self.steps(),
             on_error: build
                 .error_cleanup
                 .as_ref()
@@ -214,6 +208,23 @@ impl<'a> BuildAssembly<'a> {
         Assembled { summary, whole }
     }
 
+    fn steps(&mut self) -> Vec<Step> {
+        let (mut steps, mut powers_off) = (Vec::new(), None::<&Place>);
+        for component in &self.build.provisioners {
+            let Some(step) = self.step(component) else {
+                continue;
+            };
+            if let Some(place) = powers_off {
+                let rule = "a step that powers the guest off must be the last";
+                self.problems
+                    .push(place.error(DiagnosticCode::InvalidValue, rule));
+            }
+            powers_off = step.power_off_timeout().and(Some(&component.block.place));
+            steps.push(step);
+        }
+        steps
+    }
+
     fn step(&mut self, component: &Component) -> Option<Step> {
         let (assembler, block) = (self.assembler, &component.block);
         if self.skips("provisioner", block) {
@@ -241,7 +252,7 @@ impl<'a> BuildAssembly<'a> {
         }
         let plugin = self.plugin("post-processor", block, &assembler.registry.post_processors)?;
         let made = Settings::read(block, &assembler.host, self.problems, |settings| {
-            settings.text("name");
+            post::read_common(settings);
             (plugin.make)(settings, &self.names)
         });
         let made: Option<Arc<dyn PostProcessor>> = match self.late(component, plugin) {

@@ -5,11 +5,22 @@ use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gcp_types::Diagnostics;
+use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics};
 
 use super::host::Host;
 use super::place::Place;
 use super::value::Value;
+
+/// The one builder whose builds are run.
+pub(crate) const BUILDER: &str = "googlecompute";
+/// The most blocks that one evaluation may make, by `dynamic` or by repeating them for each source.
+pub(crate) const MOST_BLOCKS: usize = 100_000;
+
+/// For the first block past [`MOST_BLOCKS`].
+pub(crate) fn too_many_blocks(place: &Place) -> Diagnostic {
+    let message = format!("the template expands to more than {MOST_BLOCKS} blocks");
+    place.error(DiagnosticCode::Limit, message)
+}
 
 /// What the caller asks a format to load.
 #[derive(Debug)]

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{ErrorKind, Read};
-use std::path::{Component, Path, PathBuf};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,7 +11,9 @@ use gcp_types::internal::{home, read_text};
 use gcp_types::{DiagnosticCode, Secret};
 use jiff::Timestamp;
 
+use super::fault::Fault;
 use super::place::SourceFile;
+use super::root::lies_within;
 use super::secrets::Secrets;
 use super::value::Value;
 
@@ -21,31 +23,9 @@ const LARGEST_FILE: u64 = 16 << 20;
 /// map's entry counts as [`ITEM`].
 const BUDGET: u64 = 256 << 20;
 pub(crate) const ITEM: u64 = 32;
-/// In one path, as on Linux.
-const MOST_LINKS: u32 = 40;
+/// For each byte of a name that a block repeats, since its problems and its environment copy it.
+pub(crate) const NAME_BYTE: u64 = 8;
 const LONGEST_PATH: u64 = 4096;
-
-/// A problem that has no place yet.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Fault {
-    pub(crate) code: DiagnosticCode,
-    pub(crate) message: String,
-}
-
-impl Fault {
-    pub(crate) fn new(code: DiagnosticCode, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { code, message }
-    }
-
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self::new(DiagnosticCode::InvalidValue, message)
-    }
-
-    pub(crate) fn limit(message: impl Into<String>) -> Self {
-        Self::new(DiagnosticCode::Limit, message)
-    }
-}
 
 pub(crate) struct Host {
     /// Absolute.
@@ -206,44 +186,4 @@ impl fmt::Debug for Host {
         host.field("working_dir", &self.working_dir);
         host.finish_non_exhaustive()
     }
-}
-
-/// Follows links as far as the path exists. What is missing must be plain names, and no link.
-pub(crate) fn lies_within(path: &Path, root: &Path) -> bool {
-    let mut links_left = MOST_LINKS;
-    if walk(PathBuf::new(), path, root, &mut links_left).is_none() {
-        return false;
-    }
-    let mut ancestors = path.ancestors();
-    let Some(existing) = ancestors.find(|ancestor| ancestor.symlink_metadata().is_ok()) else {
-        return false;
-    };
-    let mut missing = path.components().skip(existing.components().count());
-    missing.all(|part| matches!(part, Component::Normal(_)))
-        && existing
-            .canonicalize()
-            .is_ok_and(|real| real.starts_with(root))
-}
-
-/// Where `path` leads from the real folder `at`. It gives `None` if `..` comes back from a folder
-/// beside the root, since whether that works would tell whether the folder exists.
-fn walk(mut at: PathBuf, path: &Path, root: &Path, links_left: &mut u32) -> Option<PathBuf> {
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if at.starts_with(root) || root.starts_with(&at) => _ = at.pop(),
-            Component::ParentDir => return None,
-            Component::Prefix(_) | Component::RootDir => at.push(part),
-            Component::Normal(_) => match at.join(part).read_link() {
-                Ok(target) => {
-                    *links_left = links_left.checked_sub(1)?;
-                    at = walk(at, &target, root, links_left)?;
-                }
-                // Too long to look at, so it may be a link.
-                Err(cause) if cause.kind() == ErrorKind::InvalidFilename => return None,
-                Err(_) => at.push(part),
-            },
-        }
-    }
-    Some(at)
 }

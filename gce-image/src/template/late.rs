@@ -11,7 +11,7 @@ use super::description::{BuildFacts, Late};
 use super::policy::Use;
 use super::registry::Plugin;
 use super::steps::{BuildNames, StepSettings};
-use super::{Settings, off_the_runtime};
+use super::{Settings, off_the_runtime, post};
 use crate::provision::Mask;
 use crate::{Artifact, PostContext, PostProcessor, Provisioner, StepContext};
 
@@ -91,7 +91,7 @@ impl<T: ?Sized + Send + Sync + 'static> LateBlock<T> {
             let hidden = self.assembler.host.hide(secret.expose());
             hidden.map_err(|fault| Error::new(ErrorKind::InvalidInput, fault.message))
         };
-        if let Some(password) = login.password() {
+        if let Some(password) = login.password_secret() {
             add_secret("Password", password)?;
             if self.is_winrm {
                 add_secret("WinRMPassword", password)?;
@@ -168,9 +168,10 @@ impl PostProcessor for LateBlock<dyn PostProcessor> {
             self.add_proofs(login, &mut facts)?;
         }
         let config = context.workshop.config().clone();
-        let read_common = |settings: &mut Settings<'_>| drop(settings.text("name"));
         let mask = context.log.mask();
-        let made = self.make(facts, mask, read_common, move |made| made.uses(&config));
+        let made = self.make(facts, mask, post::read_common, move |made| {
+            made.uses(&config)
+        });
         let processor = made.await?;
         mask.add(processor.secrets());
         processor.process(input, context).await

@@ -26,11 +26,21 @@
 //! }
 //! # Ok(()) }
 //! ```
+//!
+//! - [`Registry`] adds provisioners, post-processors and [`DataSource`]s of your own, which read
+//!   their [`Settings`].
+//! - [`Restrictions`] and a [`Policy`] bound a template that someone else has written.
+//!
+//! The repository's `docs/templates.md` is the guide. `docs/packer-options.md` lists every option
+//! with its Rust setter, and `docs/from-packer.md` the differences from Packer.
 
+#[cfg(test)]
+mod accepted_options;
 mod assemble;
 mod data;
 mod description;
 mod eval;
+mod fault;
 mod functions;
 mod go_template;
 mod hcl;
@@ -45,6 +55,7 @@ mod post;
 mod registry;
 mod report;
 mod resolve;
+mod root;
 mod secrets;
 mod settings;
 mod source;

@@ -10,6 +10,8 @@ use gcp_types::{Diagnostic, DiagnosticCode, Severity};
 const LONGEST_EXCERPT: usize = 160;
 /// Comparing two names takes the product of their lengths.
 const LONGEST_HINTED_NAME: usize = 100;
+/// The most of a template's own names to seek a hint among, so that many mistakes take linear time.
+pub(crate) const MOST_CANDIDATES: usize = 1000;
 
 /// A file of a template as clean text: UTF-8, with no byte order mark and with LF line ends.
 pub(crate) struct SourceFile {

@@ -15,6 +15,8 @@ const LOG_DESTINATION: &str = "startup-script-log-dest";
 /// [`Use`] that you do not know, since releases add more.
 pub trait Policy: Send + Sync {
     /// Allows `used` to the build of this name, or gives the reason to show to its author.
+    ///
+    /// A data source belongs to no one build, so for it the name is `data.TYPE.NAME`.
     fn check(&self, build: &str, used: &Use) -> Result<(), String>;
 }
 
@@ -61,6 +63,7 @@ pub enum Use {
     /// A reservation, by the value that selects it: usually its name.
     Reservation(String),
     /// A rule that puts a VM on sole-tenant nodes, which may be shared from another project.
+    #[non_exhaustive]
     NodeAffinity {
         /// A node label, such as `compute.googleapis.com/node-group-name`.
         key: String,
@@ -70,6 +73,7 @@ pub enum Use {
         values: Vec<String>,
     },
     /// A Resource Manager tag, on which IAM conditions can depend.
+    #[non_exhaustive]
     ResourceManagerTag {
         /// Such as `tagKeys/123`.
         key: String,
@@ -77,6 +81,7 @@ pub enum Use {
         value: String,
     },
     /// A data source that is read.
+    #[non_exhaustive]
     DataSource {
         /// Its type, such as `googlecompute-secretsmanager`.
         kind: String,
@@ -89,6 +94,24 @@ pub enum Use {
     },
     /// A `gs://` URL that is read or written.
     StoragePath(String),
+}
+
+impl Use {
+    /// What a [`DataSource`](super::DataSource) of your own reads, for its
+    /// [`uses`](super::DataSource::uses).
+    pub fn data_source(
+        kind: impl Into<String>,
+        project: ProjectId,
+        location: Option<String>,
+        name: impl Into<String>,
+    ) -> Self {
+        Self::DataSource {
+            kind: kind.into(),
+            project,
+            location,
+            name: name.into(),
+        }
+    }
 }
 
 impl fmt::Display for Use {
@@ -160,7 +183,7 @@ pub(super) fn turns_os_login_on(config: &ImageConfig) -> bool {
 
 fn add_machine(config: &ImageConfig, uses: &mut Vec<Use>) {
     let machine = &config.machine;
-    let account = machine.service_account.email();
+    let account = machine.account_email();
     uses.extend(account.map(|email| Use::ServiceAccount(email.to_owned())));
     let log = machine.metadata.get(LOG_DESTINATION);
     uses.extend(log.map(|url| Use::StoragePath(url.expose().trim().to_owned())));

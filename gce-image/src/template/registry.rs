@@ -15,7 +15,8 @@ type DataFactory = dyn Fn(&mut Settings<'_>) -> Option<Arc<dyn DataSource>> + Se
 ///
 /// A factory reads its [`Settings`] and gives `None` if one that it needs is wrong or not yet
 /// known. It is called when the template is loaded and again when it is resolved, so it must have
-/// no effect. Yours replaces a built-in one of the same name, and is trusted in restricted mode.
+/// no effect. What it gives is validated, and a problem whose path names a setting gets that line.
+/// Yours replaces a built-in one of the same name, and is trusted in restricted mode.
 #[derive(Clone)]
 #[must_use]
 pub struct Registry {
@@ -98,7 +99,8 @@ impl Registry {
         make: impl Fn(&mut Settings<'_>) -> Option<P> + Send + Sync + 'static,
     ) -> Self {
         let decode = move |settings: &mut Settings<'_>, _: &BuildNames| {
-            Some(Arc::new(make(settings)?) as Arc<dyn PostProcessor>)
+            let made = make(settings)?;
+            Some(Arc::new(post::checked(settings, made, &[])?) as Arc<dyn PostProcessor>)
         };
         self.post_processors
             .insert(kind.into(), Plugin::new(decode, false));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gcp_types::Secret;
 
-use super::host::Fault;
+use super::fault::Fault;
 
 const MOST_SECRETS: usize = 10_000;
 /// In bytes, with every spelling.

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, GoDuration, Secret};
 
 use super::description::{Block, Setting};
-use super::host::{Fault, Host};
+use super::fault::Fault;
+use super::host::Host;
 use super::place::{Place, suggestion};
 use super::value::Value;
 
@@ -41,6 +43,8 @@ impl<'a> Settings<'a> {
         let Self {
             asked, problems, ..
         } = settings;
+        #[cfg(test)]
+        super::accepted_options::note(&block.kind, &asked);
         for (name, setting) in &block.settings {
             if !asked.contains(name) {
                 let hint = suggestion(name, asked.iter().map(String::as_str));
@@ -188,6 +192,15 @@ impl<'a> Settings<'a> {
         self.given(name).filter(|value| value.is_known())
     }
 
+    /// Parses `text`, which the setting gave.
+    pub(crate) fn parsed<T: FromStr<Err: fmt::Display>>(
+        &mut self,
+        name: &str,
+        text: &str,
+    ) -> Option<T> {
+        text.parse().map_err(|rule| self.invalid(name, rule)).ok()
+    }
+
     pub(crate) fn local_path(&mut self, name: &str, text: &str) -> Option<PathBuf> {
         let path = self.host.path(text);
         path.map_err(|fault| self.report(name, fault)).ok()
@@ -220,9 +233,36 @@ impl<'a> Settings<'a> {
             .push(place.warning(DiagnosticCode::Other, message));
     }
 
+    /// Whether every setting is known and `validate` finds no error. Each problem is reported at
+    /// the setting that it came from: `names` pairs the start of a typed path with Packer's name for
+    /// it, where they differ.
+    pub(crate) fn passes(
+        &mut self,
+        names: &[(&str, &str)],
+        validate: impl FnOnce(&mut Diagnostics),
+    ) -> bool {
+        if !self.is_known() {
+            return false;
+        }
+        let mut problems = Diagnostics::new();
+        validate(&mut problems);
+        for problem in &problems {
+            let field = problem.path().split(['.', '[']).next().unwrap_or_default();
+            let renamed = origin(names, problem.path());
+            self.adopt(renamed.map_or(field, |(name, _)| name), problem);
+        }
+        !problems.has_errors()
+    }
+
     /// Reports a typed value's problem at the setting that it came from, in that setting's name.
+    /// With no name it is the block's.
     pub(crate) fn adopt(&mut self, name: &str, problem: &Diagnostic) {
-        let message = format!("{name}: {}", problem.message());
+        let subject = if name.is_empty() {
+            &self.block.kind
+        } else {
+            name
+        };
+        let message = format!("{subject}: {}", problem.message());
         let problem = Diagnostic::new(problem.severity(), problem.code(), "", message);
         self.problems.push(self.place(name).locate(problem));
     }
@@ -266,6 +306,18 @@ impl fmt::Debug for Settings<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.block.fmt(f)
     }
+}
+
+/// The setting that `names` pairs with the start of a typed `path`, and what is left of the path.
+/// The first that matches counts.
+pub(crate) fn origin<'n, 'p>(
+    names: &[(&str, &'n str)],
+    path: &'p str,
+) -> Option<(&'n str, &'p str)> {
+    names.iter().find_map(|(start, name)| {
+        let rest = path.strip_prefix(start)?;
+        (rest.is_empty() || rest.starts_with(['.', '['])).then_some((*name, rest))
+    })
 }
 
 /// A map may be written as one or as blocks.

@@ -2,7 +2,7 @@ use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result, async_trait};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{DataSource, IMAGE, Settings, Use, reading};
+use super::{DataSource, IMAGE, Settings, Use};
 use crate::google::data::current_images;
 
 /// The one image, or the newest, that matches a filter.
@@ -58,6 +58,7 @@ impl DataSource for ImageSearch {
     }
 
     fn uses(&self) -> Vec<Use> {
-        reading(IMAGE, &self.project, None, &self.filter)
+        let project = self.project.clone();
+        vec![Use::data_source(IMAGE, project, None, &self.filter)]
     }
 }

@@ -8,7 +8,7 @@ mod tests;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use gcp_types::{Cloud, ProjectId, Result, async_trait};
+use gcp_types::{Cloud, Result, async_trait};
 
 use super::{Settings, Use};
 
@@ -44,12 +44,8 @@ pub(crate) fn decode(kind: &str, settings: &mut Settings<'_>) -> Option<Arc<dyn 
             );
         }
     }
-    let project = settings.required_text("project_id").and_then(|text| {
-        let project = text.parse::<ProjectId>();
-        project
-            .map_err(|invalid| settings.invalid("project_id", invalid))
-            .ok()
-    });
+    let project = settings.required_text("project_id");
+    let project = project.and_then(|text| settings.parsed("project_id", &text));
     match kind {
         IMAGE => Some(Arc::new(image::ImageSearch::decode(settings, project)?)),
         SECRET => Some(Arc::new(payload::Payload::decode_secret(
@@ -60,13 +56,4 @@ pub(crate) fn decode(kind: &str, settings: &mut Settings<'_>) -> Option<Arc<dyn 
         )?)),
         _ => None,
     }
-}
-
-fn reading(kind: &str, project: &ProjectId, location: Option<&str>, name: &str) -> Vec<Use> {
-    vec![Use::DataSource {
-        kind: kind.to_owned(),
-        project: project.clone(),
-        location: location.map(str::to_owned),
-        name: name.to_owned(),
-    }]
 }

@@ -2,7 +2,7 @@ use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result, async_trait};
 use granit_parser::{Event, Parser};
 use serde_json::{Map, Value, json};
 
-use super::{DataSource, PARAMETER, SECRET, Settings, Use, reading};
+use super::{DataSource, PARAMETER, SECRET, Settings, Use};
 use crate::google::data;
 
 /// A version of a secret or of a parameter.
@@ -101,7 +101,8 @@ impl DataSource for Payload {
 
     fn uses(&self) -> Vec<Use> {
         let kind = self.location.as_ref().map_or(SECRET, |_| PARAMETER);
-        reading(kind, &self.project, self.location.as_deref(), &self.name)
+        let (project, location) = (self.project.clone(), self.location.clone());
+        vec![Use::data_source(kind, project, location, &self.name)]
     }
 
     /// A parameter too, since rendering fills in the secrets that it refers to.

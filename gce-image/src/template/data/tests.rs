@@ -68,7 +68,9 @@ async fn an_image_search_reads_every_page_and_skips_deprecated_images() {
 async fn a_secret_gives_a_version_or_one_of_its_fields() {
     let emulator = emulator().await;
     for payload in ["123456789", r#"{"password": "hunter2", "port": 5432}"#] {
-        emulator.add_secret_version("projects/demo-project/secrets/db", payload);
+        emulator
+            .add_secret_version("projects/demo-project/secrets/db", payload)
+            .unwrap();
     }
     let secret = async |settings| read(&emulator, SECRET, settings).await;
 
@@ -104,7 +106,7 @@ async fn a_parameter_gives_a_top_level_field_of_its_yaml() {
     let emulator = emulator().await;
     let yaml = "inner: {port: 1}\nlist: [port, 2]\nname: port\nport: 80\n";
     let version = "projects/demo-project/locations/us-east1/parameters/app/versions/v1";
-    emulator.add_parameter_version(version, yaml);
+    emulator.add_parameter_version(version, yaml).unwrap();
     let field = async |key: &str| {
         let settings = json!({"name": "app", "version": "v1", "location": "us-east1", "key": key});
         read(&emulator, PARAMETER, settings).await

@@ -8,8 +8,9 @@ use gcp_types::DiagnosticCode;
 use hcl_edit::expr::{Expression, FuncCall};
 
 use super::{Failure, Run};
+use crate::template::fault::Fault;
 use crate::template::functions::{self, Call, Function};
-use crate::template::host::{Fault, ITEM};
+use crate::template::host::ITEM;
 use crate::template::place::suggestion;
 use crate::template::value::{Type, Value};
 

@@ -6,7 +6,8 @@ use hcl_edit::expr::{Array, Expression, ForExpr, Object, ObjectKey};
 use hcl_edit::{Decorated, Ident};
 
 use super::Run;
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::value::Value;
 
 /// The head of a `for` expression or directive.

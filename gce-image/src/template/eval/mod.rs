@@ -18,14 +18,12 @@ use hcl_edit::Span;
 use hcl_edit::expr::Expression;
 use hcl_edit::template::Template;
 
-use super::host::{Fault, Host, ITEM};
+use super::fault::Fault;
+use super::host::{Host, ITEM};
 use super::place::SourceFile;
-use super::value::{Value, parse_number};
+use super::value::{DEEPEST_VALUE, Value, parse_number, too_deep};
 
 pub(crate) use references::references;
-
-/// The most collections that may lie around a value.
-const DEEPEST_VALUE: usize = 128;
 
 /// The variables of an expression. Each is asked for only when it is needed.
 pub(crate) trait Names {
@@ -161,8 +159,7 @@ impl Run<'_> {
             return Value::Unknown;
         }
         if value.depth() >= DEEPEST_VALUE {
-            let message = format!("a value may nest at most {DEEPEST_VALUE} deep");
-            return self.fail(at, Fault::limit(message));
+            return self.fail(at, too_deep());
         }
         value
     }

@@ -5,7 +5,8 @@ use hcl_edit::expr::{BinaryOp, BinaryOperator, Conditional, Expression, UnaryOp,
 use hcl_edit::template::Element;
 
 use super::Run;
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::value::{Value, add, divide, multiply, remainder, subtract, unify};
 
 const LOGIC_RULE: &str = "an operand of !, && or || must be a bool";

@@ -5,7 +5,8 @@ use hcl_edit::expr::{Expression, Traversal, TraversalOperator};
 use hcl_edit::{Decorated, Span};
 
 use super::{DEEPEST_VALUE, Run};
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::place::suggestion;
 use crate::template::value::Value;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Call, Function};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::value::{Value, unify};
 
 pub(super) const FUNCTIONS: &[Function] = &[

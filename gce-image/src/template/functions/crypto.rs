@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use uuid::Uuid;
 
 use super::{Call, Function};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::value::Value;
 
 const DEFAULT_COST: i64 = 10;

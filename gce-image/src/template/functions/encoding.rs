@@ -10,7 +10,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::encoding_charset::Charset;
 use super::{Call, Function, encoding_csv, encoding_yaml_read, encoding_yaml_write};
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::json;
 use crate::template::place::SourceFile;
 use crate::template::value::Value;

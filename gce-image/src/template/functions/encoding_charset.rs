@@ -2,7 +2,7 @@
 
 use encoding_rs::{Encoding, REPLACEMENT, UTF_16BE, UTF_16LE, WINDOWS_1252, WINDOWS_1254};
 
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 /// `encoding_rs` follows browsers, which take several names for a larger encoding than IANA does.
 pub(super) enum Charset {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::format::{take, take_while};
-use crate::template::host::{Fault, Host, ITEM};
+use super::scan::{take, take_while};
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
 use crate::template::value::Value;
 
 /// A map for each row, with the keys of the first.

@@ -7,7 +7,8 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::encoding::from_base64;
 use super::time::Moment;
-use crate::template::host::{Fault, Host, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
 use crate::template::value::Value;
 
 const DEEPEST: usize = 100;
@@ -66,7 +67,7 @@ impl<'a> Reader<'a> {
             let circular = || Fault::invalid("an alias refers to a value that contains it");
             let value = self.anchors.get(&anchor).ok_or_else(circular)?;
             self.host.spend(value.weight())?;
-            let fits = depth + height(value) <= DEEPEST;
+            let fits = depth + value.depth() <= DEEPEST;
             return fits.then(|| value.clone()).ok_or_else(too_deep);
         }
         if depth > DEEPEST {
@@ -114,15 +115,6 @@ impl<'a> Reader<'a> {
             }
         }
     }
-}
-
-fn height(value: &Value) -> usize {
-    let tallest = match value {
-        Value::List(items) => items.iter().map(height).max(),
-        Value::Map(entries) => entries.values().map(height).max(),
-        _ => None,
-    };
-    tallest.map_or(0, |tallest| tallest + 1)
 }
 
 fn unfit(tag: &Tag) -> Fault {

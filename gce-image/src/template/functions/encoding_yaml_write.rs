@@ -1,6 +1,7 @@
 //! YAML laid out as Packer does it, which is libyaml's block style with every string quoted.
 
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 use crate::template::value::Value;
 
 /// A quoted string is folded at its first space beyond this column.

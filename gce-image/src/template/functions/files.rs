@@ -11,7 +11,7 @@ use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics};
 
 use super::{Call, Function, fileset};
 use crate::template::eval::{Evaluator, Names};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::place::{SourceFile, suggestion};
 use crate::template::syntax;
 use crate::template::value::Value;

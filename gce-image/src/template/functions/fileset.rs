@@ -7,7 +7,8 @@ use std::path::{Component, Path, PathBuf, is_separator};
 use regex::Regex;
 
 use super::files::{clean, unreadable};
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 
 const MOST_ENTRIES: usize = 100_000;
 const LONGEST_PATTERN: usize = 4096;

@@ -3,8 +3,10 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::encoding::to_json;
+use super::scan::{take, take_while};
 use super::{Call, Function, format_number};
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 use crate::template::value::Value;
 
 /// The largest width, precision or argument index.
@@ -159,17 +161,6 @@ impl<'a> Verb<'a> {
             false => padding + &text,
         }
     }
-}
-
-/// Moves past `mark` if it comes next.
-pub(super) fn take(rest: &mut &str, mark: char) -> bool {
-    rest.strip_prefix(mark).map(|tail| *rest = tail).is_some()
-}
-
-pub(super) fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
-    let (taken, tail) = rest.split_at(rest.find(|c| !wanted(c)).unwrap_or(rest.len()));
-    *rest = tail;
-    taken
 }
 
 fn take_number(rest: &mut &str) -> Result<usize, Fault> {

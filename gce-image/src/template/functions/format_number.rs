@@ -4,7 +4,7 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Signed, Zero};
 
 use super::format::Verb;
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 /// The precision of Packer's numbers.
 const BITS: u64 = 512;

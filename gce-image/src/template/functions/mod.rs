@@ -18,13 +18,15 @@ mod oracle;
 mod regex;
 mod regex_pattern;
 mod regex_syntax;
+mod scan;
 mod sets;
 mod strings;
 #[cfg(test)]
 mod testing;
 mod time;
 
-use super::host::{Fault, Host};
+use super::fault::Fault;
+use super::host::Host;
 use super::value::Value;
 
 /// What a function is called with.

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::IpNet;
 
 use super::{Call, Function};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::value::Value;
 
 /// Packer's own limit, for IPv6 too.

@@ -4,7 +4,8 @@ use bigdecimal::num_bigint::{BigInt, Sign};
 use bigdecimal::{BigDecimal, RoundingMode, Signed, Zero};
 
 use super::{Call, Function};
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::value::{Value, add};
 
 /// Packer's own limit, so `try` may catch it.

@@ -12,7 +12,8 @@ use gcp_types::{DiagnosticCode, Diagnostics};
 
 use super::encoding::to_json;
 use crate::template::eval::{Evaluator, Names};
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 use crate::template::place::SourceFile;
 use crate::template::syntax;
 use crate::template::value::Value;

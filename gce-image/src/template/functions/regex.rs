@@ -2,10 +2,11 @@
 
 use regex::Captures;
 
-use super::format::{take, take_while};
 use super::regex_pattern::Pattern;
+use super::scan::{take, take_while};
 use super::{Call, Function};
-use crate::template::host::{Fault, Host, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
 use crate::template::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[

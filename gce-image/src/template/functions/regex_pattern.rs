@@ -3,7 +3,8 @@
 use regex::{Captures, Regex, RegexBuilder};
 
 use super::regex_syntax::rewrite;
-use crate::template::host::{Fault, Host, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
 
 const LONGEST_PATTERN: usize = 64 << 10;
 /// The `regex` crate tells only whether a compiled pattern fits a size, so these are tried in turn.

@@ -3,7 +3,7 @@
 //! In Go, `\d`, `\w`, `\s` and `\b` know only ASCII, classes do not nest or intersect, a brace
 //! that starts no count is a brace, and groups may share a name.
 
-use super::format::{take, take_while};
+use super::scan::{take, take_while};
 
 const MOST_REPEATS: u32 = 1000;
 const POSIX_CLASSES: [&str; 14] = [

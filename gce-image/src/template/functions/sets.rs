@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Call, Function};
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::value::{Value, unify};
 
 const MOST_COMBINATIONS: usize = 100_000;

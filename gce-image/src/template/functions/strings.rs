@@ -3,7 +3,8 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Call, Function};
-use crate::template::host::{Fault, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::ITEM;
 use crate::template::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -7,7 +7,8 @@ use gcp_types::Diagnostics;
 use tempfile::TempDir;
 
 use crate::template::eval::{Evaluator, Names};
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 use crate::template::place::SourceFile;
 use crate::template::syntax::parse_expression;
 use crate::template::value::Value;

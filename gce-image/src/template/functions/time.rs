@@ -7,10 +7,10 @@ use gcp_types::GoDuration;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use super::format::{take, take_while};
+use super::scan::{take, take_while};
 use super::{Call, Function};
+use crate::template::fault::Fault;
 use crate::template::go_template::{format_time, strftime};
-use crate::template::host::Fault;
 use crate::template::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 /// The most that `printf` takes as a width or a precision.
 const WIDEST: usize = 10_000;

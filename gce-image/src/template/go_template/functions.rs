@@ -9,7 +9,7 @@ use super::datum::{Datum, printf};
 use super::syntax::mistake;
 use super::time::{format_time, strftime};
 use super::{PACKER_VERSION, Scope};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::place::suggestion;
 
 /// The most arguments that a function takes.

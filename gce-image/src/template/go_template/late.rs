@@ -7,7 +7,8 @@ use gcp_types::Diagnostics;
 use super::Scope;
 use super::render::render;
 use crate::template::description::{BUILD_FACTS, Block, BuildFacts, Component, Late};
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 use crate::template::place::{Place, suggestion};
 use crate::template::value::Value;
 

@@ -15,7 +15,8 @@ pub(crate) use late::await_facts;
 pub(crate) use time::{format_time, strftime};
 
 use super::description::BuildFacts;
-use super::host::{Fault, Host};
+use super::fault::Fault;
+use super::host::Host;
 
 /// The release of Packer that templates see.
 pub(crate) const PACKER_VERSION: &str = "1.15.1";

@@ -8,7 +8,7 @@ use super::functions::{self, Call, Function};
 use super::late::check_fact;
 use super::syntax::{self, Action, Expression, Tag, mistake};
 use crate::template::description::BUILD_FACTS;
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 pub(super) struct Rendered {
     pub(super) text: String,

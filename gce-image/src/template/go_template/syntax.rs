@@ -4,7 +4,8 @@ use gcp_types::DiagnosticCode;
 
 use super::datum::Datum;
 use super::functions::{self, Function};
-use crate::template::host::{Fault, Host, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
 
 /// The most parentheses and pipes that may lie within each other in one action.
 const DEEPEST: usize = 100;

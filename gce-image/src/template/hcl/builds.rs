@@ -8,13 +8,11 @@ use gcp_types::DiagnosticCode;
 use super::component::{Step, Target};
 use super::pass::{Instance, Pass};
 use super::schema::is_first;
-use super::scope::{MOST_CANDIDATES, Scope};
+use super::scope::Scope;
 use super::tree::{Body, Node};
-use crate::template::description::{Block, BuildDescription, Component, Selection};
-use crate::template::place::{Place, suggestion};
+use crate::template::description::{BUILDER, Block, BuildDescription, Component, Selection};
+use crate::template::place::{MOST_CANDIDATES, Place, suggestion};
 use crate::template::value::Value;
-
-const BUILDER: &str = "googlecompute";
 
 struct Builds<'a, 'p> {
     selection: &'a Selection,
@@ -170,6 +168,7 @@ impl Builds<'_, '_> {
             name: declaration.label(1).to_owned(),
             declared_name: declaration.label(1).to_owned(),
         };
+        self.pass.spend(target.weight(), place)?;
         Some(Use {
             target,
             declaration: declaration.clone(),

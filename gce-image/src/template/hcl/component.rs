@@ -8,6 +8,7 @@ use gcp_types::Diagnostics;
 use super::pass::{Instance, Pass};
 use crate::template::description::{BUILD_FACTS, Block, BuildFacts, Component, Late, Setting};
 use crate::template::go_template;
+use crate::template::host::NAME_BYTE;
 use crate::template::value::Value;
 
 const OVERRIDE_FORM: &str = "override: expected a map from a source's name to a map of settings";
@@ -35,6 +36,17 @@ impl Target {
             "" => self.address(),
             build => format!("{build}.{}", self.address()),
         }
+    }
+
+    /// What its names take from the budget, for each build and each step.
+    pub(super) fn weight(&self) -> u64 {
+        let names = [
+            &self.build_name,
+            &self.kind,
+            &self.name,
+            &self.declared_name,
+        ];
+        names.iter().map(|name| name.len() as u64 * NAME_BYTE).sum()
     }
 
     /// `instance` with `source.*` and `build.name` in its scope.
@@ -66,6 +78,8 @@ impl Step {
         pass: &mut Pass<'_>,
     ) -> Option<Self> {
         pass.admit(&instance.place)?;
+        let own_name = instance.label(0).len() as u64 * NAME_BYTE;
+        pass.spend(own_name + target.weight(), &instance.place)?;
         let instance = target.enter(instance);
         let (body, scope) = (&instance.body, &instance.scope);
         let [only, except] = ["only", "except"].map(|name| pass.texts(body.get(name), scope, name));

@@ -11,12 +11,10 @@ use super::scope::Scope;
 use super::tree::{Body, Reference};
 use super::variables::report;
 use crate::template::description::{Block, DataValues};
-use crate::template::host::{Fault, Host, ITEM};
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
 use crate::template::place::Place;
-use crate::template::value::Value;
-
-/// How deeply a local's value may nest. A chain of locals could otherwise add a level each.
-const DEEPEST_VALUE: usize = 256;
+use crate::template::value::{DEEPEST_VALUE, Value, too_deep};
 
 enum Kind {
     /// With the index of its expression among the body's attributes.
@@ -292,16 +290,12 @@ impl Definitions {
     }
 }
 
-/// Locals can share their parts, so that each is twice the size of the last at no cost.
+/// In a chain of locals each can be a level deeper than the last, or by sharing its parts twice the
+/// size, at no cost.
 fn measure(value: &Value, levels: usize, host: &Host) -> Result<(), Fault> {
-    let Some(levels) = levels.checked_sub(1) else {
-        let message = format!("the value nests more than {DEEPEST_VALUE} levels deep");
-        return Err(Fault::limit(message));
-    };
-    let part = |part| host.spend(ITEM).and_then(|()| measure(part, levels, host));
-    match value {
-        Value::List(items) | Value::Set(items) => items.iter().try_for_each(part),
-        Value::Map(entries) => entries.values().try_for_each(part),
-        _ => Ok(()),
-    }
+    value.members().try_for_each(|part| {
+        let levels = levels.checked_sub(1).ok_or_else(too_deep)?;
+        host.spend(ITEM)?;
+        measure(part, levels, host)
+    })
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
+use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics};
 
 use super::json_syntax::Reader;
 use super::schema;
 use super::tree::Body;
-use crate::template::host::{Fault, Host};
+use crate::template::fault::Fault;
+use crate::template::host::Host;
 use crate::template::place::SourceFile;
 use crate::template::{json, syntax};
 
@@ -104,7 +105,9 @@ fn parse(
     path: &Path,
     from_json: impl FnOnce(&Arc<SourceFile>, &json::Node) -> Body,
 ) -> Result<Body, Diagnostic> {
-    let file = host.read_source(path).map_err(|f| about_file(path, f))?;
+    let file = host
+        .read_source(path)
+        .map_err(|fault| fault.in_file(path))?;
     // No file of the native syntax starts with a brace.
     let is_json = path.extension().is_some_and(|ending| ending == "json")
         || file.text().trim_start().starts_with('{');
@@ -112,8 +115,4 @@ fn parse(
         true => from_json(&file, &json::parse(&file)?),
         false => Body::from_native(syntax::parse_body(&file)?, &file),
     })
-}
-
-pub(super) fn about_file(path: &Path, fault: Fault) -> Diagnostic {
-    Diagnostic::new(Severity::Error, fault.code, "", fault.message).in_file(path, None)
 }

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use gcp_types::Diagnostics;
 
 use self::definitions::Definitions;
-use self::files::{Files, about_file};
+use self::files::Files;
 use self::pass::Pass;
 use self::scope::Scope;
 use self::tree::Body;
@@ -49,7 +49,7 @@ pub(crate) fn load(request: Request, problems: &mut Diagnostics) -> Option<Box<d
         selection,
     } = request;
     let files = Files::find(&host, &path)
-        .map_err(|fault| problems.push(about_file(&path, fault)))
+        .map_err(|fault| problems.push(fault.in_file(&path)))
         .ok()?;
     let template = files.read(&host, problems)?;
     let scope = surroundings(&host, &files.folder);

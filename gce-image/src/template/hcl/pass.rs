@@ -8,14 +8,12 @@ use gcp_types::{DiagnosticCode, Diagnostics};
 use super::schema::has_labels;
 use super::scope::Scope;
 use super::tree::{Body, Expr, Node, Reference, position};
-use crate::template::description::{Block, Setting};
+use crate::template::description::{Block, MOST_BLOCKS, Setting, too_many_blocks};
+use crate::template::fault::Fault;
 use crate::template::go_template;
-use crate::template::host::{Fault, Host, ITEM};
+use crate::template::host::{Host, ITEM};
 use crate::template::place::Place;
 use crate::template::value::Value;
-
-/// The most blocks that one evaluation may make, by `dynamic` or by repeating them for each source.
-const MOST_BLOCKS: usize = 100_000;
 
 /// A written block, or one of those that a `dynamic` block stands for.
 #[derive(Clone)]
@@ -82,7 +80,7 @@ impl<'a> Pass<'a> {
     }
 
     /// `None` once the budget has run out, which is reported once.
-    fn spend(&mut self, amount: u64, place: &Place) -> Option<()> {
+    pub(super) fn spend(&mut self, amount: u64, place: &Place) -> Option<()> {
         if !self.exhausted
             && let Err(Fault { code, message }) = self.host.spend(amount)
         {
@@ -155,9 +153,7 @@ impl<'a> Pass<'a> {
         self.spend(ITEM, place)?;
         self.blocks += 1;
         if self.blocks == MOST_BLOCKS + 1 {
-            let message = format!("the template expands to more than {MOST_BLOCKS} blocks");
-            let problem = place.error(DiagnosticCode::Limit, message);
-            self.problems.push(problem);
+            self.problems.push(too_many_blocks(place));
         }
         (self.blocks <= MOST_BLOCKS).then_some(())
     }

@@ -8,12 +8,10 @@ use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics};
 
 use super::tree::{Expr, Term};
 use crate::template::eval::{Evaluator, Names};
-use crate::template::host::{Fault, Host, ITEM};
-use crate::template::place::suggestion;
+use crate::template::fault::Fault;
+use crate::template::host::{Host, ITEM};
+use crate::template::place::{MOST_CANDIDATES, suggestion};
 use crate::template::value::Value;
-
-/// So that many wrong names in a large template do not take quadratic time.
-pub(super) const MOST_CANDIDATES: usize = 1000;
 
 pub(super) type Entries = Arc<BTreeMap<String, Value>>;
 

@@ -7,11 +7,11 @@ use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 
 use super::files::read_var_file;
 use super::schema::{is_first, required};
-use super::scope::{MOST_CANDIDATES, Scope, without_excerpt};
+use super::scope::{Scope, without_excerpt};
 use super::tree::{Body, Expr, Node, Term};
 use crate::template::description::VariableInput;
-use crate::template::host::Fault;
-use crate::template::place::{Place, SourceFile, suggestion};
+use crate::template::fault::Fault;
+use crate::template::place::{MOST_CANDIDATES, Place, SourceFile, suggestion};
 use crate::template::syntax;
 use crate::template::value::{Type, Value};
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 const SERIES: [u64; 2] = [1, 15];
 const MOST_CONSTRAINTS: usize = 100;

@@ -9,20 +9,21 @@ use super::Legacy;
 use super::outline::{Builder, Fields, Plugin, Step};
 use super::variables::Variable;
 use crate::template::description::{
-    Block, BuildDescription, Component, DataValues, Description, Format, Setting,
+    BUILDER, Block, BuildDescription, Component, DataValues, Description, Format, MOST_BLOCKS,
+    Setting, too_many_blocks,
 };
+use crate::template::fault::Fault;
 use crate::template::go_template::{Scope, await_facts};
-use crate::template::host::{Fault, ITEM};
+use crate::template::host::{ITEM, NAME_BYTE};
 use crate::template::json::{Kind, Node};
 use crate::template::place::Place;
 use crate::template::value::Value;
-
-const OWN_BUILDER: &str = "googlecompute";
 
 impl Format for Legacy {
     fn describe(&self, _: &DataValues, problems: &mut Diagnostics) -> Description {
         let mut description = Description::default();
         let mut names = BTreeSet::new();
+        let (blocks_of_one, mut blocks) = (self.outline.blocks_of_a_build(), 0);
         for (builder, name) in self.outline.builders.iter().zip(&self.build_names) {
             if !self.selection.includes(&[name]) {
                 continue;
@@ -33,6 +34,13 @@ impl Format for Legacy {
                 let place = &builder.name.place;
                 problems.push(place.error(DiagnosticCode::InvalidValue, message));
                 continue;
+            }
+            if builder.plugin.kind == BUILDER {
+                blocks += blocks_of_one;
+            }
+            if blocks > MOST_BLOCKS {
+                problems.push(too_many_blocks(&builder.plugin.place));
+                break;
             }
             let scope = Scope {
                 build_name: Some(name),
@@ -58,7 +66,7 @@ impl Legacy {
             legacy: self,
             scope: self.scope(),
             problems: match builder.plugin.kind.as_str() {
-                OWN_BUILDER => problems,
+                BUILDER => problems,
                 _ => &mut ignored,
             },
         };
@@ -84,9 +92,7 @@ impl Filler<'_> {
             error_cleanup: None,
             post_processors: Vec::new(),
         };
-        let post_processors = outline.post_processors.iter().map(Vec::len);
-        let steps = outline.provisioners.len() + post_processors.sum::<usize>();
-        if plugin.kind != OWN_BUILDER || self.spend(steps as u64 * ITEM, &plugin.place).is_none() {
+        if plugin.kind != BUILDER || self.spend(ITEM, &plugin.place).is_none() {
             return build;
         }
         self.add_settings(&mut build.source, &plugin.settings, &Fields::new());
@@ -115,6 +121,8 @@ impl Filler<'_> {
         if !step.applies_to(builder) {
             return None;
         }
+        let names = step.plugin.kind.len() + self.scope.build_name.map_or(0, str::len);
+        self.spend(names as u64 * NAME_BYTE, &step.plugin.place)?;
         let (mut block, none) = (empty_block(&step.plugin), Fields::new());
         let overrides = step.overrides.get(&builder.name.text).unwrap_or(&none);
         self.add_settings(&mut block, &step.plugin.settings, overrides);
@@ -126,6 +134,9 @@ impl Filler<'_> {
         let kept = settings.iter();
         let kept = kept.filter(|(name, _)| !overrides.contains_key(*name));
         for (name, (place, node)) in kept.chain(overrides) {
+            if self.spend(name.len() as u64 * NAME_BYTE, place).is_none() {
+                return;
+            }
             let (value, place) = (self.value(name, node), place.clone());
             block
                 .settings

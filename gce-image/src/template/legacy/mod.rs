@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gcp_types::{Diagnostic, Diagnostics, Severity};
+use gcp_types::{Diagnostic, Diagnostics};
 use serde::de::IgnoredAny;
 
 use self::outline::Outline;
@@ -87,9 +87,9 @@ impl fmt::Debug for Legacy {
 }
 
 fn read(path: &Path, host: &Host) -> Result<(Arc<SourceFile>, Node), Diagnostic> {
-    let file = host.read_source(path).map_err(|fault| {
-        Diagnostic::new(Severity::Error, fault.code, "", fault.message).in_file(path, None)
-    })?;
+    let file = host
+        .read_source(path)
+        .map_err(|fault| fault.in_file(path))?;
     let root = json::parse(&file)?;
     Ok((file, root))
 }

@@ -7,7 +7,7 @@ use gcp_types::{DiagnosticCode, Diagnostics};
 
 use crate::template::go_template::PACKER_VERSION;
 use crate::template::json::{Kind, Node};
-use crate::template::place::{Place, SourceFile, suggestion};
+use crate::template::place::{MOST_CANDIDATES, Place, SourceFile, suggestion};
 
 const SECTIONS: &[&str] = &[
     "builders",
@@ -20,9 +20,6 @@ const SECTIONS: &[&str] = &[
     "sensitive-variables",
     "variables",
 ];
-
-/// The most names among which the nearest is sought, so that many mistakes take linear time.
-pub(super) const MOST_HINTS: usize = 500;
 
 /// A value with the place of its key.
 pub(super) type Field = (Place, Node);
@@ -90,6 +87,12 @@ impl Outline {
         };
         reader.check_repeats(root);
         reader.outline(root)
+    }
+
+    /// Its builder, and each step whether it applies or not.
+    pub(super) fn blocks_of_a_build(&self) -> usize {
+        let post_processors: usize = self.post_processors.iter().map(Vec::len).sum();
+        1 + self.provisioners.len() + self.error_cleanup.iter().count() + post_processors
     }
 }
 
@@ -232,7 +235,7 @@ impl Reader<'_> {
     fn builder_named(&mut self, key: &str, Name { text, place }: Name) -> String {
         if !self.builders.contains(&text) {
             let known = self.builders.iter().map(String::as_str);
-            let hint = suggestion(&text, known.take(MOST_HINTS));
+            let hint = suggestion(&text, known.take(MOST_CANDIDATES));
             let message = format!("{key}: there is no builder {text:?}{hint}");
             self.report(&place, DiagnosticCode::InvalidValue, message);
         }

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 
-use super::outline::{Fields, MOST_HINTS, Outline, fields_of};
+use super::outline::{Fields, Outline, fields_of};
 use crate::template::description::VariableInput;
+use crate::template::fault::Fault;
 use crate::template::go_template::Scope;
-use crate::template::host::{Fault, Host};
+use crate::template::host::Host;
 use crate::template::json::{Kind, Node};
-use crate::template::place::{Place, suggestion};
+use crate::template::place::{MOST_CANDIDATES, Place, suggestion};
 
 /// The most variables that may wait for each other's values.
 const LONGEST_CHAIN: usize = 100;
@@ -60,7 +61,7 @@ pub(super) fn evaluate(
     for (name, place) in unknown.filter(|(name, _)| !definitions.contains_key(*name)) {
         let hint = suggestion(
             name,
-            definitions.keys().map(String::as_str).take(MOST_HINTS),
+            definitions.keys().map(String::as_str).take(MOST_CANDIDATES),
         );
         let message = format!("sensitive-variables names {name:?}, which is no variable{hint}");
         problems.push(place.warning(DiagnosticCode::UnknownField, message));
@@ -197,7 +198,11 @@ impl Resolver<'_> {
                 Variable::Dropped if !definition.is_default => Ok(String::new()),
                 state => {
                     inherited.replace(Some(state));
-                    let others = self.definitions.keys().map(String::as_str).take(MOST_HINTS);
+                    let others = self
+                        .definitions
+                        .keys()
+                        .map(String::as_str)
+                        .take(MOST_CANDIDATES);
                     let hint = suggestion(used, others.filter(|other| *other != used));
                     let message = format!("{used:?} is not set, so this one is empty{hint}");
                     Err(Fault::new(DiagnosticCode::MissingValue, message))

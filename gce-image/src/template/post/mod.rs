@@ -6,9 +6,8 @@ mod transfer;
 
 use std::sync::Arc;
 
-use gcp_types::{DiagnosticCode, Diagnostics, Result, Secret, async_trait};
+use gcp_types::{Diagnostics, Result, Secret, async_trait};
 
-use super::host::Fault;
 use super::steps::{BuildNames, shell_local};
 use super::{Settings, Use};
 use crate::{Artifact, ImageConfig, Manifest, PostContext, PostProcessor};
@@ -19,6 +18,12 @@ const IMPORT: &str = "googlecompute-import";
 const MANIFEST: &str = "manifest";
 const SHELL_LOCAL: &str = "shell-local";
 pub(crate) const KINDS: &[&str] = &[ARTIFICE, EXPORT, IMPORT, MANIFEST, SHELL_LOCAL];
+
+/// Reads what every post-processor has, be it built in or not.
+pub(crate) fn read_common(settings: &mut Settings<'_>) {
+    // It is only for `-except`, which the formats have carried out.
+    settings.text("name");
+}
 
 pub(crate) fn decode(
     kind: &str,
@@ -35,7 +40,7 @@ pub(crate) fn decode(
         ),
         IMPORT => (Box::new(transfer::import(settings)?), true),
         MANIFEST => (Box::new(manifest(settings, build)?), true),
-        SHELL_LOCAL => (Box::new(local_shell(settings, build)?), true),
+        SHELL_LOCAL => (Box::new(shell_local::read(settings, build)?), true),
         _ => return None,
     };
     Some(Arc::new(AsInPacker {
@@ -73,38 +78,14 @@ fn manifest(settings: &mut Settings<'_>, build: &BuildNames) -> Option<Manifest>
     checked(settings, manifest.output(output?).build(), &[])
 }
 
-fn local_shell(settings: &mut Settings<'_>, build: &BuildNames) -> Option<crate::LocalShell> {
-    let shell = shell_local::read(settings, build);
-    if settings.host.is_restricted() {
-        let message = "a restricted template may not run local commands";
-        settings.report(
-            SHELL_LOCAL,
-            Fault::new(DiagnosticCode::Unsupported, message),
-        );
-        return None;
-    }
-    shell
-}
-
-/// Reports each problem at its setting. `names` pairs the start of a typed path with Packer's name
-/// for it, where they differ.
-fn checked<P: PostProcessor>(
+/// Gives `processor` if it is valid. `names` is as for [`Settings::passes`].
+pub(super) fn checked<P: PostProcessor>(
     settings: &mut Settings<'_>,
     processor: P,
     names: &[(&str, &str)],
 ) -> Option<P> {
-    if !settings.is_known() {
-        return None;
-    }
-    let mut problems = Diagnostics::new();
-    processor.validate(&mut problems);
-    for problem in &problems {
-        let path = problem.path();
-        let renamed = names.iter().find(|(typed, _)| path.starts_with(typed));
-        let field = path.split(['.', '[']).next().unwrap_or_default();
-        settings.adopt(renamed.map_or(field, |(_, name)| name), problem);
-    }
-    (!problems.has_errors()).then_some(processor)
+    let is_sound = settings.passes(names, |problems| processor.validate(problems));
+    is_sound.then_some(processor)
 }
 
 /// Adds `keep_input_artifact`, and skips the work after a build that made no image.

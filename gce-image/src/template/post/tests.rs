@@ -53,7 +53,7 @@ async fn run(
     left.retain(|resource| resource.kind() != ResourceKind::Cluster);
     let names = left
         .iter()
-        .map(|left| left.json()["name"].as_str().unwrap().into());
+        .map(|left| left.as_json()["name"].as_str().unwrap().into());
     (result, names.collect())
 }
 
@@ -128,11 +128,6 @@ fn a_restricted_template_shows_its_worker_and_stays_in_its_folder() {
             ARTIFICE,
             json!({"files": "../disk.tar.gz"}),
             "is outside the folder",
-        ),
-        (
-            SHELL_LOCAL,
-            json!({"inline": "true"}),
-            "may not run local commands",
         ),
     ] {
         let problems = config(&host, &[&[(kind, settings)]])

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gcp_types::{Cloud, Credentials, DiagnosticCode, Result, Service, ServiceAccountEmail};
 
 use crate::template::Settings;
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::place::suggestion;
 
 const IMPERSONATE: &str = "impersonate_service_account";
@@ -114,10 +114,8 @@ fn impersonated(settings: &mut Settings<'_>) -> Option<ServiceAccountEmail> {
     if !allowed(settings, IMPERSONATE, "bring credentials") {
         return None;
     }
-    let account = settings.text(IMPERSONATE)?.parse::<ServiceAccountEmail>();
-    account
-        .map_err(|invalid| settings.invalid(IMPERSONATE, invalid))
-        .ok()
+    let account = settings.text(IMPERSONATE)?;
+    settings.parsed(IMPERSONATE, &account)
 }
 
 fn endpoints(settings: &mut Settings<'_>) -> BTreeMap<Service, String> {

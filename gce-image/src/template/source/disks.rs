@@ -91,7 +91,7 @@ pub(super) fn attachment(options: &mut Options<'_, '_>) -> Option<ExtraDisk> {
 }
 
 /// Packer's manual writes `pd_ssd`, and its code `pd-ssd`.
-fn disk_type(options: &mut Options<'_, '_>, name: &str) -> Option<String> {
+pub(crate) fn disk_type(options: &mut Options<'_, '_>, name: &str) -> Option<String> {
     let written = options.settings.text(name)?;
     Some(options.show(name, written.replace('_', "-")))
 }

@@ -2,9 +2,9 @@
 
 mod access;
 mod cloud;
-mod disks;
+pub(super) mod disks;
 mod env_proxy;
-mod image;
+pub(super) mod image;
 mod login;
 mod machine;
 mod network;
@@ -18,13 +18,13 @@ pub(super) mod tests;
 mod winrm;
 
 pub(crate) use cloud::CloudSettings;
+pub(crate) use options::Options;
 pub(crate) use origins::IMAGE_OPTIONS;
 
 use gcp_types::Severity;
 
 use super::Settings;
 use crate::{ImageConfig, Step, Timeouts};
-use options::Options;
 
 /// Other settings are judged by these, so the config is not checked while one of them is unknown.
 const DECISIVE: [&str; 9] = [

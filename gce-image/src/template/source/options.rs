@@ -8,47 +8,47 @@ use gcp_types::{DiagnosticCode, EncryptionKey, Error, GoDuration, Result};
 use serde_json::{Map, Value as Json};
 
 use crate::template::Settings;
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::value::Value;
 
-pub(super) struct Options<'s, 'a> {
-    pub(super) settings: &'s mut Settings<'a>,
+pub(crate) struct Options<'s, 'a> {
+    pub(crate) settings: &'s mut Settings<'a>,
     /// By Packer's names. Secrets are read from `settings`, and so are not here.
     pub(super) shown: Map<String, Json>,
 }
 
 impl<'s, 'a> Options<'s, 'a> {
-    pub(super) fn new(settings: &'s mut Settings<'a>) -> Self {
+    pub(crate) fn new(settings: &'s mut Settings<'a>) -> Self {
         let shown = Map::new();
         Self { settings, shown }
     }
 
-    pub(super) fn text(&mut self, name: &str) -> Option<String> {
+    pub(crate) fn text(&mut self, name: &str) -> Option<String> {
         let text = self.settings.text(name)?;
         Some(self.show(name, text))
     }
 
-    pub(super) fn text_or(&mut self, name: &str, default: impl Into<String>) -> String {
+    pub(crate) fn text_or(&mut self, name: &str, default: impl Into<String>) -> String {
         let text = self.settings.text(name).unwrap_or_else(|| default.into());
         self.show(name, text)
     }
 
-    pub(super) fn required_text(&mut self, name: &str) -> Option<String> {
+    pub(crate) fn required_text(&mut self, name: &str) -> Option<String> {
         self.settings.require(name);
         self.text(name)
     }
 
     /// For a flag whose absence differs from `false`.
-    pub(super) fn choice(&mut self, name: &str) -> Option<bool> {
+    pub(crate) fn choice(&mut self, name: &str) -> Option<bool> {
         let flag = self.settings.flag(name)?;
         Some(self.show(name, flag))
     }
 
-    pub(super) fn flag(&mut self, name: &str) -> bool {
+    pub(crate) fn flag(&mut self, name: &str) -> bool {
         self.choice(name).unwrap_or_default()
     }
 
-    pub(super) fn number<T>(&mut self, name: &str) -> Option<T>
+    pub(crate) fn number<T>(&mut self, name: &str) -> Option<T>
     where
         T: TryFrom<i64> + Into<Json> + Copy + Default + PartialEq,
     {
@@ -56,14 +56,14 @@ impl<'s, 'a> Options<'s, 'a> {
         (number != T::default()).then(|| self.show(name, number))
     }
 
-    pub(super) fn duration(&mut self, name: &str) -> Option<GoDuration> {
+    pub(crate) fn duration(&mut self, name: &str) -> Option<GoDuration> {
         let length = self.settings.duration(name)?;
         self.show(name, length.to_string());
         (!length.get().is_zero()).then_some(length)
     }
 
     /// Without empty and null items, which are what unset variables leave in a list.
-    pub(super) fn list(&mut self, name: &str) -> Vec<String> {
+    pub(crate) fn list(&mut self, name: &str) -> Vec<String> {
         let without_nulls = match self.settings.value(name) {
             Some(Value::List(items) | Value::Set(items)) => {
                 let items = items.iter().filter(|item| **item != Value::Null);
@@ -80,7 +80,7 @@ impl<'s, 'a> Options<'s, 'a> {
         }
     }
 
-    pub(super) fn map(&mut self, name: &str) -> BTreeMap<String, String> {
+    pub(crate) fn map(&mut self, name: &str) -> BTreeMap<String, String> {
         let entries = self.settings.text_map(name).unwrap_or_default();
         if !entries.is_empty() {
             self.show(name, Json::from_iter(entries.clone()));
@@ -88,12 +88,12 @@ impl<'s, 'a> Options<'s, 'a> {
         entries
     }
 
-    pub(super) fn file(&mut self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn file(&mut self, name: &str) -> Option<PathBuf> {
         let text = self.text(name)?;
         self.settings.readable_path(name, &text)
     }
 
-    pub(super) fn files(&mut self, name: &str) -> Vec<PathBuf> {
+    pub(crate) fn files(&mut self, name: &str) -> Vec<PathBuf> {
         let texts = self.list(name);
         let texts = texts.iter();
         texts
@@ -102,7 +102,7 @@ impl<'s, 'a> Options<'s, 'a> {
     }
 
     /// What the text file that the setting names holds.
-    pub(super) fn text_file<T>(
+    pub(crate) fn text_file<T>(
         &mut self,
         name: &str,
         parse: impl FnOnce(&str) -> Result<T>,
@@ -111,7 +111,7 @@ impl<'s, 'a> Options<'s, 'a> {
         self.read(name, &file, |bytes| parse(&read_text(bytes)?))
     }
 
-    pub(super) fn read<T>(
+    pub(crate) fn read<T>(
         &mut self,
         name: &str,
         file: &str,
@@ -125,7 +125,7 @@ impl<'s, 'a> Options<'s, 'a> {
         )
     }
 
-    pub(super) fn blocks<T>(
+    pub(crate) fn blocks<T>(
         &mut self,
         name: &str,
         mut read: impl FnMut(&mut Options<'_, '_>) -> Option<T>,
@@ -141,7 +141,7 @@ impl<'s, 'a> Options<'s, 'a> {
         made.into_iter().flatten().collect()
     }
 
-    pub(super) fn block<T>(
+    pub(crate) fn block<T>(
         &mut self,
         name: &str,
         read: impl FnMut(&mut Options<'_, '_>) -> Option<T>,
@@ -156,7 +156,7 @@ impl<'s, 'a> Options<'s, 'a> {
         made.pop()
     }
 
-    pub(super) fn encryption_key(&mut self, name: &str) -> Option<EncryptionKey> {
+    pub(crate) fn encryption_key(&mut self, name: &str) -> Option<EncryptionKey> {
         self.block(name, |key| {
             // Packer's manual has both spellings of each.
             let kms = ["kmsKeyName", "KmsKeyName"].map(|name| key.text(name));
@@ -173,7 +173,7 @@ impl<'s, 'a> Options<'s, 'a> {
     }
 
     /// Gives `value` back, unless it is set in restricted mode. `what` is what it would allow.
-    pub(super) fn unrestricted<T>(
+    pub(crate) fn unrestricted<T>(
         &mut self,
         name: &str,
         what: &str,
@@ -185,7 +185,7 @@ impl<'s, 'a> Options<'s, 'a> {
     }
 
     /// Reports the error, if it is one, with its advice.
-    pub(super) fn accept<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
+    pub(crate) fn accept<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
         let report = |error: Error| {
             let advice = error.advice().map(|advice| format!("; {advice}"));
             let message = format!("{}{}", error.message(), advice.unwrap_or_default());
@@ -194,17 +194,17 @@ impl<'s, 'a> Options<'s, 'a> {
         result.map_err(report).ok()
     }
 
-    pub(super) fn missing(&mut self, name: &str, message: &str) {
+    pub(crate) fn missing(&mut self, name: &str, message: &str) {
         let fault = Fault::new(DiagnosticCode::MissingValue, message);
         self.settings.report(name, fault);
     }
 
     /// Whether the setting is there, but its value is not yet known.
-    pub(super) fn is_pending(&mut self, name: &str) -> bool {
+    pub(crate) fn is_pending(&mut self, name: &str) -> bool {
         self.settings.has(name) && self.settings.value(name).is_none()
     }
 
-    pub(super) fn show<T: Clone + Into<Json>>(&mut self, name: &str, value: T) -> T {
+    pub(crate) fn show<T: Clone + Into<Json>>(&mut self, name: &str, value: T) -> T {
         self.shown.insert(name.to_owned(), value.clone().into());
         value
     }

@@ -2,7 +2,7 @@
 
 use gcp_types::{Diagnostic, Diagnostics};
 
-use crate::template::Settings;
+use crate::template::settings::{Settings, origin};
 
 /// The start of a typed path, and Packer's setting. The first that matches counts.
 const SETTINGS: &[(&str, &str)] = &[
@@ -118,8 +118,9 @@ const REQUIRED: [&str; 4] = ["project_id", "zone", "source_image", "source_image
 
 pub(super) fn report(settings: &mut Settings<'_>, problems: &Diagnostics) {
     for problem in problems {
-        let Some((mut name, rest)) = origin(problem.path()) else {
-            settings.adopt(problem.path(), problem);
+        let path = problem.path();
+        let Some((mut name, rest)) = origin(SETTINGS, path).or(origin(IMAGE_OPTIONS, path)) else {
+            settings.adopt(path, problem);
             continue;
         };
         let mut gives = |name, key: &str| {
@@ -148,17 +149,6 @@ pub(super) fn report(settings: &mut Settings<'_>, problems: &Diagnostics) {
         let problem = Diagnostic::new(problem.severity(), problem.code(), "", message);
         settings.adopt(name, &problem);
     }
-}
-
-/// The setting, and what is left of the path.
-fn origin(path: &str) -> Option<(&'static str, &str)> {
-    SETTINGS
-        .iter()
-        .chain(IMAGE_OPTIONS)
-        .find_map(|(start, name)| {
-            let rest = path.strip_prefix(start)?;
-            (rest.is_empty() || rest.starts_with(['.', '['])).then_some((*name, rest))
-        })
 }
 
 /// Says which key or which block's field is meant. A problem with a list's item quotes the item.

@@ -73,6 +73,6 @@ fn tunnels(options: &mut Options<'_, '_>, name: &str) -> Vec<Tunnel> {
     let texts = options.unrestricted(name, "open tunnels", texts);
     let texts = texts.into_iter().flatten();
     texts
-        .filter_map(|text| options.accept(name, text.parse()))
+        .filter_map(|text| options.settings.parsed(name, &text))
         .collect()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shell_local::{assignments, is_given};
+use super::reading::{Reading, assignments, warn_of};
 use super::{BuildNames, checked};
 use crate::template::Settings;
 use crate::{Ansible, Provisioner};
@@ -21,27 +21,6 @@ const OF_A_GENERATED_INVENTORY: [&str; 6] = [
     "inventory_file_template",
     "keep_inventory_file",
 ];
-
-/// A typed step that takes its settings one by one.
-pub(super) struct Reading<'r, 'a, T> {
-    pub(super) settings: &'r mut Settings<'a>,
-    pub(super) step: T,
-}
-
-impl<'a, T> Reading<'_, 'a, T> {
-    /// Passes the setting to `setter`, if `get` finds it.
-    pub(super) fn set<V>(
-        mut self,
-        name: &str,
-        get: fn(&mut Settings<'a>, &str) -> Option<V>,
-        setter: fn(T, V) -> T,
-    ) -> Self {
-        if let Some(value) = get(self.settings, name) {
-            self.step = setter(self.step, value);
-        }
-        self
-    }
-}
 
 pub(crate) fn decode(
     settings: &mut Settings<'_>,
@@ -146,13 +125,5 @@ fn warn_of_idle_settings(settings: &mut Settings<'_>) {
             "ansible_winrm_use_http",
             "it has no effect, as Ansible connects by SSH",
         );
-    }
-}
-
-pub(super) fn warn_of(settings: &mut Settings<'_>, names: &[&str], message: &str) {
-    for name in names {
-        if is_given(settings, name) {
-            settings.warn(name, message);
-        }
     }
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::ansible::{Reading, warn_of};
 use super::confined::{Reach, confine_field};
-use super::shell_local::is_given;
+use super::reading::{Reading, is_given, warn_of};
 use super::{BuildNames, checked};
 use crate::template::Settings;
 use crate::{AnsibleLocal as Step, Provisioner};

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use gcp_types::{Error, ErrorKind, Result, Secret, async_trait};
 
-use crate::template::host::{Host, lies_within};
+use crate::template::host::Host;
+use crate::template::root::lies_within;
 use crate::{Inputs, Provisioner, StepContext};
 
 /// The local paths that a step touches.
@@ -130,8 +131,16 @@ impl Provisioner for Confined {
         self.step.reconnect_timeout()
     }
 
+    fn power_off_timeout(&self) -> Option<Duration> {
+        self.step.power_off_timeout()
+    }
+
     fn guest_os(&self) -> Option<gcp_comm::GuestOs> {
         self.step.guest_os()
+    }
+
+    fn runs_sysprep(&self) -> bool {
+        self.step.runs_sysprep()
     }
 
     async fn inputs(&self) -> Result<Option<Inputs>> {

@@ -7,7 +7,7 @@ use gcp_types::{DiagnosticCode, Diagnostics, Result, async_trait};
 use super::confined::{Reach, confine};
 use super::{BuildNames, checked};
 use crate::template::Settings;
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::{File, Inputs, Provisioner, StepContext};
 
 pub(crate) fn decode(settings: &mut Settings<'_>, _: &BuildNames) -> Option<Arc<dyn Provisioner>> {

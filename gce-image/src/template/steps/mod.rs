@@ -9,14 +9,14 @@ pub(crate) mod file;
 mod guest_tests;
 #[cfg(test)]
 mod local_tests;
+mod reading;
+mod script;
 pub(crate) mod shell;
 pub(crate) mod shell_local;
 pub(crate) mod windows;
 pub(crate) mod windows_restart;
 
 use std::sync::Arc;
-
-use gcp_types::Diagnostics;
 
 use super::Settings;
 use crate::Provisioner;
@@ -31,22 +31,12 @@ pub(crate) struct BuildNames {
     pub(crate) builder_type: String,
 }
 
-/// Validates `provisioner`, and reports each problem at the setting that it came from. `names`
-/// pairs a typed field with Packer's name for it, where they differ.
+/// Gives `provisioner` if it is valid. `names` is as for [`Settings::passes`].
 pub(crate) fn checked(
     settings: &mut Settings<'_>,
     provisioner: impl Provisioner + 'static,
     names: &[(&str, &str)],
 ) -> Option<Arc<dyn Provisioner>> {
-    if !settings.is_known() {
-        return None;
-    }
-    let mut problems = Diagnostics::new();
-    provisioner.validate(&mut problems);
-    for problem in &problems {
-        let field = problem.path().split(['.', '[']).next().unwrap_or_default();
-        let renamed = names.iter().find(|(typed, _)| *typed == field);
-        settings.adopt(renamed.map_or(field, |(_, name)| name), problem);
-    }
-    (!problems.has_errors()).then(|| Arc::new(provisioner) as _)
+    let is_sound = settings.passes(names, |problems| provisioner.validate(problems));
+    is_sound.then(|| Arc::new(provisioner) as _)
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::reading::{filled_list, is_given};
+use super::script::{exit_codes, script_names, unsigned, variables};
 use super::{BuildNames, checked};
 use crate::template::Settings;
-use crate::template::value::Value;
 use crate::{LocalShell, Provisioner};
 
 const CODE: [&str; 4] = ["command", "inline", "script", "scripts"];
@@ -26,16 +27,12 @@ pub(crate) fn read(settings: &mut Settings<'_>, build: &BuildNames) -> Option<Lo
         .working_dir(&host.working_dir)
         .base_env(&host.env)
         .env("PACKER_RUN_UUID", &host.run_id)
-        .env("PACKER_BUILD_NAME", &build.name)
-        .env("PACKER_BUILDER_TYPE", &build.builder_type)
         .only_on(settings.texts("only_on").unwrap_or_default())
         .use_linux_pathing(settings.flag("use_linux_pathing").unwrap_or(false));
-    let listed = assignments(settings, "environment_vars");
-    let mapped = settings.text_map("env").unwrap_or_default();
-    for (name, value) in listed.into_iter().chain(mapped) {
+    for (name, value) in variables(settings, build) {
         shell = shell.env(name, value);
     }
-    if let Some(codes) = exit_codes(settings) {
+    if let Some(codes) = exit_codes(settings, unsigned) {
         shell = shell.valid_exit_codes(codes);
     }
     if let Some(words) = filled_list(settings, "execute_command") {
@@ -53,19 +50,8 @@ pub(crate) fn read(settings: &mut Settings<'_>, build: &BuildNames) -> Option<Lo
         Some(_) => settings.warn("inline_shebang", "it has no effect on a script file"),
         None => {}
     }
-    let scripts = match settings.has("script") {
-        true => "script",
-        false => "scripts",
-    };
-    let env = match settings.has("env") {
-        true => "env",
-        false => "environment_vars",
-    };
-    checked(
-        settings,
-        shell.clone(),
-        &[("scripts", scripts), ("env", env)],
-    )?;
+    let names = script_names(settings);
+    checked(settings, shell.clone(), &names)?;
     has_code.then_some(shell)
 }
 
@@ -84,34 +70,4 @@ fn read_code(settings: &mut Settings<'_>) -> Option<LocalShell> {
             None
         }
     }
-}
-
-/// As in Packer, an empty list stands for no setting.
-pub(super) fn is_given(settings: &mut Settings<'_>, name: &str) -> bool {
-    let is_empty = matches!(settings.value(name), Some(Value::List(items)) if items.is_empty());
-    settings.has(name) && !is_empty
-}
-
-fn filled_list(settings: &mut Settings<'_>, name: &str) -> Option<Vec<String>> {
-    settings.texts(name).filter(|items| !items.is_empty())
-}
-
-/// A list of `NAME=value`.
-pub(super) fn assignments(settings: &mut Settings<'_>, name: &str) -> Vec<(String, String)> {
-    let mut pairs = Vec::new();
-    for (index, item) in settings.texts(name).iter().flatten().enumerate() {
-        match item.split_once('=') {
-            Some((key, value)) if !key.is_empty() => pairs.push((key.into(), value.into())),
-            _ => settings.invalid(name, format!("item {} is not NAME=value", index + 1)),
-        }
-    }
-    pairs
-}
-
-pub(super) fn exit_codes(settings: &mut Settings<'_>) -> Option<Vec<u32>> {
-    let codes = filled_list(settings, "valid_exit_codes")?;
-    let codes: Result<_, _> = codes.iter().map(|code| code.trim().parse()).collect();
-    codes
-        .map_err(|_| settings.invalid("valid_exit_codes", "expected a list of exit codes"))
-        .ok()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::reading::filled_list;
 use super::{BuildNames, checked};
 use crate::template::Settings;
 use crate::{Provisioner, WindowsRestart};
@@ -15,23 +16,20 @@ const NAMES: [(&str, &str); 3] = [
 pub(crate) fn decode(settings: &mut Settings<'_>, _: &BuildNames) -> Option<Arc<dyn Provisioner>> {
     // In Packer, an empty or zero value stands for the default.
     let mut restart = WindowsRestart::new();
-    let mut line = |name| settings.text(name).filter(|line| !line.is_empty());
-    if let Some(line) = line("restart_command") {
+    if let Some(line) = settings.text("restart_command") {
         restart = restart.command(line);
     }
-    if let Some(line) = line("restart_check_command") {
+    if let Some(line) = settings.text("restart_check_command") {
         restart = restart.check_command(line);
     }
     let limit = settings.duration("restart_timeout");
     if let Some(limit) = limit.filter(|limit| !limit.get().is_zero()) {
         restart = restart.timeout(limit);
     }
-    let keys = settings
-        .texts("registry_keys")
-        .filter(|keys| !keys.is_empty());
+    let keys = filled_list(settings, "registry_keys");
     match (settings.flag("check_registry").unwrap_or_default(), keys) {
         (true, Some(keys)) => restart = restart.registry_keys(keys),
-        (true, None) => restart = restart.check_registry(),
+        (true, None) => restart = restart.check_registry(true),
         (false, Some(_)) if settings.is_known() => {
             settings.warn("registry_keys", "without check_registry it has no effect");
         }

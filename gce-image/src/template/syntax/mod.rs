@@ -15,7 +15,7 @@ use hcl_edit::structure::Body;
 use hcl_edit::template::Template;
 use hcl_edit::visit_mut::VisitMut;
 
-use super::host::Fault;
+use super::fault::Fault;
 use super::place::SourceFile;
 use literals::Literals;
 use prepare::Grammar;

@@ -11,11 +11,19 @@ use std::sync::Arc;
 use bigdecimal::BigDecimal;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use super::fault::Fault;
 use super::host::ITEM;
 
 pub(crate) use number::{add, divide, multiply, parse_number, remainder, subtract};
 pub(crate) use types::Type;
 pub(crate) use unify::unify;
+
+/// The most collections that may lie around a value.
+pub(crate) const DEEPEST_VALUE: usize = 128;
+
+pub(crate) fn too_deep() -> Fault {
+    Fault::limit(format!("a value may nest at most {DEEPEST_VALUE} deep"))
+}
 
 /// Cheap to clone. Lists stand for tuples too, and maps for objects.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

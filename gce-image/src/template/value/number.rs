@@ -6,7 +6,7 @@
 use bigdecimal::num_bigint::{BigInt, BigUint};
 use bigdecimal::{BigDecimal, One, Pow, Zero};
 
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 const PRECISION: i64 = 512;
 /// A number other than 0 lies between ten to the minus this and ten to this.
@@ -77,7 +77,7 @@ fn is_plain(number: &BigDecimal) -> bool {
 
 fn check_range(number: &BigDecimal) -> Result<(), Fault> {
     let magnitude = (number.digits() as i64).saturating_sub(number.fractional_digit_count());
-    match (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&magnitude) {
+    match (1 - LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&magnitude) {
         true => Ok(()),
         false => Err(out_of_range()),
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bigdecimal::BigDecimal;
 
 use super::{Value, unify};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 impl Value {
     /// Brings the items to one type, sorts them and drops repeats. A set with an unknown item is

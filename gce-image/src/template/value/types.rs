@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hcl_edit::expr::{Expression, FuncCall, ObjectKey};
 
 use super::{Value, unify};
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 use crate::template::place::suggestion;
 
 const PRIMITIVES: [&str; 4] = ["string", "number", "bool", "any"];

@@ -1,7 +1,7 @@
 //! Finds the one type that several values can have.
 
 use super::Value;
-use crate::template::host::Fault;
+use crate::template::fault::Fault;
 
 /// Converts the values to their common type, keeping their order. Null and unknown fit any type.
 pub(crate) fn unify(values: &[Value]) -> Result<Vec<Value>, Fault> {

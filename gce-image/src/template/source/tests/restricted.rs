@@ -58,7 +58,7 @@ fn what_is_unset_is_allowed_and_the_vm_has_no_account() {
         "network_ip": "10.128.0.9",
         "scopes": ["cloud-platform"],
     }));
-    assert_eq!(decoded.config.machine.service_account.email(), None);
+    assert_eq!(decoded.config.machine.account_email(), None);
     assert!(decoded.cloud.is_empty());
 }
 
