@@ -30,6 +30,10 @@ impl BuildId {
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
+
+    pub(crate) fn is_on(&self, labels: &Labels) -> bool {
+        labels.get(BUILD_LABEL) == Some(self.as_str())
+    }
 }
 
 impl fmt::Display for BuildId {
@@ -91,7 +95,7 @@ impl Ownership {
     }
 
     pub(crate) fn has_made(&self, labels: &Labels) -> bool {
-        labels.get(BUILD_LABEL) == Some(self.id.as_str())
+        self.id.is_on(labels)
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Compute, if_found};
 
 #[derive(Debug)]
 pub(crate) struct FoundMachineType {
-    pub(crate) name: ResourceName,
+    pub(crate) name: String,
     /// `X86_64`, `ARM64`, or empty if Google does not say.
     pub(crate) architecture: String,
 }
@@ -25,7 +25,7 @@ impl Compute {
         &self,
         project: &ProjectId,
         zone: &Zone,
-        name: &ResourceName,
+        name: &str,
     ) -> Result<Option<FoundMachineType>> {
         let path = format!("projects/{project}/zones/{zone}/machineTypes/{name}");
         let action = format!("looking up machine type {name} in {zone}");
@@ -35,7 +35,7 @@ impl Compute {
                 .await,
         )?;
         Ok(found.map(|found| FoundMachineType {
-            name: name.clone(),
+            name: name.to_owned(),
             architecture: text(&found["architecture"]),
         }))
     }

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gcloud_sdk::google::cloud::secretmanager::v1::AccessSecretVersionRequest;
 use gcloud_sdk::google::cloud::secretmanager::v1::secret_manager_service_client::SecretManagerServiceClient;
-use gcp_types::internal::Call;
+use gcp_types::internal::{Call, read_answer, start_request, unanswered};
 use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result, Service};
+use reqwest::Method;
+use serde_json::Value;
 
+use super::Compute;
 use super::grpc::{Channel, answer, routed};
 use super::lookups::word;
-use super::{Compute, http};
 
 #[derive(Debug)]
 pub(crate) struct ListedImage {
@@ -78,15 +80,14 @@ fn verified(data: Vec<u8>, checksum: Option<i64>) -> Result<Vec<u8>> {
 
 /// The parameter version at the path `name`, with the secrets that it refers to filled in.
 pub(crate) async fn parameter(cloud: &Cloud, location: &str, name: &str) -> Result<Vec<u8>> {
-    let endpoint = cloud.endpoint(Service::ParameterManager);
-    let endpoint = regional(endpoint, location, cloud.universe_domain());
-    let (url, client) = (
-        &format!("{endpoint}/v1/{name}:render"),
-        &http::new_client().await?,
-    );
-    let action = format!("reading {name}");
-    let render = || async move { http::json(http::send(cloud, client.get(url)).await?).await };
-    let rendered = Call::new(cloud, &action).send(render).await?;
+    let service = Service::ParameterManager;
+    let endpoint = &regional(cloud.endpoint(service), location, cloud.universe_domain());
+    let (path, action) = (&format!("/v1/{name}:render"), format!("reading {name}"));
+    let render = || async move {
+        let request = start_request(cloud, service, endpoint, Method::GET, path).await?;
+        read_answer(request.send().await.map_err(unanswered)?).await
+    };
+    let rendered: Value = Call::new(cloud, &action).send(render).await?;
     let payload = rendered["renderedPayload"].as_str().unwrap_or_default();
     let malformed = |_| Error::new(ErrorKind::Other, "the payload is not base64").context(action);
     BASE64_STANDARD.decode(payload).map_err(malformed)

@@ -1,7 +1,7 @@
 //! Images as Compute Engine describes them, and lists of them.
 
 use gcp_comm::GuestOs;
-use gcp_types::internal::ComputeRequest;
+use gcp_types::internal::{ComputeRequest, Wait};
 use gcp_types::{Error, ErrorKind, Labels, ProjectId, ResourceName, Result};
 use google_cloud_compute_v1::model;
 use jiff::Timestamp;
@@ -136,6 +136,24 @@ impl FoundImage {
 }
 
 impl Compute {
+    /// For an image whose insert has succeeded.
+    pub(crate) async fn until_ready(
+        &self,
+        image: &Resource,
+        wait: &mut Wait,
+    ) -> Result<FoundImage> {
+        let state = loop {
+            match wait.run(self.image(image)).await?? {
+                Some(found) if found.is_ready() => return Ok(found),
+                Some(found) if found.status == "PENDING" => wait.pause().await?,
+                Some(found) => break found.status,
+                None => break "gone".to_owned(),
+            }
+        };
+        let message = format!("{image} was created, but is {state}");
+        Err(Error::new(ErrorKind::Other, message))
+    }
+
     /// The images in any state that have all of `labels`, newest first. `None` matches any value.
     pub(crate) async fn list_images(
         &self,

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gcp_types::internal::ComputeRequest;
-use gcp_types::{Error, ErrorKind, Labels, Location, ProjectId, ResourceLink, Result};
+use gcp_types::internal::{ComputeRequest, ResourceLink};
+use gcp_types::{Error, ErrorKind, Labels, Location, ProjectId, Result};
 use google_cloud_compute_v1::model;
 use jiff::Timestamp;
 use serde::Deserialize;

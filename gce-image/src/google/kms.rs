@@ -55,7 +55,9 @@ fn bad_state(version: &CryptoKeyVersion) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use gcp_emulator::{Emulator, Fault, Guest};
-    use gcp_types::ErrorKind;
+    use gcp_types::{Credentials, ErrorKind};
+    use wiremock::matchers::any;
+    use wiremock::{Mock, MockServer, ResponseTemplate};
 
     use super::*;
 
@@ -93,5 +95,22 @@ mod tests {
             error.message(),
             format!("reading KMS key {KEYS}/on: Nö: 100% (403 PERMISSION_DENIED)")
         );
+    }
+
+    #[tokio::test]
+    async fn a_grpc_message_past_the_limit_fails_the_call() {
+        let length: u32 = (4 << 20) + 1;
+        let frame = [&[0][..], &length.to_be_bytes(), &vec![0; length as usize]].concat();
+        let answer = ResponseTemplate::new(200).set_body_raw(frame, "application/grpc");
+        let server = MockServer::start().await;
+        Mock::given(any()).respond_with(answer).mount(&server).await;
+        let cloud = Cloud::builder()
+            .endpoint(server.uri())
+            .credentials(Credentials::access_token("token"));
+        let cloud = cloud.build().await.unwrap();
+
+        let key = format!("{KEYS}/on").parse().unwrap();
+        let error = key_problem(&cloud, &key).await.unwrap_err();
+        assert!(error.message().contains("the limit is: 4194304"), "{error}");
     }
 }

@@ -8,7 +8,6 @@ pub(crate) mod data;
 mod edits;
 mod grpc;
 mod history;
-mod http;
 mod images;
 mod inventory;
 pub(crate) mod kms;
@@ -22,8 +21,9 @@ mod storage;
 
 use std::time::Duration;
 
-use gcp_types::internal::{for_clean_up, if_found};
-use gcp_types::{Cloud, ErrorKind, RetryPolicy};
+use gcp_types::internal::{for_clean_up, if_found, with_retry_deadline};
+use gcp_types::{Cloud, ErrorKind};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub(crate) use catalog::FoundMachineType;
 pub(crate) use change::Preview;
@@ -33,7 +33,7 @@ pub(crate) use inventory::{Inventory, Item, linked_resource};
 pub(crate) use lookups::VmState;
 pub(crate) use mutation::{Begun, Mutation, Progress};
 pub(crate) use removal::{Removal, Sighting};
-pub(crate) use shape::Shape;
+pub(crate) use shape::{Shape, key_body};
 pub(crate) use storage::{Object, Upload, upload_text};
 
 use crate::Resource;
@@ -56,13 +56,7 @@ impl Compute {
     /// Retries passing failures for `deadline`, whatever the cloud's policy says, and does not
     /// queue behind other work for the rate limit.
     pub(crate) fn keep_trying_for(&mut self, deadline: Duration) {
-        let policy = self.cloud.retry();
-        let patient = RetryPolicy::builder()
-            .first_pause(policy.first_pause())
-            .longest_pause(policy.longest_pause())
-            .attempt_timeout(policy.attempt_timeout())
-            .deadline(deadline);
-        self.cloud = for_clean_up(&self.cloud.with_retry(patient.build()));
+        self.cloud = for_clean_up(&with_retry_deadline(&self.cloud, deadline));
     }
 
     pub(crate) fn cloud(&self) -> &Cloud {
@@ -75,6 +69,12 @@ fn operations_beside(resource: &Resource) -> String {
     let path = resource.path();
     let scope = path.rsplitn(3, '/').last().unwrap_or_default();
     format!("{scope}/operations")
+}
+
+/// `text` as one part of a path, or as a value in a query.
+fn escaped(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 fn not_in_compute(resource: &Resource) -> gcp_types::Error {

@@ -11,8 +11,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::change::{Change, Preview};
-use super::http::escaped;
-use super::{Compute, Shape, operations_beside};
+use super::{Compute, Shape, escaped, operations_beside};
 use crate::{Resource, ResourceKind};
 
 /// `operations.wait` answers after about two minutes at the latest.
@@ -160,7 +159,7 @@ impl Compute {
     /// Pauses, and makes a failed change a new one: under its old id it would only fail again.
     pub(crate) async fn renew(&self, mutation: &mut Mutation) {
         let policy = self.cloud.retry();
-        let pause = policy.first_pause() * 4u32.pow(mutation.failed_operations);
+        let pause = (policy.first_pause()).saturating_mul(4u32.pow(mutation.failed_operations));
         tokio::time::sleep(pause.min(policy.longest_pause())).await;
         mutation.request_id = Uuid::new_v4().to_string();
         mutation.progress = Progress::NoEffect;

@@ -7,6 +7,7 @@ use gcp_types::{Error, ErrorKind, Result};
 
 use super::{Compute, Mutation, Progress};
 use crate::Resource;
+use crate::ownership::BuildId;
 
 /// What the look just before a delete found under the name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,25 @@ pub(crate) enum Removal {
 }
 
 impl Compute {
+    /// Whether `resource`, which `insert` may have made, is that of the build `id`.
+    pub(crate) async fn sighting(
+        &self,
+        resource: &Resource,
+        id: &BuildId,
+        insert: &Mutation,
+    ) -> Result<Sighting> {
+        match self.labels(resource).await {
+            Ok(Some(labels)) if id.is_on(&labels) => Ok(Sighting::Ours),
+            Ok(Some(_)) => Ok(Sighting::NotOurs),
+            Ok(None) => Ok(Sighting::Absent),
+            // Where labels may not be read, the insert's success is the proof that it is ours.
+            Err(error) if error.kind() == ErrorKind::Permission && insert.has_succeeded() => {
+                Ok(Sighting::Presumed)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// Looks, deletes, and does both again while the resource is in use or still being created.
     /// It is no use to wait for one that `is_held`. `announce` runs before the first delete.
     pub(crate) async fn remove<Look: Future<Output = Result<Sighting>>>(

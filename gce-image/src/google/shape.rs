@@ -1,8 +1,10 @@
-use gcp_types::{Error, ErrorKind, Result};
+//! The form of the objects in requests.
+
+use gcp_types::{EncryptionKey, Error, ErrorKind, Result};
 use google_cloud_compute_v1::model;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// An object of the API that an overlay can change.
 #[derive(Clone, Copy, Debug)]
@@ -46,4 +48,12 @@ fn through<Model: Serialize + DeserializeOwned>(json: &Value) -> Result<Value> {
         };
         Error::new(ErrorKind::InvalidInput, message)
     })
+}
+
+/// The API's `CustomerEncryptionKey`.
+pub(crate) fn key_body(key: &EncryptionKey) -> Value {
+    match key.raw_key() {
+        Some(raw) => json!({"rawKey": raw.expose()}),
+        None => json!({"kmsKeyName": key.kms_name()}),
+    }
 }

@@ -77,7 +77,7 @@ impl PostProcessor for Artifact {
     async fn process(&self, _: &Artifact, _: &mut PostContext) -> Result<Artifact> {
         for file in &self.files {
             let found = tokio::fs::metadata(file).await;
-            found.map_err(|cause| crate::provision::unreadable(file, &cause))?;
+            found.map_err(|cause| crate::local_file::unreadable(file, &cause))?;
         }
         Ok(self.clone())
     }

@@ -88,7 +88,7 @@ impl PostProcessor for Import {
         let cloud = context.cloud().clone();
         let link = object.link(&cloud);
         let import = context.workshop.plan_import(self.image(), &link).await?;
-        let mut upload = Upload::new(&cloud, &object).await?;
+        let mut upload = Upload::new(&cloud, &object);
 
         let cancel = context.take_over_cancelling();
         let wait = Wait::new("the import", Duration::MAX).cancelled_by(&cancel);

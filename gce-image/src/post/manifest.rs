@@ -5,12 +5,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use gcp_types::internal::{home, read_text};
+use gcp_types::internal::{home, read_file, read_text};
 use gcp_types::{Diagnostics, Error, ErrorKind, Result, async_trait};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::{Artifact, PostContext, PostProcessor};
+
+/// Room for some 200,000 builds.
+const LARGEST_MANIFEST: u64 = 64 << 20;
 
 /// Adds the build to a JSON file in the format of Packer's `manifest`.
 ///
@@ -72,7 +75,7 @@ impl Manifest {
         let path = fs::canonicalize(&path).unwrap_or_else(|_| path.to_path_buf());
         refuse_odd_file(&path).map_err(io_error)?;
         let _lock = lock(&path).map_err(io_error)?;
-        let (mut manifest, mut builds) = match fs::read(&path) {
+        let (mut manifest, mut builds) = match read_file(&path, LARGEST_MANIFEST) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Default::default(),
             bytes => parse(&bytes.map_err(io_error)?)?,
         };

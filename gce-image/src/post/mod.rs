@@ -10,7 +10,8 @@ mod shell;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use gcp_types::{Diagnostics, Result, Secret, Validate, async_trait};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Result, Secret, async_trait};
 
 pub use artifact::Artifact;
 pub use context::{BuildFacts, PostContext};

@@ -6,9 +6,10 @@ use std::fmt;
 
 use gcp_types::internal::{Call, post_media};
 use gcp_types::{Cloud, InvalidValue, Result, Service};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub(crate) use upload::Upload;
+
+use super::escaped;
 
 const LONGEST_NAME: usize = 1024;
 
@@ -51,7 +52,7 @@ impl Object {
 
     /// The URL by which Compute Engine reads it.
     pub(crate) fn link(&self, cloud: &Cloud) -> String {
-        let parts: Vec<_> = self.name.split('/').map(super::http::escaped).collect();
+        let parts: Vec<_> = self.name.split('/').map(escaped).collect();
         let (domain, bucket) = (cloud.universe_domain(), &self.bucket);
         format!("https://storage.{domain}/{bucket}/{}", parts.join("/"))
     }
@@ -64,16 +65,11 @@ impl fmt::Display for Object {
 }
 
 /// Makes or replaces an object, in one request.
-pub(crate) async fn upload_text(
-    cloud: &Cloud,
-    bucket: &str,
-    object: &str,
-    text: &str,
-) -> Result<()> {
-    let name = utf8_percent_encode(object, NON_ALPHANUMERIC);
+pub(crate) async fn upload_text(cloud: &Cloud, object: &Object, text: &str) -> Result<()> {
+    let (bucket, name) = (&object.bucket, escaped(&object.name));
     let path = format!("/upload/storage/v1/b/{bucket}/o?uploadType=media&name={name}");
     let media_type = "text/plain; charset=utf-8";
-    Call::new(cloud, format!("uploading gs://{bucket}/{object}"))
+    Call::new(cloud, format!("uploading {object}"))
         .send(|| post_media(cloud, Service::Storage, &path, media_type, text.as_bytes()))
         .await
         .map(drop)
