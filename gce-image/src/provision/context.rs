@@ -7,6 +7,7 @@ use gcp_types::internal::Wait;
 use gcp_types::{CancelHandle, ErrorKind, Result};
 use tokio::io::AsyncWrite;
 
+use super::exit::judge;
 use super::recovery::Recovery;
 use super::{LastCommand, OutputStream, Request, StepLog};
 use crate::engine::{Chore, Connection};
@@ -41,6 +42,17 @@ impl StepContext {
     /// The kind of guest, and so of the shell that reads a raw command.
     pub fn guest_os(&self) -> GuestOs {
         self.communicator().guest_os()
+    }
+
+    /// Runs `command` with empty input, and reports its output as the step's. To read the output,
+    /// use the [`communicator`](Self::communicator).
+    ///
+    /// # Errors
+    ///
+    /// [`CommandFailed`](ErrorKind::CommandFailed) unless it exits with 0. If that ends the step,
+    /// the build adds the last lines of output.
+    pub async fn run(&mut self, command: &Command) -> Result<()> {
+        judge(&self.execute(command, &[]).await?, &[0], "the command")
     }
 
     /// Runs `command` with `stdin` as its input, and reports its output as the step's.
@@ -109,7 +121,7 @@ impl StepContext {
         self.log.writer(stream)
     }
 
-    /// Reports `text` as the step's standard output.
+    /// Reports `text`, which may have several lines, as the step's standard output.
     pub fn say(&self, text: &str) {
         self.log.writer(OutputStream::Stdout).push(text.as_bytes());
     }

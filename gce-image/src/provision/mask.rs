@@ -1,5 +1,6 @@
 //! Keeps secrets out of text.
 
+use std::error::Error as _;
 use std::fmt;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
@@ -27,11 +28,7 @@ impl Mask {
     pub(crate) fn add(&self, secrets: impl IntoIterator<Item = Secret>) {
         let mut pieces = self.0.write().unwrap_or_else(PoisonError::into_inner);
         for secret in secrets {
-            let whole = secret.expose().trim();
-            let lines = whole.split(['\r', '\n']).map(str::trim);
-            // A lone brace in a JSON key gives nothing away, and masking it would garble the log.
-            let tells = |line: &&str| *line == whole || line.contains(char::is_alphanumeric);
-            for line in lines.filter(|line| !line.is_empty()).filter(tells) {
+            for line in telling_lines(&secret) {
                 // From both ends, so that no short rest is masked wherever it occurs.
                 let (line, length) = (line.as_bytes(), line.len().min(LONGEST_PIECE));
                 let cut = line
@@ -74,13 +71,40 @@ impl Mask {
         render(text.as_bytes(), &self.find(text.as_bytes()))
     }
 
+    /// The same for the first `length` bytes. A secret that the cut splits stays hidden.
+    pub(crate) fn start_of(&self, text: &str, length: usize) -> String {
+        let start = &text[..text.floor_char_boundary(length)];
+        render(start.as_bytes(), &self.find(text.as_bytes()))
+    }
+
     /// The same error if it shows no secret, and otherwise a masked copy with its causes as text.
     pub(crate) fn error(&self, error: Error) -> Error {
         let shown = format!("{error:#}");
-        match self.text(&shown) {
-            masked if masked == shown => error,
-            masked => Error::new(error.kind(), masked),
+        if !self.is_in(&shown) && !error.reason().is_some_and(|reason| self.is_in(reason)) {
+            return error;
         }
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        let message = causes.fold(error.message().to_owned(), |text, cause| {
+            format!("{text}: {cause}")
+        });
+        let mut masked = Error::new(error.kind(), self.text(&message));
+        if let Some(advice) = error.advice() {
+            masked = masked.with_advice(self.text(advice));
+        }
+        if let Some(reason) = error.reason() {
+            masked = masked.with_reason(self.text(reason));
+        }
+        if let Some(status) = error.http_status() {
+            masked = masked.with_http_status(status);
+        }
+        match error.outcome_is_unknown() {
+            true => masked.with_unknown_outcome(),
+            false => masked,
+        }
+    }
+
+    pub(super) fn is_in(&self, text: &str) -> bool {
+        self.find(text.as_bytes()).contains(&true)
     }
 }
 
@@ -88,6 +112,15 @@ impl fmt::Debug for Mask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Mask").finish_non_exhaustive()
     }
+}
+
+/// The lines of a secret that would give it away.
+pub(crate) fn telling_lines(secret: &Secret) -> impl Iterator<Item = &str> {
+    let whole = secret.expose().trim();
+    let lines = whole.split(['\r', '\n']).map(str::trim);
+    // A lone brace in a JSON key gives nothing away, and masking it would garble the log.
+    let tells = move |line: &&str| *line == whole || line.contains(char::is_alphanumeric);
+    lines.filter(|line| !line.is_empty()).filter(tells)
 }
 
 /// `bytes` as text, with a placeholder for each hidden stretch.
@@ -145,5 +178,20 @@ mod tests {
             format!("{masked:?}"),
             "[Io] login failed: bad token <secret>"
         );
+    }
+
+    #[test]
+    fn a_masked_error_keeps_what_a_caller_acts_on() {
+        let error = Error::new(ErrorKind::Unavailable, "no answer for hunter2")
+            .with_advice("try hunter2 again")
+            .with_reason("backendError")
+            .with_http_status(503)
+            .with_unknown_outcome();
+        let masked = mask(["hunter2"]).error(error);
+        assert_eq!(masked.message(), "no answer for <secret>");
+        assert_eq!(masked.advice(), Some("try <secret> again"));
+        assert_eq!(masked.reason(), Some("backendError"));
+        assert_eq!(masked.http_status(), Some(503));
+        assert!(masked.outcome_is_unknown());
     }
 }

@@ -2,9 +2,13 @@
 
 mod ansible;
 mod ansible_local;
+mod check;
+mod code;
 mod context;
+mod exit;
 mod file;
 mod launcher;
+mod length;
 mod local;
 mod mask;
 mod output;
@@ -16,26 +20,23 @@ mod shell;
 mod shutdown;
 mod step;
 mod template;
+mod variables;
 mod windows;
 
 use std::fmt::Debug;
-use std::io;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_comm::GuestOs;
-use gcp_types::internal::home;
-use gcp_types::{
-    DiagnosticCode, Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, async_trait,
-};
+use gcp_types::{Diagnostics, Result, Secret, async_trait};
 
 pub use ansible::Ansible;
 pub use ansible_local::AnsibleLocal;
+pub(crate) use check::check_guest_os;
 pub use context::StepContext;
 pub use file::File;
 pub use local::LocalShell;
-pub(crate) use mask::Mask;
+pub(crate) use mask::{Mask, telling_lines};
 pub use output::OutputStream;
 pub(crate) use output::StepLog;
 pub use power_off::PowerOff;
@@ -48,40 +49,60 @@ pub use step::Step;
 pub use windows::{ExecutionPolicy, PowerShell, WindowsRestart, WindowsShell};
 
 use crate::Inputs;
+use check::{check_local, check_remote};
+use length::Length;
 
 /// The work of one [`Step`]. [`Shell`], [`File`] and [`Reboot`] are provisioners, and so can your
 /// own type be:
 ///
 /// ```
-/// use gce_image::{Command, CommunicatorExt, Provisioner, Result, StepContext, async_trait};
+/// use gce_image::{
+///     Command, CommunicatorExt, Diagnostics, Inputs, Provisioner, Result, StepContext, async_trait,
+/// };
 ///
 /// #[derive(Debug)]
-/// struct ReportKernel;
+/// struct Greeting(String);
 ///
 /// #[async_trait]
-/// impl Provisioner for ReportKernel {
+/// impl Provisioner for Greeting {
 ///     fn name(&self) -> String {
-///         "report the kernel".into()
+///         "set the greeting".into()
 ///     }
 ///
 ///     async fn provision(&self, context: &mut StepContext) -> Result<()> {
-///         let release = context.communicator().run(&Command::new("uname").arg("-r")).await?;
-///         context.say(&release);
-///         Ok(())
+///         context.communicator().upload_bytes(self.0.as_bytes(), "/tmp/motd", 0o644).await?;
+///         context.run(&Command::new("sudo").args(["mv", "/tmp/motd", "/etc/motd"])).await
+///     }
+///
+///     fn validate(&self, problems: &mut Diagnostics) {
+///         if self.0.is_empty() {
+///             problems.invalid("text", "it is empty");
+///         }
+///     }
+///
+///     // Without it, the cache skips neither this step nor any after it.
+///     async fn inputs(&self) -> Result<Option<Inputs>> {
+///         Ok(Some(Inputs::new("greeting").text("text", &self.0)))
 ///     }
 /// }
 /// ```
+///
+/// A provisioner may call another, as in `Shell::inline(["…"]).provision(context).await`. It must
+/// then pass on that one's answers to the other methods too, above all [`secrets`](Self::secrets)
+/// and [`inputs`](Self::inputs).
 #[async_trait]
 pub trait Provisioner: Debug + Send + Sync {
     /// What events and errors call the step.
     fn name(&self) -> String;
 
-    /// Does the step's work. An error or a panic fails the build, which then cleans up.
+    /// Does the step's work. An error or a panic fails the build, which then cleans up. The
+    /// error gets the step's name in front, and the build's secrets are masked in it.
     ///
     /// The future is dropped if the build is cancelled or the step's timeout passes.
     async fn provision(&self, context: &mut StepContext) -> Result<()>;
 
-    /// Reports what is wrong with the step's settings, when the config is built.
+    /// Reports what is wrong with the step's settings, when the config is built. Paths are
+    /// relative to the step.
     fn validate(&self, _problems: &mut Diagnostics) {}
 
     /// Texts to mask in the output and errors of every step of the build.
@@ -107,8 +128,10 @@ pub trait Provisioner: Debug + Send + Sync {
         None
     }
 
-    /// Whether the text of its scripts shows a sysprep. It may block.
-    #[doc(hidden)]
+    /// Whether the step generalises a Windows guest, as `GCESysprep` does. A config with a
+    /// checkpoint after such a step is refused.
+    ///
+    /// It is asked when the config is built, and may read the step's files.
     fn runs_sysprep(&self) -> bool {
         false
     }
@@ -159,83 +182,5 @@ impl<P: Provisioner + ?Sized> Provisioner for Arc<P> {
 
     async fn inputs(&self) -> Result<Option<Inputs>> {
         P::inputs(self).await
-    }
-}
-
-/// Refuses a step that `needs` another kind of guest than the build `has`.
-pub(crate) fn check_guest_os(needs: Option<GuestOs>, has: GuestOs) -> Result<()> {
-    let (message, advice) = match needs {
-        Some(needs) if needs != has && needs == GuestOs::Windows => (
-            "it needs a Windows guest, and this one is not",
-            "use a shell step, or a Windows source image",
-        ),
-        Some(needs) if needs != has => (
-            "it needs a POSIX shell, and the guest runs Windows",
-            "use a PowerShell, windows-shell or windows-restart step",
-        ),
-        _ => return Ok(()),
-    };
-    Err(Error::new(ErrorKind::InvalidInput, message).with_advice(advice))
-}
-
-/// The error for a local file or folder that cannot be read.
-pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Error {
-    let message = format!("cannot read {}: {cause}", path.display());
-    Error::new(ErrorKind::Io, message)
-}
-
-/// Reads a local file, with `~` expanded as a transfer does.
-async fn read_local(path: &Path) -> Result<Vec<u8>> {
-    let bytes = tokio::fs::read(home::expand(path)?).await;
-    bytes.map_err(|cause| unreadable(path, &cause))
-}
-
-/// Reports a local path that `read` fails on, with `~` expanded as a transfer does.
-fn check_local<T>(
-    field: &str,
-    path: &Path,
-    problems: &mut Diagnostics,
-    read: impl FnOnce(&Path) -> io::Result<T>,
-) -> Option<T> {
-    home::expand(path)
-        .and_then(|full| read(&full).map_err(|cause| unreadable(path, &cause)))
-        .map_err(|error| problems.error(field, DiagnosticCode::MissingFile, error))
-        .ok()
-}
-
-fn check_remote(field: &str, path: &str, problems: &mut Diagnostics) {
-    if path.is_empty() || path.contains('\0') {
-        problems.invalid(field, format!("{path:?} is not a path"));
-    }
-    if path == "~" || path.starts_with("~/") {
-        let rule = "~ is not expanded; a relative path starts at the user's home";
-        problems.invalid(field, rule);
-    }
-}
-
-/// A pause or a time limit as its setter got it, if that was called.
-#[derive(Clone, Debug, Default)]
-struct Length(Option<Input<GoDuration>>);
-
-impl Length {
-    fn of(length: impl Into<Input<GoDuration>>) -> Self {
-        Self(Some(length.into()))
-    }
-
-    fn get(&self) -> Option<Duration> {
-        Some(self.0.as_ref()?.get().copied()?.get())
-    }
-
-    fn check_pause(&self, field: &str, problems: &mut Diagnostics) {
-        if let Some(length) = &self.0 {
-            problems.check(field, length);
-        }
-    }
-
-    fn check_limit(&self, field: &str, problems: &mut Diagnostics) {
-        self.check_pause(field, problems);
-        if self.get() == Some(Duration::ZERO) {
-            problems.invalid(field, "a timeout must be longer than zero");
-        }
     }
 }

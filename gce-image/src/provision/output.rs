@@ -68,7 +68,7 @@ impl StepLog {
     }
 
     pub(super) fn holds_secret(&self, text: &str) -> bool {
-        self.mask.find(text.as_bytes()).contains(&true)
+        self.mask.is_in(text)
     }
 
     pub(crate) fn writer(&self, stream: OutputStream) -> LineWriter {

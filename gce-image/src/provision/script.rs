@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use gcp_types::Result;
-use gcp_types::internal::{read_text, shell_quote};
+use gcp_types::internal::{home, read_file_async, read_text, shell_quote};
 
-use super::read_local;
+use crate::local_file::unreadable;
 
+/// Large enough for a self-extracting installer. A script is held in memory while it runs.
+pub(super) const LARGEST_SCRIPT: u64 = 128 << 20;
 const INLINE_SHEBANG: &str = "/bin/sh -e";
 
 #[derive(Debug)]
@@ -33,7 +35,7 @@ impl Script {
     }
 
     pub(super) async fn read(path: &Path, is_binary: bool) -> Result<Self> {
-        Self::from_file(path, read_local(path).await?, is_binary)
+        Self::from_file(path, read_script(path).await?, is_binary)
     }
 
     pub(super) fn from_file(path: &Path, bytes: Vec<u8>, is_binary: bool) -> Result<Self> {
@@ -77,6 +79,12 @@ impl Script {
         let words: Vec<_> = words.chain([path]).map(shell_quote).collect();
         words.join(" ")
     }
+}
+
+/// Reads a script file, with `~` expanded as a transfer does.
+pub(super) async fn read_script(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read_file_async(home::expand(path)?, LARGEST_SCRIPT).await;
+    bytes.map_err(|cause| unreadable(path, &cause))
 }
 
 /// The text of the script file `path`.

@@ -2,7 +2,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Error, ErrorKind, GoDuration, Input, Result, Secret};
 
 use super::{LastCommand, Length, Provisioner, StepContext, check_guest_os, check_local};
 use crate::Inputs;

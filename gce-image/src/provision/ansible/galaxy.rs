@@ -5,7 +5,7 @@ use std::path::Path;
 use gcp_types::Result;
 use gcp_types::internal::read_text;
 
-use crate::provision::unreadable;
+use crate::local_file;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::provision) enum Content {
@@ -15,11 +15,7 @@ pub(in crate::provision) enum Content {
 
 impl Content {
     pub(in crate::provision) async fn of_file(path: &Path) -> Result<Vec<Self>> {
-        let bytes = tokio::fs::read(path).await;
-        let text = read_text(&bytes.map_err(|cause| unreadable(path, &cause))?);
-        Ok(Self::of(
-            &text.map_err(|error| error.context(path.display()))?,
-        ))
+        Ok(Self::of(&local_file::read(path, read_text).await?))
     }
 
     /// A file that has neither key is a list of roles.

@@ -5,13 +5,12 @@ pub(super) mod inventory;
 mod run;
 pub(super) mod variables;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gcp_types::{Diagnostics, Result, Secret, async_trait};
 
 use super::local::process::{Entry, Surroundings};
-use super::shell::Variable;
+use super::variables::Variables;
 use super::{Provisioner, StepContext};
 
 /// A step that runs `ansible-playbook` on this machine, against the guest.
@@ -27,7 +26,7 @@ pub struct Ansible {
     /// They often hold passwords, so `Debug` must not show them.
     extra_arguments: Vec<Secret>,
     ssh_extra_args: Vec<String>,
-    vars: BTreeMap<String, Variable>,
+    vars: Variables,
     user: Option<String>,
     keeps_login_user: bool,
     local_port: u16,
@@ -56,7 +55,7 @@ impl Ansible {
             command: "ansible-playbook".into(),
             extra_arguments: Vec::new(),
             ssh_extra_args: Vec::new(),
-            vars: BTreeMap::new(),
+            vars: Variables::default(),
             user: None,
             keeps_login_user: false,
             local_port: 0,
@@ -79,28 +78,25 @@ impl Ansible {
 
     /// Sets an extra variable. It arrives unchanged: Ansible does not read it as a template.
     pub fn var(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.vars.insert(name.into(), Variable::Plain(value.into()));
+        self.vars.set(name, value);
         self
     }
 
     /// Sets an extra variable whose value is masked in the whole build's output.
     pub fn secret_var(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
-        self.vars
-            .insert(name.into(), Variable::Secret(value.into()));
+        self.vars.set_secret(name, value);
         self
     }
 
     /// Sets an environment variable of Ansible's programs.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        let variable = Variable::Plain(value.into());
-        self.surroundings.variables.insert(name.into(), variable);
+        self.surroundings.variables.set(name, value);
         self
     }
 
     /// Sets an environment variable whose value is masked in the whole build's output.
     pub fn secret_env(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
-        let variable = Variable::Secret(value.into());
-        self.surroundings.variables.insert(name.into(), variable);
+        self.surroundings.variables.set_secret(name, value);
         self
     }
 
@@ -283,8 +279,7 @@ impl Provisioner for Ansible {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        let vars = self.vars.values().filter_map(Variable::secret);
-        vars.chain(self.surroundings.secrets()).collect()
+        [self.vars.secrets(), self.surroundings.variables.secrets()].concat()
     }
 }
 

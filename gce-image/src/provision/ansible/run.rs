@@ -12,8 +12,8 @@ use tokio::process::Command;
 
 use super::galaxy::Content;
 use super::{Ansible, variables};
+use crate::provision::exit::judge;
 use crate::provision::local::process::{self, Scratch};
-use crate::provision::shell::judge;
 use crate::{OutputStream, StepContext};
 
 const HOST_KEY_CHECKING: &str = "ANSIBLE_HOST_KEY_CHECKING";
@@ -40,14 +40,11 @@ impl Ansible {
 
         let mut command = self.surroundings.command(&self.command)?;
         for (name, value) in [(HOST_KEY_CHECKING, "True"), ("PYTHONUNBUFFERED", "1")] {
-            if !self.surroundings.variables.contains_key(name) {
+            if !self.surroundings.variables.has(name) {
                 command.env(name, value);
             }
         }
-        let vars = self
-            .vars
-            .iter()
-            .map(|(name, variable)| (name.as_str(), variable.value()));
+        let vars = self.vars.iter();
         let vars = scratch.write("vars.yml", variables::literal_file(vars), 0o600)?;
         command
             .arg(reference("--extra-vars=", &vars))
@@ -161,7 +158,10 @@ impl Ansible {
         let key = key.transpose()?;
         let vars = [
             ("ansible_ssh_private_key_file", key.as_deref()),
-            ("ansible_password", login.password().map(Secret::expose)),
+            (
+                "ansible_password",
+                login.password_secret().map(Secret::expose),
+            ),
             // The connection prefers it to `ansible_user`.
             (
                 "ansible_ssh_user",

@@ -5,7 +5,6 @@ use gcp_types::Result;
 use super::AnsibleLocal;
 use super::run::name_of;
 use crate::Inputs;
-use crate::provision::shell::variable_inputs;
 
 impl AnsibleLocal {
     pub(super) fn staged_inputs(&self) -> Result<Inputs> {
@@ -35,7 +34,7 @@ impl AnsibleLocal {
         let mut inputs = Inputs::new("ansible-local")
             .secret("command", command)
             .secrets("extra_argument", extra_arguments)
-            .parts("vars", [variable_inputs(vars)])
+            .parts("vars", [vars.inputs()])
             .each("staging_directory", staging_directory)
             .flag("clean_staging_directory", *clean_staging_directory)
             .each("inventory_group", inventory_groups)

@@ -3,14 +3,13 @@
 mod inputs;
 mod run;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gcp_types::{DiagnosticCode, Diagnostics, Result, Secret, async_trait};
 
 use super::ansible::{check_commands, inventory};
 use super::local::process::{Entry, Surroundings};
-use super::shell::Variable;
+use super::variables::Variables;
 use super::{Provisioner, StepContext, check_remote};
 use crate::Inputs;
 
@@ -24,7 +23,7 @@ pub struct AnsibleLocal {
     command: Secret,
     /// They often hold passwords, so `Debug` must not show them.
     extra_arguments: Vec<Secret>,
-    vars: BTreeMap<String, Variable>,
+    vars: Variables,
     staging_directory: Option<String>,
     clean_staging_directory: bool,
     playbook_dir: Option<PathBuf>,
@@ -61,7 +60,7 @@ impl AnsibleLocal {
             keeps_layout: true,
             command: Secret::new("PYTHONUNBUFFERED=1 ansible-playbook"),
             extra_arguments: Vec::new(),
-            vars: BTreeMap::new(),
+            vars: Variables::default(),
             staging_directory: None,
             clean_staging_directory: false,
             playbook_dir: None,
@@ -82,14 +81,13 @@ impl AnsibleLocal {
 
     /// Sets an extra variable. It arrives unchanged: Ansible does not read it as a template.
     pub fn var(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.vars.insert(name.into(), Variable::Plain(value.into()));
+        self.vars.set(name, value);
         self
     }
 
     /// Sets an extra variable whose value is masked in the whole build's output.
     pub fn secret_var(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
-        self.vars
-            .insert(name.into(), Variable::Secret(value.into()));
+        self.vars.set_secret(name, value);
         self
     }
 
@@ -290,7 +288,7 @@ impl Provisioner for AnsibleLocal {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        self.vars.values().filter_map(Variable::secret).collect()
+        self.vars.secrets()
     }
 
     async fn inputs(&self) -> Result<Option<Inputs>> {

@@ -179,11 +179,7 @@ impl AnsibleLocal {
 
     /// The variables are in a private file for as long as the playbook runs.
     fn playbook_lines(&self, playbook: &str, inventory: &str) -> String {
-        let vars = self
-            .vars
-            .iter()
-            .map(|(name, variable)| (name.as_str(), variable.value()));
-        let vars = literal_file(vars);
+        let vars = literal_file(self.vars.iter());
         let extra: Vec<_> = self.extra_arguments.iter().map(Secret::expose).collect();
         format!(
             "vars=$(mktemp) || exit\n\

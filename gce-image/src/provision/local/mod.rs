@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use gcp_types::{Diagnostics, Result, Secret, async_trait};
 
 use self::process::{Entry, Surroundings};
-use super::shell::{Code, Variable};
+use super::code::Code;
+use super::exit::check_exit_codes;
 use super::template::{CommandTemplate, Placeholder, VariableFormat};
 use super::{OutputStream, Provisioner, StepContext};
 
@@ -68,15 +69,13 @@ impl LocalShell {
 
     /// Sets an environment variable. The value arrives unchanged, whatever it holds.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        let variable = Variable::Plain(value.into());
-        self.surroundings.variables.insert(name.into(), variable);
+        self.surroundings.variables.set(name, value);
         self
     }
 
     /// Sets an environment variable whose value is masked in the whole build's output.
     pub fn secret_env(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
-        let variable = Variable::Secret(value.into());
-        self.surroundings.variables.insert(name.into(), variable);
+        self.surroundings.variables.set_secret(name, value);
         self
     }
 
@@ -194,7 +193,7 @@ impl Provisioner for LocalShell {
             _ => {}
         }
         self.surroundings.check(problems);
-        super::shell::check_exit_codes(&self.valid_exit_codes, problems);
+        check_exit_codes(&self.valid_exit_codes, problems);
         if let Some(words) = &self.execute_command {
             self.check_command(words, problems);
         }
@@ -216,6 +215,6 @@ impl Provisioner for LocalShell {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        self.surroundings.secrets()
+        self.surroundings.variables.secrets()
     }
 }

@@ -14,8 +14,8 @@ use tokio::io::AsyncRead;
 use tokio::process::Command;
 
 use super::family::Family;
-use crate::provision::shell::{Variable, check_variable};
-use crate::provision::unreadable;
+use crate::local_file::unreadable;
+use crate::provision::variables::{Variables, check_posix};
 
 /// How long output is awaited after a program's end. What it left running may hold its pipes.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
@@ -29,7 +29,7 @@ pub(in crate::provision) struct Surroundings {
     pub(in crate::provision) working_dir: Option<PathBuf>,
     /// In place of this process's environment. `Debug` must not show it.
     base: Option<BTreeMap<String, Secret>>,
-    pub(in crate::provision) variables: BTreeMap<String, Variable>,
+    pub(in crate::provision) variables: Variables,
 }
 
 impl Surroundings {
@@ -40,18 +40,6 @@ impl Surroundings {
         let entries = base.into_iter();
         let entries = entries.map(|(name, value)| (name.into(), Secret::new(value.into())));
         self.base = Some(entries.collect());
-    }
-
-    pub(in crate::provision) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        let variables = self.variables.iter();
-        variables.map(|(name, variable)| (name.as_str(), variable.value()))
-    }
-
-    pub(in crate::provision) fn secrets(&self) -> Vec<Secret> {
-        self.variables
-            .values()
-            .filter_map(Variable::secret)
-            .collect()
     }
 
     /// A full path for one that may start with `~` or at the working directory.
@@ -74,16 +62,12 @@ impl Surroundings {
             let base = base.iter().map(|(name, value)| (name, value.expose()));
             command.env_clear().envs(base);
         }
-        command.envs(self.variables());
+        command.envs(self.variables.iter());
         Ok(command)
     }
 
     pub(in crate::provision) fn check(&self, problems: &mut Diagnostics) {
-        for (name, value) in self.variables() {
-            if let Err(invalid) = check_variable(name, value) {
-                problems.invalid("env", invalid);
-            }
-        }
+        self.variables.check(check_posix, problems);
         if self.working_dir.is_some() {
             self.check_path("working_dir", Path::new("."), Entry::Folder, problems);
         }

@@ -10,10 +10,10 @@ use tokio::process::Command;
 
 use super::LocalShell;
 use super::process::{self, Scratch};
-use crate::provision::script::Script;
-use crate::provision::shell::{Code, judge};
+use crate::provision::code::Code;
+use crate::provision::exit::judge;
+use crate::provision::script::{Script, read_script};
 use crate::provision::template::{CommandTemplate, Values, VariableFormat};
-use crate::provision::unreadable;
 
 struct Defaults {
     format: &'static str,
@@ -97,8 +97,7 @@ impl LocalShell {
     /// A script runs where it lies, so that it finds its neighbours, unless it needs mending.
     async fn read_file(&self, named: &Path) -> Result<Saved> {
         let path = self.surroundings.locate(named)?;
-        let bytes = tokio::fs::read(&path).await;
-        let bytes = bytes.map_err(|cause| unreadable(named, &cause))?;
+        let bytes = read_script(&path).await?;
         let script = match Script::from_file(named, bytes.clone(), cfg!(windows)) {
             Ok(text) if text.bytes().trim_ascii_end() != bytes.trim_ascii_end() => {
                 let name = path.file_name().unwrap_or_default();
@@ -116,7 +115,7 @@ impl LocalShell {
 
     fn command(&self, saved: &Saved, extra_env: &[(String, String)]) -> Result<Command> {
         let extra = extra_env.iter().map(|(name, value)| (&**name, &**value));
-        let variables: BTreeMap<_, _> = extra.chain(self.surroundings.variables()).collect();
+        let variables: BTreeMap<_, _> = extra.chain(self.surroundings.variables.iter()).collect();
         let mut path = saved.path.to_string_lossy().into_owned();
         if self.use_linux_pathing {
             path = linux_path(&path);

@@ -1,11 +1,12 @@
 //! What the step puts in a cache key.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use gcp_types::Result;
 
-use super::{Code, Shell, Variable};
+use super::Shell;
 use crate::Inputs;
+use crate::provision::code::Code;
 use crate::provision::script::Script;
 
 impl Shell {
@@ -30,7 +31,7 @@ impl Shell {
             pause_after,
         } = self;
         let mut inputs = Inputs::new("shell")
-            .parts("env", [variable_inputs(variables)])
+            .parts("env", [variables.inputs()])
             .each("valid_exit_code", BTreeSet::from_iter(valid_exit_codes))
             .flag("sudo", *sudo)
             .secrets("execute_command", execute_command)
@@ -56,12 +57,4 @@ impl Shell {
         }
         Ok(inputs)
     }
-}
-
-pub(in crate::provision) fn variable_inputs(variables: &BTreeMap<String, Variable>) -> Inputs {
-    let add = |inputs: Inputs, (name, variable): (&String, &Variable)| match variable {
-        Variable::Plain(value) => inputs.text(name, value),
-        Variable::Secret(value) => inputs.secret(name, value),
-    };
-    variables.iter().fold(Inputs::new("variables"), add)
 }

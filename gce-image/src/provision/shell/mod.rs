@@ -2,16 +2,14 @@ mod check;
 mod inputs;
 mod run;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 
-pub(super) use self::check::{check_exit_codes, check_script, check_variable};
-pub(super) use self::inputs::variable_inputs;
-pub(super) use self::run::{check_start, judge};
+use super::code::Code;
 use super::script::Script;
+use super::variables::Variables;
 use super::{Length, Provisioner, StepContext};
 use crate::Inputs;
 
@@ -25,7 +23,7 @@ use crate::Inputs;
 #[must_use]
 pub struct Shell {
     code: Code,
-    variables: BTreeMap<String, Variable>,
+    variables: Variables,
     valid_exit_codes: Vec<u32>,
     sudo: bool,
     /// It often holds a password, so `Debug` must not show it.
@@ -41,54 +39,6 @@ pub struct Shell {
     skip_clean: bool,
     start_retry_timeout: Length,
     pause_after: Length,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Code {
-    Inline(Vec<String>),
-    Files(Vec<PathBuf>),
-}
-
-impl Code {
-    /// The first command, or the files' names.
-    pub(super) fn summary(&self) -> String {
-        match self {
-            Self::Inline(lines) => {
-                let mut lines = lines.iter().flat_map(|text| text.lines()).map(str::trim);
-                let is_command = |line: &&str| !line.is_empty() && !line.starts_with('#');
-                lines.find(is_command).unwrap_or_default().to_owned()
-            }
-            Self::Files(paths) => {
-                let names = paths.iter().filter_map(|path| path.file_name());
-                names
-                    .map(|name| name.to_string_lossy())
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            }
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Variable {
-    Plain(String),
-    Secret(Secret),
-}
-
-impl Variable {
-    pub(super) fn value(&self) -> &str {
-        match self {
-            Self::Plain(value) => value,
-            Self::Secret(value) => value.expose(),
-        }
-    }
-
-    pub(super) fn secret(&self) -> Option<Secret> {
-        match self {
-            Self::Plain(_) => None,
-            Self::Secret(secret) => Some(secret.clone()),
-        }
-    }
 }
 
 impl Shell {
@@ -111,7 +61,7 @@ impl Shell {
     fn new(code: Code) -> Self {
         Self {
             code,
-            variables: BTreeMap::new(),
+            variables: Variables::default(),
             valid_exit_codes: vec![0],
             sudo: false,
             execute_command: None,
@@ -131,15 +81,13 @@ impl Shell {
 
     /// Sets an environment variable. The value arrives unchanged, whatever it holds.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.variables
-            .insert(name.into(), Variable::Plain(value.into()));
+        self.variables.set(name, value);
         self
     }
 
     /// Sets an environment variable whose value is masked in the whole build's output.
     pub fn secret_env(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
-        self.variables
-            .insert(name.into(), Variable::Secret(value.into()));
+        self.variables.set_secret(name, value);
         self
     }
 
@@ -239,12 +187,6 @@ impl Shell {
         self.pause_after = Length::of(pause);
         self
     }
-
-    fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.variables
-            .iter()
-            .map(|(name, variable)| (name.as_str(), variable.value()))
-    }
 }
 
 #[async_trait]
@@ -284,10 +226,7 @@ impl Provisioner for Shell {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        self.variables
-            .values()
-            .filter_map(Variable::secret)
-            .collect()
+        self.variables.secrets()
     }
 
     async fn inputs(&self) -> Result<Option<Inputs>> {

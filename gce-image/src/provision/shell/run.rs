@@ -9,6 +9,7 @@ use gcp_types::{Error, ErrorKind, Result};
 
 use super::Shell;
 use crate::StepContext;
+use crate::provision::exit::{check_start, explain_disconnect, judge};
 use crate::provision::launcher::{Files, Launch, Start};
 use crate::provision::recovery::Unfinished;
 use crate::provision::script::Script;
@@ -53,15 +54,9 @@ impl Shell {
                 return Ok(());
             }
         }
-        let exit = outcome.map_err(|error| match error.kind() {
-            ErrorKind::Disconnected => {
-                let message = format!("the connection was lost while {title} ran");
-                Error::new(ErrorKind::Disconnected, message)
-                    .with_source(error)
-                    .with_unknown_outcome()
-                    .with_advice("if that is meant, use a Reboot step or set expect_disconnect")
-            }
-            _ => error,
+        let exit = outcome.map_err(|error| {
+            let advice = "if that is meant, use a Reboot step or set expect_disconnect";
+            explain_disconnect(error, title, advice)
         })?;
         if exit.code().is_some() {
             context.recovery.unfinished = None;
@@ -135,7 +130,8 @@ impl Shell {
             None => DEFAULT_FORMAT,
         })?;
         let vars: String = self
-            .variables()
+            .variables
+            .iter()
             .map(|(name, value)| format.apply(name, value))
             .collect();
         let line = template.fill(&Values {
@@ -158,30 +154,11 @@ impl Shell {
     }
 
     fn exports(&self) -> String {
-        self.variables()
+        self.variables
+            .iter()
             .map(|(name, value)| format!("export {name}={}; ", shell_quote(value)))
             .collect()
     }
-}
-
-/// An emulated guest that only records commands prints no marker, and answers 0.
-pub(in crate::provision) fn check_start(has_started: bool, exit: &Exit, title: &str) -> Result<()> {
-    if has_started || exit.success() {
-        return Ok(());
-    }
-    let message = format!("{title} did not start: its launcher ended with {exit}");
-    Err(Error::new(ErrorKind::CommandFailed, message))
-}
-
-pub(in crate::provision) fn judge(exit: &Exit, valid: &[u32], title: &str) -> Result<()> {
-    if exit.code().is_some_and(|code| valid.contains(&code)) {
-        return Ok(());
-    }
-    let mut message = format!("{title} ended with {exit}");
-    if valid != [0] {
-        message += &format!("; the valid codes are {valid:?}");
-    }
-    Err(Error::new(ErrorKind::CommandFailed, message))
 }
 
 async fn execute(

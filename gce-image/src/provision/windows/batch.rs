@@ -6,7 +6,7 @@ use gcp_types::{Diagnostics, GoDuration, Input, Result, Secret, async_trait};
 use super::launcher::{Launch, Names, Start};
 use super::scripts::{Language, Scripts, setters};
 use crate::provision::Length;
-use crate::provision::shell::{Code, Variable};
+use crate::provision::code::Code;
 use crate::provision::template::{Placeholder, Values, VariableFormat};
 use crate::{Inputs, Provisioner, StepContext};
 
@@ -53,7 +53,10 @@ impl WindowsShell {
         let Some(format) = &self.scripts.env_var_format else {
             return Ok(String::new());
         };
-        let (format, variables) = (VariableFormat::parse(format)?, self.scripts.variables());
+        let (format, variables) = (
+            VariableFormat::parse(format)?,
+            self.scripts.variables.iter(),
+        );
         Ok(variables
             .map(|(name, value)| format.paste(name, value))
             .collect())
@@ -108,7 +111,7 @@ impl Provisioner for WindowsShell {
     }
 
     fn secrets(&self) -> Vec<Secret> {
-        self.scripts.secrets()
+        self.scripts.variables.secrets()
     }
 
     fn reconnect_timeout(&self) -> Option<Duration> {

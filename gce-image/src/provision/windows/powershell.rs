@@ -6,7 +6,7 @@ use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Result, Secret, as
 use super::launcher::{Account, Launch, Names, Start, VariablesFile};
 use super::scripts::{Language, Scripts, check_path, setters};
 use crate::provision::Length;
-use crate::provision::shell::{Code, Variable};
+use crate::provision::code::Code;
 use crate::provision::template::{Placeholder, Values, VariableFormat};
 use crate::{Inputs, Provisioner, StepContext};
 
@@ -135,7 +135,7 @@ impl PowerShell {
     fn variables_file(&self, names: &Names) -> Result<VariablesFile> {
         let format = self.scripts.env_var_format.as_deref();
         let format = VariableFormat::parse(format.unwrap_or("${env:%s}=\"%s\"\n"))?;
-        let variables = self.scripts.variables();
+        let variables = self.scripts.variables.iter();
         let assign = |(name, value): (&str, &str)| {
             let name = name
                 .replace('`', "``")
@@ -287,7 +287,7 @@ impl Provisioner for PowerShell {
     fn secrets(&self) -> Vec<Secret> {
         let password = self.elevated.iter().map(|account| account.password.clone());
         let password = password.filter(|password| !password.expose().is_empty());
-        password.chain(self.scripts.secrets()).collect()
+        password.chain(self.scripts.variables.secrets()).collect()
     }
 
     fn reconnect_timeout(&self) -> Option<Duration> {

@@ -32,7 +32,8 @@ pub struct WindowsRestart {
     /// The commands may hold a password, so `Debug` must not show them.
     command: Secret,
     check_command: Option<Secret>,
-    registry_keys: Vec<String>,
+    checks_registry: Option<bool>,
+    registry_keys: Option<Vec<String>>,
     timeout: Length,
 }
 
@@ -42,7 +43,8 @@ impl WindowsRestart {
         Self {
             command: Secret::new(DEFAULT_COMMAND.to_owned()),
             check_command: None,
-            registry_keys: Vec::new(),
+            checks_registry: None,
+            registry_keys: None,
             timeout: Length::default(),
         }
     }
@@ -62,14 +64,15 @@ impl WindowsRestart {
 
     /// Also waits while the registry shows that Windows is installing updates, through any further
     /// restarts that they cause.
-    pub fn check_registry(self) -> Self {
-        self.registry_keys(SERVICING_KEYS.map(|key| format!(r"{SERVICING}\{key}")))
+    pub fn check_registry(mut self, checks: bool) -> Self {
+        self.checks_registry = Some(checks);
+        self
     }
 
     /// The same with keys of your own, such as `HKLM:\SOFTWARE\Acme\Installing`, in place of
     /// those. The step waits while any of them exists.
     pub fn registry_keys(mut self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.registry_keys = keys.into_iter().map(Into::into).collect();
+        self.registry_keys = Some(keys.into_iter().map(Into::into).collect());
         self
     }
 
@@ -78,6 +81,16 @@ impl WindowsRestart {
     pub fn timeout(mut self, limit: impl Into<Input<GoDuration>>) -> Self {
         self.timeout = Length::of(limit);
         self
+    }
+
+    fn awaited_keys(&self) -> Vec<String> {
+        match (&self.registry_keys, self.checks_registry) {
+            (Some(keys), _) => keys.clone(),
+            (None, Some(true)) => SERVICING_KEYS
+                .map(|key| format!(r"{SERVICING}\{key}"))
+                .into(),
+            (None, _) => Vec::new(),
+        }
     }
 
     /// Moves `stage` on as far as the guest's answers allow.
@@ -104,10 +117,11 @@ impl WindowsRestart {
     }
 
     async fn existing_key(&self, context: &StepContext) -> Result<Option<String>> {
-        if self.registry_keys.is_empty() {
+        let keys = self.awaited_keys();
+        if keys.is_empty() {
             return Ok(None);
         }
-        let test = Command::powershell(PRINT_EXISTING).args(&self.registry_keys);
+        let test = Command::powershell(PRINT_EXISTING).args(keys);
         let test = test.timeout(QUESTION_LIMIT).pty(false);
         let output = context.communicator().run(&test).await;
         let output = output.map_err(|error| error.context("reading the registry"))?;
@@ -169,7 +183,10 @@ impl Provisioner for WindowsRestart {
         if let Some(line) = &self.check_command {
             check_line("check_command", line.expose(), problems);
         }
-        for key in &self.registry_keys {
+        if self.registry_keys.is_some() && self.checks_registry == Some(false) {
+            problems.invalid("registry_keys", "has no effect, as check_registry is false");
+        }
+        for key in self.registry_keys.iter().flatten() {
             // Without a drive it would be a file's name, and the wait would pass at once.
             if !key.contains(':') || key.contains(char::is_control) {
                 let rule = format!(r"{key:?} is not a PowerShell path such as HKLM:\SOFTWARE\Acme");
@@ -187,13 +204,15 @@ impl Provisioner for WindowsRestart {
         let Self {
             command,
             check_command,
-            registry_keys,
+            // These two give the keys.
+            checks_registry: _,
+            registry_keys: _,
             timeout: _,
         } = self;
         let inputs = Inputs::new("windows-restart")
             .secret("command", command)
             .secrets("check_command", check_command)
-            .each("registry_key", registry_keys);
+            .each("registry_key", self.awaited_keys());
         Ok(Some(inputs))
     }
 }
@@ -261,5 +280,29 @@ mod tests {
         assert!(!boot("5002\r\n5700\r\n").follows(&old));
         assert!(boot("5650\r\n5700\r\n").follows(&old));
         assert!(Boot::parse("Access is denied.").is_none());
+    }
+
+    #[test]
+    fn keys_of_your_own_replace_the_usual_ones_in_either_order() {
+        let (restart, own) = (WindowsRestart::new, [r"HKLM:\A"]);
+        assert_eq!(restart().check_registry(true).awaited_keys().len(), 3);
+        assert_eq!(restart().check_registry(false).awaited_keys(), [""; 0]);
+        for step in [
+            restart().registry_keys(own),
+            restart().registry_keys(own).check_registry(true),
+            restart().check_registry(true).registry_keys(own),
+        ] {
+            assert_eq!(step.awaited_keys(), own);
+        }
+
+        let mut problems = Diagnostics::new();
+        restart()
+            .registry_keys(own)
+            .check_registry(false)
+            .validate(&mut problems);
+        assert_eq!(
+            problems.to_string(),
+            "registry_keys: has no effect, as check_registry is false"
+        );
     }
 }

@@ -1,22 +1,22 @@
 //! What the PowerShell and batch steps have in common.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use gcp_types::internal::home;
-use gcp_types::{Diagnostics, Error, ErrorKind, InvalidValue, Result, Secret};
+use gcp_types::internal::{home, read_file};
+use gcp_types::{Diagnostics, InvalidValue, Result, Secret};
 
 use super::launcher::{Launch, Names};
+use crate::provision::code::Code;
+use crate::provision::exit::{check_exit_codes, check_start, explain_disconnect, judge};
 use crate::provision::recovery::Unfinished;
-use crate::provision::script::text_of;
-use crate::provision::shell::{
-    Code, Variable, check_exit_codes, check_script, check_start, judge, variable_inputs,
-};
+use crate::provision::script::{LARGEST_SCRIPT, read_script, text_of};
 use crate::provision::shutdown::{Request, request_in};
 use crate::provision::template::{CommandTemplate, Placeholder, VariableFormat};
-use crate::provision::{Length, check_remote, read_local};
+use crate::provision::variables::Variables;
+use crate::provision::{Length, check_remote};
 use crate::{Inputs, StepContext};
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
@@ -24,7 +24,7 @@ const SEPARATORS: [char; 2] = ['/', '\\'];
 #[derive(Clone, Debug)]
 pub(super) struct Scripts {
     pub(super) code: Code,
-    variables: BTreeMap<String, Variable>,
+    pub(super) variables: Variables,
     pub(super) valid_exit_codes: Vec<u32>,
     /// It may hold a password, so `Debug` must not show it.
     pub(super) execute_command: Option<Secret>,
@@ -52,7 +52,7 @@ impl Scripts {
     pub(super) fn new(code: Code) -> Self {
         Self {
             code,
-            variables: BTreeMap::new(),
+            variables: Variables::default(),
             valid_exit_codes: vec![0],
             execute_command: None,
             env_var_format: None,
@@ -64,37 +64,22 @@ impl Scripts {
         }
     }
 
-    /// Windows ignores the case of a name.
-    pub(super) fn set(&mut self, name: String, variable: Variable) {
-        let upper = name.to_uppercase();
-        self.variables
-            .retain(|other, _| other.to_uppercase() != upper);
-        self.variables.insert(name, variable);
-    }
-
-    pub(super) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        let variables = self.variables.iter();
-        variables.map(|(name, variable)| (name.as_str(), variable.value()))
-    }
-
     /// The variables for the environment. A format of the caller's sets them in its own way.
     pub(super) fn environment(&self) -> Vec<String> {
-        let variables = self.variables().filter(|_| self.env_var_format.is_none());
+        let variables = self
+            .variables
+            .iter()
+            .filter(|_| self.env_var_format.is_none());
         variables
             .map(|(name, value)| format!("{name}={value}"))
             .collect()
-    }
-
-    pub(super) fn secrets(&self) -> Vec<Secret> {
-        let variables = self.variables.values();
-        variables.filter_map(Variable::secret).collect()
     }
 
     /// A file that cannot be read is for `check` to report.
     pub(super) fn run_sysprep(&self) -> bool {
         let read = |path: &Path| {
             let file = home::expand(path).ok().filter(|file| file.is_file())?;
-            text_of(path, &std::fs::read(file).ok()?).ok()
+            text_of(path, &read_file(file, LARGEST_SCRIPT).ok()?).ok()
         };
         let runs_it = |text: String| request_in(&text) == Request::Sysprep;
         match &self.code {
@@ -142,7 +127,7 @@ impl Scripts {
     }
 
     async fn read<L: Language>(&self, path: &Path) -> Result<Vec<u8>> {
-        let bytes = read_local(path).await?;
+        let bytes = read_script(path).await?;
         match self.binary {
             true => Ok(bytes),
             false => Ok(L::prepare(text_of(path, &bytes)?).into_bytes()),
@@ -164,7 +149,7 @@ impl Scripts {
             pause_after,
         } = self;
         let mut inputs = Inputs::new(kind)
-            .parts("env", [variable_inputs(variables)])
+            .parts("env", [variables.inputs()])
             .each("valid_exit_code", BTreeSet::from_iter(valid_exit_codes))
             .secrets("execute_command", execute_command)
             .each("env_var_format", env_var_format)
@@ -221,15 +206,9 @@ impl Scripts {
                 Some(&has_started),
             )
             .await;
-        let exit = outcome.map_err(|error| match error.kind() {
-            ErrorKind::Disconnected => {
-                let message = format!("the connection was lost while {title} ran");
-                Error::new(ErrorKind::Disconnected, message)
-                    .with_source(error)
-                    .with_unknown_outcome()
-                    .with_advice("to restart the guest, use a WindowsRestart step")
-            }
-            _ => error,
+        let exit = outcome.map_err(|error| {
+            let advice = "to restart the guest, use a WindowsRestart step";
+            explain_disconnect(error, title, advice)
         })?;
         if exit.code().is_some() {
             context.recovery.unfinished = None;
@@ -240,17 +219,9 @@ impl Scripts {
 
     pub(super) fn check<L: Language>(&self, problems: &mut Diagnostics) {
         self.code.check(None, problems);
-        if let Code::Files(paths) = &self.code {
-            for (index, path) in paths.iter().enumerate() {
-                check_script(&format!("scripts[{index}]"), path, self.binary, problems);
-            }
-        }
+        self.code.check_files(self.binary, problems);
         check_exit_codes(&self.valid_exit_codes, problems);
-        for (name, value) in self.variables() {
-            if let Err(invalid) = check_variable(name, value) {
-                problems.invalid("env", invalid);
-            }
-        }
+        self.variables.check(check_variable, problems);
         if let Some(path) = &self.remote_path {
             check_path("remote_path", path, problems);
             let is_free = self.execute_command.is_some() || path.ends_with(SEPARATORS);
@@ -326,14 +297,17 @@ macro_rules! setters {
         /// Sets an environment variable. The value arrives unchanged, whatever it holds; to
         /// Windows an empty one means that the variable is not set.
         pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-            self.scripts.set(name.into(), Variable::Plain(value.into()));
+            let name = name.into();
+            self.scripts.variables.remove_in_any_case(&name);
+            self.scripts.variables.set(name, value);
             self
         }
 
         /// Sets an environment variable whose value is masked in the whole build's output.
         pub fn secret_env(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
-            self.scripts
-                .set(name.into(), Variable::Secret(value.into()));
+            let name = name.into();
+            self.scripts.variables.remove_in_any_case(&name);
+            self.scripts.variables.set_secret(name, value);
             self
         }
 

@@ -1,0 +1,52 @@
+//! Checks that several kinds of step make.
+
+use std::io;
+use std::path::Path;
+
+use gcp_comm::GuestOs;
+use gcp_types::internal::home;
+use gcp_types::{DiagnosticCode, Diagnostics, Error, ErrorKind, Result};
+
+use crate::local_file;
+
+/// Refuses a step that `needs` another kind of guest than the build `has`.
+pub(crate) fn check_guest_os(needs: Option<GuestOs>, has: GuestOs) -> Result<()> {
+    let (message, advice) = match needs {
+        Some(needs) if needs != has && needs == GuestOs::Windows => (
+            "it needs a Windows guest, and this one is not",
+            "use a shell step, or a Windows source image",
+        ),
+        Some(needs) if needs != has => (
+            "it needs a POSIX shell, and the guest runs Windows",
+            "use a PowerShell, windows-shell or windows-restart step",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::InvalidInput, message).with_advice(advice))
+}
+
+/// Reports a local path that `read` fails on, with `~` expanded as a transfer does.
+pub(super) fn check_local<T>(
+    field: &str,
+    path: &Path,
+    problems: &mut Diagnostics,
+    read: impl FnOnce(&Path) -> io::Result<T>,
+) -> Option<T> {
+    let full = home::expand(path);
+    let full = full
+        .map_err(|error| problems.error(field, DiagnosticCode::MissingFile, error))
+        .ok()?;
+    read(&full)
+        .map_err(|cause| local_file::report(field, path, &cause, problems))
+        .ok()
+}
+
+pub(super) fn check_remote(field: &str, path: &str, problems: &mut Diagnostics) {
+    if path.is_empty() || path.contains('\0') {
+        problems.invalid(field, format!("{path:?} is not a path"));
+    }
+    if path == "~" || path.starts_with("~/") {
+        let rule = "~ is not expanded; a relative path starts at the user's home";
+        problems.invalid(field, rule);
+    }
+}
