@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use gcp_comm::{Agent, GuestOs, KeyKind, Login, PrivateKey};
-use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Secret, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Secret};
 
 use super::{HostKeyCheck, OsLogin, Protocol, Route};
 use crate::Inputs;
@@ -102,7 +103,7 @@ impl Access {
     pub(crate) fn secrets(&self) -> impl Iterator<Item = Secret> {
         self.login.iter().flat_map(|login| {
             let key = login.private_key().and_then(|key| key.to_openssh().ok());
-            login.password().cloned().into_iter().chain(key)
+            login.password_secret().cloned().into_iter().chain(key)
         })
     }
 

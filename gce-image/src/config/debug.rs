@@ -45,6 +45,6 @@ fn show_unmasked(config: &ImageConfig, f: &mut fmt::Formatter<'_>) -> fmt::Resul
     every_field! {
         project zone fallback_zones source machine boot_disk extra_disks network extra_networks
         access startup_script image skip_create_image cache force keep_on_error owner name_stem
-        timeouts steps checkpoints on_error verify post_processors masked
+        timeouts steps checkpoints on_error verify post_processors masked warnings
     }
 }

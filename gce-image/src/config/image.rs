@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 
-use gcp_types::internal::{check_rfc1035, open_enum};
+use gcp_types::internal::{Validate, open_enum};
 use gcp_types::{
     DiagnosticCode, Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId,
-    ResourceName, Result, Validate,
+    ResourceName, Result,
 };
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::checks::check_storage_location;
 use super::reference::Reference;
 use super::words::{check_among, check_form, upper_case};
 use super::{Overlay, SecureBootKeys, labels};
@@ -76,7 +77,8 @@ pub struct ImageOptions {
     /// When it is to be deleted.
     #[builder(into)]
     delete_at: Option<String>,
-    /// Fields of the API's `Image` that have no setter, as a JSON merge patch.
+    /// Further fields of the API's `Image`, as a JSON merge patch. It may replace a default, but
+    /// not what a setter was given.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
@@ -125,6 +127,23 @@ impl ImageOptions {
         }
     }
 
+    fn check_overlay(&self, problems: &mut Diagnostics) {
+        let typed = [
+            ("imageEncryptionKey", self.encryption_key.is_some()),
+            ("licenses", !self.licenses.is_empty()),
+            ("guestOsFeatures", !self.guest_os_features.is_empty()),
+            ("storageLocations", self.storage_location.is_some()),
+            ("architecture", self.architecture.is_some()),
+            (
+                "shieldedInstanceInitialState",
+                !self.secure_boot_keys.is_empty(),
+            ),
+            ("deprecated", self.dates().next().is_some()),
+        ];
+        self.overlay
+            .check(Shape::Image, &RESERVED_FIELDS, &typed, problems);
+    }
+
     /// Its part of a cache key. The Secure Boot keys are added once their files have been read.
     pub(super) fn inputs(&self, build_project: &ProjectId) -> Inputs {
         let Self {
@@ -161,19 +180,12 @@ impl Validate for ImageOptions {
             let path = format!("guest_os_features[{index}]");
             check_form(&path, Some(feature), problems);
         }
-        if let Some(place) = &self.storage_location
-            && let Err(rule) = check_rfc1035(place, 63)
-        {
-            let invalid = InvalidValue::new("storage location", place, rule);
-            problems.invalid("storage_location", invalid);
-        }
+        check_storage_location(self.storage_location.as_deref(), problems);
         let architecture = self.architecture.as_ref();
         check_among("architecture", architecture, Architecture::KNOWN, problems);
         problems.check("secure_boot_keys", &self.secure_boot_keys);
         self.check_dates(problems);
-        problems.within("overlay", |problems| {
-            self.overlay.check(Shape::Image, &RESERVED_FIELDS, problems);
-        });
+        problems.within("overlay", |problems| self.check_overlay(problems));
     }
 }
 
@@ -205,5 +217,12 @@ impl Validate for ImageSettings {
             labels::check(&self.labels, problems)
         });
         problems.check("image_options", &self.options);
+        let typed = [
+            ("family", self.family.is_some()),
+            ("description", self.description.is_some()),
+        ];
+        problems.within("image_options.overlay", |problems| {
+            self.options.overlay.check_clashes(&typed, problems);
+        });
     }
 }

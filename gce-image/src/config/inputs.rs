@@ -43,6 +43,7 @@ impl ImageConfig {
             on_error: _,
             post_processors: _,
             masked: _,
+            warnings: _,
         } = self;
         let metadata = (metadata.iter()).fold(Inputs::new("metadata"), |inputs, (key, value)| {
             inputs.secret(key, &Secret::new(value))

@@ -1,6 +1,7 @@
 //! The caller's labels, which share each resource with the build's own.
 
-use gcp_types::{DiagnosticCode, Diagnostics, Labels, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{DiagnosticCode, Diagnostics, Labels};
 
 pub(crate) const RESERVED_PREFIX: &str = "gce-image-";
 

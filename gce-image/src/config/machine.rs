@@ -1,21 +1,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use gcp_types::internal::Validate;
 use gcp_types::{
     Accelerator, Diagnostics, Input, InvalidValue, Labels, ResourceName, Result, Secret,
-    ServiceAccountEmail, Validate,
 };
 use serde_json::Value;
 
 use super::series::Series;
 use super::words::{check_form, upper_case};
 use super::{
-    ConfidentialVm, DiskInterface, HostMaintenance, Overlay, Scheduling, ShieldedVm, labels,
-    local_file, metadata, texts,
+    ConfidentialVm, DiskInterface, HostMaintenance, Overlay, Scheduling, ServiceAccount,
+    ShieldedVm, labels, metadata, texts,
 };
-use crate::Inputs;
 use crate::google::Shape;
+use crate::{Inputs, local_file};
 
+const DEFAULT_TYPE: &str = "e2-standard-2";
 const SCOPE_PREFIX: &str = "https://www.googleapis.com/auth/";
 const DEFAULT_SCOPES: [&str; 3] = ["userinfo.email", "compute", "devstorage.full_control"];
 
@@ -37,8 +38,8 @@ const RESERVED_FIELDS: [&str; 11] = [
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Machine {
     /// The machine type. The default is `e2-standard-2`.
-    #[builder(into, default = "e2-standard-2")]
-    machine_type: Input<ResourceName>,
+    #[builder(into)]
+    machine_type: Option<Input<ResourceName>>,
     /// The VM's name, which must be free. The default is `gce-image-` and the build's id.
     #[builder(into)]
     pub(crate) name: Option<Input<ResourceName>>,
@@ -46,8 +47,7 @@ pub struct Machine {
     #[builder(into)]
     pub(crate) min_cpu_platform: Option<String>,
     /// Lets the guest run VMs of its own. It has no effect on E2, the default series.
-    #[builder(default)]
-    pub(crate) nested_virtualization: bool,
+    pub(crate) nested_virtualization: Option<bool>,
     /// GPUs to attach.
     pub(crate) accelerator: Option<Accelerator>,
     /// Secure Boot, the vTPM and integrity monitoring.
@@ -79,24 +79,34 @@ pub struct Machine {
     #[builder(into, default)]
     pub(crate) labels: Labels,
     /// Who programs on the VM act as. The default is the project's default service account.
-    #[builder(into, default)]
-    pub(crate) service_account: ServiceAccount,
+    #[builder(into)]
+    service_account: Option<ServiceAccount>,
     /// That account's OAuth scopes, as URLs or as their last part, such as `cloud-platform`. The
     /// default is `userinfo.email`, `compute` and `devstorage.full_control`.
     #[builder(with = |scopes: impl IntoIterator<Item = impl Into<String>>| texts(scopes))]
     scopes: Option<Vec<String>>,
-    /// Fields of the API's `Instance` that have no setter, as a JSON merge patch.
+    /// Further fields of the API's `Instance`, as a JSON merge patch. It may replace a default, but
+    /// not what a setter was given.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
 
 impl Machine {
-    pub(crate) fn machine_type(&self) -> Option<&ResourceName> {
-        self.machine_type.get()
+    pub(crate) fn machine_type(&self) -> Option<&str> {
+        match &self.machine_type {
+            Some(name) => name.get().map(ResourceName::as_str),
+            None => Some(DEFAULT_TYPE),
+        }
+    }
+
+    /// The API's word for the VM's service account, if it has one.
+    pub(crate) fn account_email(&self) -> Option<&str> {
+        let chosen = self.service_account.as_ref();
+        chosen.map_or(Some(ServiceAccount::PROJECT_DEFAULT), ServiceAccount::email)
     }
 
     pub(crate) fn series(&self) -> Series<'_> {
-        Series::of(self.machine_type().map_or("", ResourceName::as_str))
+        Series::of(self.machine_type().unwrap_or_default())
     }
 
     pub(crate) fn wants_secure_boot(&self) -> bool {
@@ -240,12 +250,14 @@ impl Machine {
     }
 
     fn check_identity(&self, problems: &mut Diagnostics) {
-        match &self.service_account.0 {
-            Account::Email(email) => problems.check("service_account", email),
-            Account::None if self.scopes.is_some() => {
-                problems.invalid("scopes", "a VM with no service account has no scopes");
-            }
-            Account::None | Account::ProjectDefault => {}
+        problems.check("service_account", &self.service_account);
+        if self.scopes.is_some()
+            && self
+                .service_account
+                .as_ref()
+                .is_some_and(ServiceAccount::is_none)
+        {
+            problems.invalid("scopes", "a VM with no service account has no scopes");
         }
         for (index, scope) in self.scopes.iter().flatten().enumerate() {
             if scope.is_empty() || scope.contains(|c: char| c.is_whitespace() || c == ',') {
@@ -256,19 +268,80 @@ impl Machine {
         }
     }
 
+    fn check_overlay(&self, problems: &mut Diagnostics) {
+        let (shielded, scheduling) = (&self.shielded, &self.scheduling);
+        let is_confidential = self.confidential.is_some();
+        let has_identity = self.service_account.is_some() || self.scopes.is_some();
+        let typed = [
+            ("machineType", self.machine_type.is_some()),
+            ("minCpuPlatform", self.min_cpu_platform.is_some()),
+            (
+                "advancedMachineFeatures.enableNestedVirtualization",
+                self.nested_virtualization.is_some(),
+            ),
+            ("guestAccelerators", self.accelerator.is_some()),
+            (
+                "shieldedInstanceConfig.enableSecureBoot",
+                shielded.secure_boot.is_some(),
+            ),
+            (
+                "shieldedInstanceConfig.enableVtpm",
+                shielded.vtpm().is_some(),
+            ),
+            (
+                "shieldedInstanceConfig.enableIntegrityMonitoring",
+                shielded.integrity_monitoring().is_some(),
+            ),
+            (
+                "confidentialInstanceConfig.confidentialInstanceType",
+                is_confidential,
+            ),
+            (
+                "confidentialInstanceConfig.enableConfidentialCompute",
+                is_confidential,
+            ),
+            (
+                "scheduling.onHostMaintenance",
+                scheduling.on_host_maintenance.is_some(),
+            ),
+            (
+                "scheduling.nodeAffinities",
+                !scheduling.node_affinities.is_empty(),
+            ),
+            ("reservationAffinity", scheduling.reservation.is_some()),
+            (
+                "params.resourceManagerTags",
+                !self.resource_manager_tags.is_empty(),
+            ),
+            ("serviceAccounts", has_identity),
+        ];
+        self.overlay
+            .check(Shape::Instance, &RESERVED_FIELDS, &typed, problems);
+    }
+
+    /// For a VM whose networks have tags.
+    pub(super) fn check_leaves_tags(&self, problems: &mut Diagnostics) {
+        problems.within("overlay", |problems| {
+            self.overlay
+                .check_clashes(&[("tags.items", true)], problems);
+        });
+    }
+
     /// Its part of a cache key. The metadata is added once its files have been read.
     pub(super) fn inputs(&self) -> Inputs {
         let Self {
-            machine_type,
             min_cpu_platform,
             nested_virtualization,
             accelerator,
             shielded,
             confidential,
             resource_manager_tags,
-            service_account,
             overlay,
+            // These count with their defaults filled in.
+            machine_type: _,
+            service_account: _,
             scopes: _,
+            // These do not count here.
             metadata: _,
             metadata_files: _,
             name: _,
@@ -278,15 +351,18 @@ impl Machine {
         let cards = accelerator.as_ref();
         let tags = resource_manager_tags.iter();
         Inputs::new("machine")
-            .each("type", machine_type.get())
+            .each("type", self.machine_type())
             .each("min_cpu_platform", min_cpu_platform)
-            .flag("nested_virtualization", *nested_virtualization)
+            .flag(
+                "nested_virtualization",
+                *nested_virtualization == Some(true),
+            )
             .each("accelerator", cards.and_then(Accelerator::type_name))
             .each("accelerator_count", cards.map(Accelerator::count))
             .parts("shielded", [shielded.inputs()])
             .each("confidential", confidential)
             .each("tag", tags.flat_map(|(key, value)| [key, value]))
-            .each("service_account", service_account.email())
+            .each("service_account", self.account_email())
             .each("scope", BTreeSet::from_iter(self.scope_urls()))
             .secrets("overlay", &overlay.as_secret())
     }
@@ -308,43 +384,6 @@ impl Validate for Machine {
         self.check_resource_manager_tags(problems);
         problems.within("labels", |problems| labels::check(&self.labels, problems));
         self.check_identity(problems);
-        problems.within("overlay", |problems| {
-            self.overlay
-                .check(Shape::Instance, &RESERVED_FIELDS, problems);
-        });
-    }
-}
-
-/// Who programs on the VM act as. An account's address converts into one.
-#[derive(Clone, Debug, Default)]
-pub struct ServiceAccount(Account);
-
-#[derive(Clone, Debug, Default)]
-enum Account {
-    #[default]
-    ProjectDefault,
-    None,
-    Email(Input<ServiceAccountEmail>),
-}
-
-impl ServiceAccount {
-    /// No account, so that the steps hold no rights in Google Cloud.
-    pub fn none() -> Self {
-        Self(Account::None)
-    }
-
-    /// The API's word for the account.
-    pub(crate) fn email(&self) -> Option<&str> {
-        match &self.0 {
-            Account::ProjectDefault => Some("default"),
-            Account::None => None,
-            Account::Email(email) => email.get().map(ServiceAccountEmail::as_str),
-        }
-    }
-}
-
-impl<T: Into<Input<ServiceAccountEmail>>> From<T> for ServiceAccount {
-    fn from(email: T) -> Self {
-        Self(Account::Email(email.into()))
+        problems.within("overlay", |problems| self.check_overlay(problems));
     }
 }

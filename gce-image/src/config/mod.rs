@@ -2,12 +2,12 @@
 
 mod access;
 mod checkpoints;
+pub(crate) mod checks;
 mod debug;
 mod disks;
 mod image;
 mod inputs;
 pub(crate) mod labels;
-mod local_file;
 mod machine;
 mod metadata;
 mod network;
@@ -20,16 +20,14 @@ mod route;
 mod scheduling;
 mod secure_boot;
 mod series;
+mod service_account;
 mod source;
 mod startup;
 mod timeouts;
 mod verify;
 mod words;
 
-use gcp_types::internal::check_label_value;
-use gcp_types::{
-    Diagnostics, EncryptionKey, Input, InvalidValue, Labels, ProjectId, ResourceName, Secret, Zone,
-};
+use gcp_types::{Diagnostics, EncryptionKey, Input, Labels, ProjectId, ResourceName, Secret, Zone};
 
 pub use access::{Access, AccessBuilder};
 pub use disks::{
@@ -39,7 +37,7 @@ pub use disks::{
 pub(crate) use disks::{DiskKind, Port};
 pub use image::{Architecture, ImageOptions, ImageOptionsBuilder};
 pub(crate) use labels::of_disk as disk_labels;
-pub use machine::{Machine, MachineBuilder, ServiceAccount};
+pub use machine::{Machine, MachineBuilder};
 pub(crate) use metadata::check_metadata;
 #[cfg(feature = "template")]
 pub(crate) use metadata::from_file as metadata_from_file;
@@ -55,6 +53,7 @@ pub use scheduling::{
     HostMaintenance, Provisioning, Reservation, Scheduling, SchedulingBuilder, TerminationAction,
 };
 pub use secure_boot::{SecureBootKeys, SecureBootKeysBuilder};
+pub use service_account::ServiceAccount;
 pub(crate) use source::Selector;
 pub use source::Source;
 pub use startup::StartupScript;
@@ -66,7 +65,8 @@ pub(crate) use image::ImageSettings;
 use overlay::Overlay;
 use reference::Zones;
 
-/// A checked description of a build. One config can start any number of builds.
+/// A checked description of a build. One config can start any number of
+/// [`Build`](crate::Build)s, or be tried in a [`DryRun`](crate::DryRun).
 #[derive(Clone)]
 pub struct ImageConfig {
     pub(crate) project: ProjectId,
@@ -96,6 +96,7 @@ pub struct ImageConfig {
     pub(crate) verify: Option<Verify>,
     pub(crate) post_processors: Vec<PostSequence>,
     pub(crate) masked: Vec<Secret>,
+    warnings: Diagnostics,
 }
 
 #[bon::bon]
@@ -142,8 +143,11 @@ impl ImageConfig {
         /// its metadata, if it has one.
         #[builder(default)]
         startup_script: StartupScript,
-        /// The new image's name, which must be free or a hit in the cache. The default is the
-        /// family, or else `image`, followed by the time in UTC and the start of the build's id.
+        /// The new image's name. If anything but a hit in the cache has it, the build fails with
+        /// `Conflict`, unless [`force`](ImageConfigBuilder::force) is set.
+        ///
+        /// The default is the family, or else `image`, followed by the time in UTC and the start of
+        /// the build's id: `web-20260102-030405-3f2a9c`.
         #[builder(into)]
         image_name: Option<Input<ResourceName>>,
         /// The family whose newest image the new one becomes.
@@ -200,9 +204,7 @@ impl ImageConfig {
             .zip(fallback_zones)
             .filter_map(|(index, zone)| problems.take(&format!("fallback_zones[{index}]"), zone))
             .collect();
-        if let Err(rule) = check_label_value(&owner) {
-            problems.invalid("owner", InvalidValue::new("owner", &owner, rule));
-        }
+        checks::check_owner(Some(&owner), &mut problems);
         problems.check("source", &source);
         problems.check("machine", &machine);
         let zones = Zones {
@@ -217,8 +219,16 @@ impl ImageConfig {
             zones,
             &mut problems,
         );
+        if !tags_of(extra_networks.iter().chain([&network])).is_empty() {
+            problems.within("machine", |problems| machine.check_leaves_tags(problems));
+            if let Some(machine) = verify.as_ref().and_then(|verify| verify.machine.as_ref()) {
+                problems.within("verify.machine", |problems| {
+                    machine.check_leaves_tags(problems)
+                });
+            }
+        }
         problems.check("access", &access);
-        if !network.external_ip && access.needs_external_ip() {
+        if !network.has_external_ip() && access.needs_external_ip() {
             problems.invalid(
                 "network.external_ip",
                 "a VM with no external address can only be reached through IAP, or with \
@@ -235,18 +245,7 @@ impl ImageConfig {
         problems.check("cache", &cache);
         problems.check("startup_script", &startup_script);
         problems.check("timeouts", &timeouts);
-        for (index, step) in steps.iter().enumerate() {
-            let path = format!("provision[{index}]");
-            problems.check(&path, step);
-            if step.power_off_timeout().is_some() {
-                if index + 1 < steps.len() {
-                    problems.invalid(&path, "a step that powers the guest off must be the last");
-                } else if access.remove_user {
-                    let rule = "access.remove_user needs a guest that is on after the last step";
-                    problems.invalid(&path, rule);
-                }
-            }
-        }
+        check_steps(&steps, &access, &mut problems);
         checkpoints::check_all(&checkpoints, &steps, &extra_disks, &mut problems);
         problems.check("on_error", &on_error);
         problems.check("verify", &verify);
@@ -255,6 +254,7 @@ impl ImageConfig {
         }
         problems.check("post_process", &post_processors);
 
+        let warnings = problems.clone();
         problems.finish(|| {
             Some(Self {
                 project: project?,
@@ -282,12 +282,44 @@ impl ImageConfig {
                 verify,
                 post_processors,
                 masked,
+                warnings,
             })
         })
     }
 }
 
 impl ImageConfig {
+    /// The project that runs the VM.
+    pub fn project(&self) -> &ProjectId {
+        &self.project
+    }
+
+    /// The zone that the VM is tried in first.
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
+    /// The project that gets the image.
+    pub fn image_project(&self) -> &ProjectId {
+        self.image.options.project().unwrap_or(&self.project)
+    }
+
+    /// The family that the image joins, if the config names one.
+    pub fn image_family(&self) -> Option<&ResourceName> {
+        self.image.family.as_ref().and_then(Input::get)
+    }
+
+    /// Whose build it is.
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    /// What the checks found that does not stop a build, such as a warning from a step's
+    /// [`validate`](crate::Provisioner::validate).
+    pub fn warnings(&self) -> &Diagnostics {
+        &self.warnings
+    }
+
     /// The texts to mask in events and errors.
     pub(crate) fn secrets(&self) -> Vec<Secret> {
         let steps = self.steps.iter().chain(&self.on_error);
@@ -382,6 +414,21 @@ impl<S: image_config_builder::State> ImageConfigBuilder<S> {
     pub fn post_process(mut self, sequence: impl Into<PostSequence>) -> Self {
         self.post_processors.push(sequence.into());
         self
+    }
+}
+
+fn check_steps(steps: &[Step], access: &Access, problems: &mut Diagnostics) {
+    for (index, step) in steps.iter().enumerate() {
+        let path = format!("provision[{index}]");
+        problems.check(&path, step);
+        if step.power_off_timeout().is_some() {
+            if index + 1 < steps.len() {
+                problems.invalid(&path, "a step that powers the guest off must be the last");
+            } else if access.remove_user {
+                let rule = "access.remove_user needs a guest that is on after the last step";
+                problems.invalid(&path, rule);
+            }
+        }
     }
 }
 

@@ -53,19 +53,23 @@ pub struct Network {
     #[builder(with = |word: impl Into<NicType>| upper_case(word))]
     pub(crate) nic_type: Option<NicType>,
     /// Whether the VM gets an external address. The default is that it does.
-    #[builder(default = true)]
-    pub(crate) external_ip: bool,
+    external_ip: Option<bool>,
     /// Network tags, by which firewall rules pick the VM. They hold for all its interfaces.
     #[builder(default, with = |tags: impl IntoIterator<Item = impl Into<Input<ResourceName>>>| {
         tags.into_iter().map(Into::into).collect()
     })]
     tags: Vec<Input<ResourceName>>,
-    /// Fields of the API's `NetworkInterface` that have no setter, as a JSON merge patch.
+    /// Further fields of the API's `NetworkInterface`, as a JSON merge patch. It may replace a
+    /// default, but not what a setter was given.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
 
 impl Network {
+    pub(crate) fn has_external_ip(&self) -> bool {
+        self.external_ip.unwrap_or(true)
+    }
+
     pub(crate) fn address(&self) -> Option<&ResourceName> {
         self.address.as_ref().and_then(Input::get)
     }
@@ -115,16 +119,31 @@ impl Network {
         self.check_addresses(zones, problems);
         check_form("nic_type", self.nic_type.as_ref(), problems);
         problems.check("tags", &self.tags);
-        problems.within("overlay", |problems| {
-            self.overlay.check(Shape::NetworkInterface, &[], problems);
-        });
+        problems.within("overlay", |problems| self.check_overlay(problems));
+    }
+
+    fn check_overlay(&self, problems: &mut Diagnostics) {
+        // With neither name, the project picks its default network.
+        let picks_default = self.project.is_some() && self.subnetwork.is_none();
+        let typed = [
+            ("network", self.network.is_some() || picks_default),
+            ("subnetwork", self.subnetwork.is_some()),
+            ("networkIP", self.internal_ip.is_some()),
+            ("nicType", self.nic_type.is_some()),
+            (
+                "accessConfigs",
+                self.external_ip.is_some() || self.address.is_some(),
+            ),
+        ];
+        self.overlay
+            .check(Shape::NetworkInterface, &[], &typed, problems);
     }
 
     fn check_addresses(&self, zones: Zones<'_>, problems: &mut Diagnostics) {
         if let Some(address) = &self.address {
             problems.check("address", address);
             zones.check_one_region("address", problems);
-            if !self.external_ip {
+            if !self.has_external_ip() {
                 problems.invalid("address", "it is external, but external_ip is off");
             }
         }
@@ -144,9 +163,11 @@ impl Network {
             subnetwork,
             project,
             nic_type,
-            external_ip,
             tags,
             overlay,
+            // It counts with its default filled in.
+            external_ip: _,
+            // These do not count.
             region: _,
             address: _,
             internal_ip: _,
@@ -157,7 +178,7 @@ impl Network {
             .each("subnetwork", subnetwork.as_ref().map(Reference::spelling))
             .each("project", project.as_ref().and_then(Input::get))
             .each("nic_type", nic_type)
-            .flag("external_ip", *external_ip)
+            .flag("external_ip", self.has_external_ip())
             .each("tag", tags)
             .secrets("overlay", &overlay.as_secret())
     }

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, GoDuration, Input, InvalidValue};
 
 use crate::Inputs;
 

@@ -28,8 +28,28 @@ impl Overlay {
         body
     }
 
-    /// `reserved` holds the dotted paths of the fields that the build relies on.
-    pub(super) fn check(&self, shape: Shape, reserved: &[&str], problems: &mut Diagnostics) {
+    /// Whether it changes the field at the dotted `path`.
+    pub(crate) fn touches(&self, path: &str) -> bool {
+        self.0.as_ref().is_some_and(|patch| touches(patch, path))
+    }
+
+    /// The guest OS features that it declares for a disk or an image.
+    pub(crate) fn guest_os_features(&self) -> Vec<String> {
+        let fields = self.over(json!({"guestOsFeatures": []}));
+        let declared = fields["guestOsFeatures"].as_array().into_iter().flatten();
+        let names = declared.filter_map(|feature| feature["type"].as_str());
+        names.map(str::to_owned).collect()
+    }
+
+    /// `reserved` holds the dotted paths of the fields that the build relies on, and `typed` those
+    /// of the others that have a setter, each with whether that was called.
+    pub(super) fn check(
+        &self,
+        shape: Shape,
+        reserved: &[&str],
+        typed: &[(&str, bool)],
+        problems: &mut Diagnostics,
+    ) {
         let Some(patch) = &self.0 else { return };
         if !patch.is_object() {
             return problems.invalid("", "an overlay is a JSON object");
@@ -40,10 +60,23 @@ impl Overlay {
                 "the build relies on this field, so no overlay may change it",
             );
         }
+        self.check_clashes(typed, problems);
         let fields = self.over(Value::Null);
         for (name, value) in fields.as_object().into_iter().flatten() {
             if let Err(error) = shape.check(json!({name: value})) {
                 problems.invalid(name, error);
+            }
+        }
+    }
+
+    /// The check of `typed` alone, for setters that belong to another part of the config.
+    pub(super) fn check_clashes(&self, typed: &[(&str, bool)], problems: &mut Diagnostics) {
+        let Some(patch) = self.0.as_ref().filter(|patch| patch.is_object()) else {
+            return;
+        };
+        for (path, is_set) in typed {
+            if *is_set && touches(patch, path) {
+                problems.invalid(path, "a typed field sets this too; set it in one place");
             }
         }
     }
@@ -75,7 +108,12 @@ fn merge(target: &mut Value, patch: &Value) {
         Value::Object(fields) => fields,
         _ => Map::new(),
     };
+    let present: Vec<_> = fields.keys().cloned().collect();
     for (name, change) in changes {
+        let name = present
+            .iter()
+            .find(|own| is_same_field(own, name))
+            .unwrap_or(name);
         if change.is_null() {
             fields.remove(name);
         } else {
@@ -91,11 +129,16 @@ fn touches(patch: &Value, path: &str) -> bool {
         return true;
     };
     let (field, rest) = path.split_once('.').unwrap_or((path, ""));
-    // The API's JSON also takes a field's name in snake case.
     changes
         .iter()
-        .filter(|(name, _)| name.replace('_', "").eq_ignore_ascii_case(field))
+        .filter(|(name, _)| is_same_field(name, field))
         .any(|(_, change)| rest.is_empty() || touches(change, rest))
+}
+
+/// The API's JSON also takes a field's name in snake case.
+fn is_same_field(one: &str, other: &str) -> bool {
+    one.replace('_', "")
+        .eq_ignore_ascii_case(&other.replace('_', ""))
 }
 
 #[cfg(test)]
@@ -127,5 +170,12 @@ mod tests {
             &json!({"initializeParams": {"description": "x"}}),
             path
         ));
+    }
+
+    #[test]
+    fn a_default_is_replaced_or_removed_in_either_spelling() {
+        let overlay = Overlay::new(json!({"machine_type": "b", "access_configs": null}));
+        let body = json!({"machineType": "a", "accessConfigs": [{}]});
+        assert_eq!(overlay.over(body), json!({"machineType": "b"}));
     }
 }

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use gcp_comm::{Connector, GuestOs, HostKeys, ServerTrust, Ssh, WinRm};
-use gcp_types::{Cloud, Diagnostics, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Cloud, Diagnostics};
 
 use crate::Inputs;
 

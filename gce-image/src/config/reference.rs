@@ -1,9 +1,7 @@
 //! Existing resources, which a caller gives by name or by link.
 
-use gcp_types::{
-    Diagnostics, InvalidValue, Location, ProjectId, Region, ResourceLink, ResourceName, Validate,
-    Zone,
-};
+use gcp_types::internal::{ResourceLink, Validate};
+use gcp_types::{Diagnostics, InvalidValue, Location, ProjectId, Region, ResourceName, Zone};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Reference {

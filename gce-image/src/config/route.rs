@@ -2,7 +2,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcp_comm::{Bastion, Dialer, HttpProxy, Socks5};
-use gcp_types::{Diagnostics, GoDuration, Input, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, GoDuration, Input};
+
+use super::checks::check_timeout;
 
 /// The way from this machine to the VM. The default is a direct TCP connection.
 ///
@@ -100,9 +103,8 @@ impl Validate for IapOptions {
         if self.local_port == Some(0) {
             problems.invalid("local_port", "must be from 1 to 65535, or be left unset");
         }
-        problems.check("launch_timeout", &self.launch_timeout);
-        if self.launch_timeout() == Some(Duration::ZERO) {
-            problems.invalid("launch_timeout", "a timeout must be longer than zero");
+        if let Some(limit) = &self.launch_timeout {
+            check_timeout("launch_timeout", limit, problems);
         }
     }
 }

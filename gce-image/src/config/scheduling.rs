@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use gcp_types::internal::open_enum;
-use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input, NodeAffinity, Validate};
+use gcp_types::internal::{Validate, open_enum};
+use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input, NodeAffinity};
 
 use super::texts;
 use super::words::{check_among, check_form, upper_case};

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
-use gcp_types::internal::read_text;
-use gcp_types::{Diagnostics, Error, ErrorKind, Result, Validate};
+use gcp_types::internal::{Validate, read_text};
+use gcp_types::{Diagnostics, Error, ErrorKind, Result};
 use serde_json::{Map, Value, json};
 
-use super::local_file;
+use crate::local_file;
 
 const SEQUENCE: u8 = 0x30;
 const BIT_STRING: u8 = 0x03;
@@ -50,6 +50,10 @@ impl SecureBootKeys {
             }
         }
         Ok((!state.is_empty()).then(|| state.into()))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.platform_key.is_none() && self.lists().iter().all(|(.., files)| files.is_empty())
     }
 
     /// Each list with its setter and its field in the API.

@@ -1,4 +1,5 @@
-use gcp_types::{Diagnostics, Input, ProjectId, ResourceName, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Input, ProjectId, ResourceName};
 
 use crate::Image;
 

@@ -1,11 +1,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use gcp_types::internal::read_text;
-use gcp_types::{Diagnostics, Error, ErrorKind, Result, Secret, Validate};
+use gcp_types::internal::{Validate, read_text};
+use gcp_types::{Diagnostics, Error, ErrorKind, Result, Secret};
 
-use super::local_file;
-use crate::Inputs;
+use crate::{Inputs, local_file};
 
 /// A script that the guest agent runs as root when the VM boots.
 ///

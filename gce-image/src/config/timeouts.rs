@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use gcp_comm::GuestOs;
-use gcp_types::{Diagnostics, GoDuration, Input, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, GoDuration, Input};
+
+use super::checks::check_timeout;
 
 const CONNECT: Duration = Duration::from_secs(5 * 60);
 const CONNECT_TO_WINDOWS: Duration = Duration::from_secs(30 * 60);
@@ -111,10 +114,7 @@ impl Validate for Timeouts {
             .into_iter()
             .filter_map(|(path, limit)| Some((path, limit.as_ref()?)));
         for (path, limit) in limits.into_iter().chain(optional) {
-            problems.check(path, limit);
-            if limit.get().is_some_and(|limit| limit.get().is_zero()) {
-                problems.invalid(path, "a timeout must be longer than zero");
-            }
+            check_timeout(path, limit, problems);
         }
     }
 }

@@ -1,4 +1,5 @@
-use gcp_types::{Diagnostics, Secret, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Secret};
 use serde_json::{Value, json};
 
 use super::{Access, BootDisk, ImageConfig, Machine, Network, Overlay, StartupScript};
@@ -29,7 +30,7 @@ pub struct Verify {
     /// Keeps an image that fails, outside its family. See
     /// [`BuildError::kept_image`](crate::BuildError::kept_image).
     #[builder(default)]
-    pub(crate) keep_on_failure: bool,
+    pub(crate) keep_on_error: bool,
 }
 
 impl<S: verify_builder::State> VerifyBuilder<S> {
@@ -63,7 +64,8 @@ impl Verify {
             let rule = "the test VM needs a login, which Access::none rules out; give it an access";
             problems.invalid("verify.access", rule);
         }
-        if !network.external_ip && self.access.as_ref().is_some_and(Access::needs_external_ip) {
+        if !network.has_external_ip() && self.access.as_ref().is_some_and(Access::needs_external_ip)
+        {
             let rule = "the test VM has no external address; use IAP, internal_ip or host";
             problems.invalid("verify.access", rule);
         }
@@ -111,9 +113,7 @@ impl Verify {
 
 /// A boot disk's overlay with `key` in place of any key for the build's source.
 fn unlocking(overlay: &Overlay, key: Option<&Value>) -> Overlay {
-    let removal = json!({
-        "initializeParams": {"sourceImageEncryptionKey": null, "source_image_encryption_key": null},
-    });
+    let removal = json!({"initializeParams": {"sourceImageEncryptionKey": null}});
     let others = Overlay::new(removal).over(overlay.over(json!({})));
     let addition = json!({"initializeParams": {"sourceImageEncryptionKey": key}});
     Overlay::new(Overlay::new(addition).over(others))

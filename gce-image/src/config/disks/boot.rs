@@ -39,7 +39,8 @@ pub struct BootDisk {
     /// Labels to add to the machine's.
     #[builder(into, default)]
     pub(crate) labels: Labels,
-    /// Fields of the API's `AttachedDisk` that have no setter, as a JSON merge patch.
+    /// Further fields of the API's `AttachedDisk`, as a JSON merge patch. It may replace a default,
+    /// but not what a setter was given.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
@@ -67,7 +68,8 @@ impl BootDisk {
             labels::check_disk(&machine.labels, &self.labels, problems);
         });
         problems.within("overlay", |problems| {
-            (self.overlay).check(Shape::AttachedDisk, &RESERVED_FIELDS, problems);
+            let typed = [("initializeParams.diskType", self.disk_type.is_some())];
+            (self.overlay).check(Shape::AttachedDisk, &RESERVED_FIELDS, &typed, problems);
         });
     }
 

@@ -8,8 +8,8 @@ mod scratch;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use gcp_types::internal::{check_rfc1035, open_enum};
-use gcp_types::{Diagnostics, EncryptionKey, Input, InvalidValue, ResourceName, Validate};
+use gcp_types::internal::{Validate, check_rfc1035, open_enum};
+use gcp_types::{Diagnostics, EncryptionKey, Input, InvalidValue, ResourceName};
 
 pub use boot::{BootDisk, BootDiskBuilder};
 pub use existing::{ExistingDisk, ExistingDiskBuilder};

@@ -69,7 +69,8 @@ pub struct NewDisk {
     /// What follows `/dev/disk/by-id/google-` in the guest. The default is `persistent-disk-N`.
     #[builder(into)]
     device_name: Option<Input<ResourceName>>,
-    /// Fields of the API's `Disk` that have no setter, as a JSON merge patch.
+    /// Further fields of the API's `Disk`, as a JSON merge patch. It may replace a default, but not
+    /// what a setter was given.
     #[builder(default, with = |patch: Value| Overlay::new(patch))]
     pub(crate) overlay: Overlay,
 }
@@ -138,8 +139,15 @@ impl NewDisk {
         problems.within("labels", |problems| {
             labels::check_disk(&machine.labels, &self.labels, problems);
         });
+        let typed = [
+            ("type", self.disk_type.is_some()),
+            ("sourceImage", self.source_image.is_some()),
+            ("provisionedIops", self.iops.is_some()),
+            ("provisionedThroughput", self.throughput.is_some()),
+        ];
         problems.within("overlay", |problems| {
-            self.overlay.check(Shape::Disk, &RESERVED_FIELDS, problems);
+            self.overlay
+                .check(Shape::Disk, &RESERVED_FIELDS, &typed, problems);
         });
     }
 

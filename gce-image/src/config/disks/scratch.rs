@@ -1,4 +1,5 @@
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 
 use super::DiskInterface;
 use crate::config::words::{check_among, upper_case};
