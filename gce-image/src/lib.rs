@@ -36,7 +36,24 @@
 //!   it could not delete is in the result, as [`Leftover`]s.
 //! - Secrets that a step declares are masked in every event and error.
 //!
-//! Implement [`Provisioner`] for a step of your own.
+//! # Where to look
+//!
+//! | To | Use | Page of the manual |
+//! |---|---|---|
+//! | Choose the VM | [`Machine`], [`BootDisk`], [`Network`], [`ImageOptions`] | `image-options.md` |
+//! | Reach it | [`Access`], [`Route`], [`OsLogin`] | `access.md` |
+//! | Change it | [`Shell`], [`File`], [`Reboot`], [`Ansible`], [`Step`], your own [`Provisioner`] | `steps.md` |
+//! | Build Windows | [`PowerShell`], [`WindowsRestart`], [`PowerOff`] | `windows.md` |
+//! | See what a build would do | [`DryRun`] | `preflight.md` |
+//! | Skip work that is done | [`Cache`], [`Inputs`], [`Prune`] | `cache.md` |
+//! | Test an image before publishing it | [`Verify`] | `verifying.md` |
+//! | Export, import or record it | [`Export`], [`Import`], [`Manifest`], your own [`PostProcessor`] | `post-processors.md` |
+//! | Look after a family | [`FamilyUpkeep`], [`FamilyRollback`], [`ImageShare`], [`ImageCopy`] | `families.md` |
+//! | Run many builds | [`BuildSet`] | `build-sets.md` |
+//! | Remove what builds left | [`Sweep`] | `sweep.md` |
+//! | Run a Packer template | The module `template`, under the feature of that name | `templates.md` |
+//!
+//! The manual is in the repository's `docs` folder.
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod cache;
@@ -44,6 +61,7 @@ mod config;
 mod engine;
 mod family;
 mod google;
+mod local_file;
 mod ownership;
 mod post;
 mod provision;
@@ -78,15 +96,17 @@ pub use family::{
 };
 pub use gcp_comm::{
     Agent, Bastion, Certificate, Challenge, Command, Communicator, CommunicatorExt, Connector,
-    Dialer, Duplex, Exit, GuestOs, HostKeys, HttpProxy, HttpProxyBuilder, KeyKind, Login,
-    PrivateKey, Prompt, PublicKey, ServerTrust, Socks5, Socks5Builder, Ssh, SshBuilder, Streams,
-    Target, Tcp, TcpBuilder, Thumbprint, TransferMethod, Tunnel, WinRm, WinRmAuth, WinRmBuilder,
+    Dialer, Duplex, Exit, GuestOs, HostKeys, HttpProxy, HttpProxyBuilder, KeyKind, Login, Output,
+    PrivateKey, Progress, Prompt, PublicKey, Reader, ServerTrust, Socks5, Socks5Builder, Ssh,
+    SshBuilder, Streams, Target, Tcp, TcpBuilder, Thumbprint, TransferEvent, TransferEvents,
+    TransferMethod, Transferred, Tunnel, WinRm, WinRmAuth, WinRmBuilder, Writer,
 };
 pub use gcp_types::{
-    Accelerator, AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode,
-    Diagnostics, EncryptionKey, Error, ErrorKind, GoDuration, Input, InvalidValue, KmsKeyName,
-    Labels, NodeAffinity, ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy, Secret,
-    Service, ServiceAccountEmail, Severity, Token, TokenSource, Zone, async_trait,
+    Accelerator, AffinityOperator, CancelHandle, Cloud, CloudBuilder, Credentials, Diagnostic,
+    DiagnosticCode, Diagnostics, EncryptionKey, Error, ErrorKind, FromText, GoDuration, Input,
+    InvalidValue, KmsKeyName, Labels, Location, NodeAffinity, ProjectId, RateLimit, Region,
+    ResourceName, Result, RetryPolicy, RetryPolicyBuilder, Secret, Service, ServiceAccountEmail,
+    Severity, Token, TokenSource, Zone, async_trait,
 };
 pub use post::{
     Artifact, BuildFacts, Export, ExportBuilder, Import, ImportBuilder, Manifest, ManifestBuilder,

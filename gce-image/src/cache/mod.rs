@@ -9,7 +9,8 @@ mod summary;
 
 use std::time::Duration;
 
-use gcp_types::{Diagnostics, GoDuration, Input, ProjectId, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, GoDuration, Input, ProjectId};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use entry::{CACHE_LABEL, Entry, Kind, Origin, Tag};
@@ -22,15 +23,32 @@ pub(crate) use summary::Summary;
 
 use crate::Image;
 
-const DEFAULT_MAX_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-
 /// Lets a build reuse the images and checkpoints of earlier builds that had the same owner and the
-/// same inputs, and offer its own to later ones.
+/// same inputs, and offer its own to later ones. `.cache(Cache::default())` turns it on.
+///
+/// | In the key | Not in the key |
+/// |---|---|
+/// | The source image and the owner | The image's name, family, project, description and labels |
+/// | Each step's [`Inputs`]: its scripts, files and variables, secret ones too | Steps' names, timeouts and retries |
+/// | The machine, disks, networks and login, as far as the guest can tell | Zones, scheduling and the route |
+/// | The image's licences, features, architecture and keys | What the guest fetches for itself |
+///
+/// **A script that upgrades packages does not run again until
+/// [`max_age`](CacheBuilder::max_age) has passed.** For a nightly build set that below a day, or
+/// each night publishes the same content under a new name. A token that changes with each build
+/// does the opposite, and never hits.
+///
+/// - A hit under a new name is a copy, with the labels and the family that you ask for.
+/// - With [`Verify`](crate::Verify), only an image that has passed the same checks is a hit, and it
+///   is not tested again.
+/// - To deprecate an image withdraws its copies and checkpoints too, as a rollback needs. That does
+///   not hold once a newer image with the same work has followed it in its family, so
+///   [`FamilyUpkeep`](crate::FamilyUpkeep) leaves a family's newest a hit.
 #[derive(Clone, Debug, bon::Builder)]
 pub struct Cache {
     /// How long work may be reused, counted from the start of the build that booted the source
     /// image. The default is 7 days. With zero the build reuses nothing, and renews the cache.
-    #[builder(into, default = DEFAULT_MAX_AGE)]
+    #[builder(into, default = "168h")]
     max_age: Input<GoDuration>,
     /// Projects whose images may be copied, beside the build's and the new image's.
     #[builder(default, with = |projects: impl IntoIterator<Item = impl Into<Input<ProjectId>>>| {

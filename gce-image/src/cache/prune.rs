@@ -4,18 +4,17 @@ use std::fmt;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use gcp_types::internal::check_label_value;
-use gcp_types::{Cloud, Diagnostics, GoDuration, Input, InvalidValue, ProjectId, Result};
+use gcp_types::internal::FormatVersion;
+use gcp_types::{Cloud, Diagnostics, GoDuration, Input, ProjectId, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CACHE_LABEL, DEFAULT_MAX_AGE, Entry, Kind};
-use crate::google::{Compute, FoundImage, Removal, Sighting};
+use super::{CACHE_LABEL, Entry, Kind};
+use crate::config::checks::{check_owner, check_timeout};
+use crate::google::{Compute, FoundImage, Sighting};
 use crate::ownership::OWNER_LABEL;
+use crate::sweep::SIDE_BY_SIDE;
 use crate::{Image, Resource, SweepStatus};
-
-/// How many deletes run at once. It leaves most of the project's rate limit to live builds.
-const SIDE_BY_SIDE: usize = 16;
 
 /// Finds and deletes the [`Cache`](crate::Cache)'s old checkpoints, and never any other image.
 #[derive(Clone, Debug)]
@@ -28,8 +27,10 @@ pub struct Prune {
 
 #[bon::bon]
 impl Prune {
-    /// Checks the settings, and reports every problem at once.
-    #[builder]
+    /// Describes a pruning. The project is required.
+    #[builder(finish_fn(doc {
+        /// Checks the settings, and reports every problem at once. It makes no network call.
+    }))]
     pub fn new(
         /// The project in which the builds ran.
         #[builder(into)]
@@ -39,7 +40,7 @@ impl Prune {
         owner: Option<String>,
         /// Takes those of at least this age, counted as for the cache's `max_age`. The default is
         /// the same too: 7 days.
-        #[builder(into, default = DEFAULT_MAX_AGE)]
+        #[builder(into, default = "168h")]
         older_than: Input<GoDuration>,
         /// How long each checkpoint may take to become free and be deleted. The default is
         /// 30 minutes.
@@ -48,16 +49,9 @@ impl Prune {
     ) -> Result<Self, Diagnostics> {
         let mut problems = Diagnostics::new();
         let project = problems.take("project", project);
-        if let Some(owner) = &owner
-            && let Err(rule) = check_label_value(owner)
-        {
-            problems.invalid("owner", InvalidValue::new("owner", owner, rule));
-        }
+        check_owner(owner.as_deref(), &mut problems);
         let older_than = problems.take("older_than", older_than);
-        let timeout = problems.take("timeout", timeout).map(|limit| limit.get());
-        if timeout.is_some_and(|limit| limit.is_zero()) {
-            problems.invalid("timeout", "a timeout must be longer than zero");
-        }
+        let timeout = check_timeout("timeout", &timeout, &mut problems);
         problems.finish(|| {
             Some(Self {
                 project: project?,
@@ -78,7 +72,7 @@ impl Prune {
     #[tracing::instrument(name = "prune", skip_all, fields(project = self.project.as_str()))]
     pub async fn find(&self, cloud: &Cloud) -> Result<PruneReport> {
         let checkpoints = self.search(&Compute::new(cloud)).await?;
-        Ok(PruneReport { checkpoints })
+        Ok(PruneReport::new(checkpoints))
     }
 
     /// Deletes what is due, and carries on past any failure. The future can be dropped at any time.
@@ -95,7 +89,7 @@ impl Prune {
             deletes.push(Box::pin(self.delete_one(&compute, due)));
         }
         let checkpoints = stream::iter(deletes).buffered(SIDE_BY_SIDE).collect().await;
-        Ok(PruneReport { checkpoints })
+        Ok(PruneReport::new(checkpoints))
     }
 
     async fn search(&self, compute: &Compute) -> Result<Vec<PrunedCheckpoint>> {
@@ -132,14 +126,7 @@ impl Prune {
             })
         };
         let removal = compute.remove(&resource, look, || (), false, self.timeout);
-        let (status, reason) = match removal.await {
-            Ok(Removal::Deleted | Removal::Absent) => (SweepStatus::Deleted, None),
-            Ok(Removal::Unlabelled) => {
-                let reason = "it has changed since it was listed";
-                (SweepStatus::Spared, Some(reason.to_owned()))
-            }
-            Err(error) => (SweepStatus::Failed, Some(error.message().to_owned())),
-        };
+        let (status, reason) = SweepStatus::after(removal.await);
         PrunedCheckpoint {
             status,
             reason,
@@ -152,10 +139,18 @@ impl Prune {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use = "pruning carries on past failures, which only its report shows"]
 pub struct PruneReport {
+    format_version: FormatVersion,
     checkpoints: Vec<PrunedCheckpoint>,
 }
 
 impl PruneReport {
+    fn new(checkpoints: Vec<PrunedCheckpoint>) -> Self {
+        Self {
+            format_version: FormatVersion,
+            checkpoints,
+        }
+    }
+
     /// What was due, the newest first.
     pub fn checkpoints(&self) -> &[PrunedCheckpoint] {
         &self.checkpoints

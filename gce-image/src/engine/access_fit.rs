@@ -34,7 +34,7 @@ pub(super) fn check(access: &Access, findings: &Findings) -> Result<()> {
         ),
         (
             "login",
-            is_winrm && login.is_some_and(|login| login.password().is_none()),
+            is_winrm && login.is_some_and(|login| login.password_secret().is_none()),
             "WinRM needs a password; to have one reset, name the account in access.user instead",
         ),
         (

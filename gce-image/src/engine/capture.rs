@@ -1,7 +1,7 @@
 //! Stops the VM and makes the image of its disk.
 
 use gcp_types::internal::Wait;
-use gcp_types::{Error, ErrorKind, Result};
+use gcp_types::{ErrorKind, Result};
 
 use super::blueprint::{Blueprint, PlannedImage};
 use super::launch::RunningVm;
@@ -133,15 +133,6 @@ impl Job {
     pub(super) async fn wait_until_ready(&self, image: &Resource) -> Result<FoundImage> {
         let limit = self.config.timeouts.imaging();
         let mut wait = Wait::new(format!("{image} to be ready"), limit);
-        let state = loop {
-            match wait.run(self.compute.image(image)).await?? {
-                Some(found) if found.status == "READY" => return Ok(found),
-                Some(found) if found.status == "PENDING" => wait.pause().await?,
-                Some(found) => break found.status,
-                None => break "gone".to_owned(),
-            }
-        };
-        let message = format!("{image} was created, but is {state}");
-        Err(Error::new(ErrorKind::Other, message))
+        self.compute.until_ready(image, &mut wait).await
     }
 }

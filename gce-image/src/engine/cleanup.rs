@@ -5,7 +5,7 @@ use gcp_types::{Error, ErrorKind, Result};
 use super::outcome::Remains;
 use super::undo::{Replacement, Undo};
 use super::{Event, Job, Leftover, UndoLog};
-use crate::google::{Mutation, Progress, Removal, Sighting};
+use crate::google::{Mutation, Progress, Removal};
 use crate::ownership::EXPIRES_LABEL;
 use crate::{Resource, ResourceKind};
 
@@ -87,7 +87,7 @@ impl Job {
 
     /// Spares an unpublished image that the caller wants, or that is all that is left of a name.
     async fn keep_image(&self, log: &mut UndoLog, failure: Option<&Error>, remains: &mut Remains) {
-        let is_wanted = (self.config.verify.as_ref()).is_some_and(|verify| verify.keep_on_failure)
+        let is_wanted = (self.config.verify.as_ref()).is_some_and(|verify| verify.keep_on_error)
             && failure.is_some_and(|error| error.kind() != ErrorKind::Cancelled);
         let (image, reason, note) = match (&log.replacement, &log.under_test) {
             (Some(Replacement::Image(image)), _) => (
@@ -256,18 +256,7 @@ impl Job {
         insert: &Mutation,
         is_held: bool,
     ) -> Result<Removal> {
-        let look = || async {
-            match self.compute.labels(resource).await {
-                Ok(Some(labels)) if self.ownership.has_made(&labels) => Ok(Sighting::Ours),
-                Ok(Some(_)) => Ok(Sighting::NotOurs),
-                Ok(None) => Ok(Sighting::Absent),
-                // Where labels may not be read, the insert's success is the proof that it is ours.
-                Err(error) if error.kind() == ErrorKind::Permission && insert.has_succeeded() => {
-                    Ok(Sighting::Presumed)
-                }
-                Err(error) => Err(error),
-            }
-        };
+        let look = || self.compute.sighting(resource, self.ownership.id(), insert);
         let announce = || {
             self.events.send(Event::Deleting {
                 resource: resource.clone(),

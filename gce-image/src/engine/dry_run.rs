@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use gcp_types::internal::events;
+use gcp_types::internal::{FormatVersion, events};
 use gcp_types::{CancelHandle, Cloud, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,6 +31,7 @@ const SWITCHES: [&str; 3] = [
 /// It holds no raw encryption key and none of your metadata values, so it can go into a log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DryRun {
+    format_version: FormatVersion,
     source: Image,
     warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -81,6 +82,7 @@ impl DryRun {
         // Look-ups answer in any order.
         warnings.sort();
         Ok(Self {
+            format_version: FormatVersion,
             source,
             warnings,
             cache_miss,

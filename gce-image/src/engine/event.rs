@@ -99,7 +99,7 @@ pub enum Event {
     },
     /// A step has failed the build, and the config's `on_error` step has begun.
     #[non_exhaustive]
-    CleanUpStepStarted {
+    OnErrorStepStarted {
         /// The number in its other events, which is one more than the last step's.
         step: usize,
         /// What it does.
@@ -310,7 +310,7 @@ impl fmt::Display for Event {
                 write!(f, "Connected; host key {host_key} is {trust}")
             }
             Self::StepStarted { step, steps, name } => write!(f, "Step {step} of {steps}: {name}"),
-            Self::CleanUpStepStarted { name, .. } => write!(f, "Clean-up step: {name}"),
+            Self::OnErrorStepStarted { name, .. } => write!(f, "On error: {name}"),
             Self::Output { line, .. } => write!(f, "  | {line}"),
             Self::StepFinished { step, elapsed } => write!(f, "Step {step} took {elapsed}"),
             Self::CheckpointReached { steps_done: 0 } => f.write_str("Checkpoint before step 1"),

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use gcp_types::{Error, ErrorKind, Result};
-use serde_json::Value;
 
 use crate::google::{FoundImage, FoundMachineType};
 use crate::{ConfidentialVm, ImageConfig, NicType};
@@ -71,10 +70,8 @@ fn check_feature(
     user: &str,
 ) -> Result<()> {
     // A boot disk can declare a feature that its image supports but does not list.
-    let overlay = config.boot_disk.overlay.over(Value::Null);
-    let declared = overlay["guestOsFeatures"].as_array().into_iter().flatten();
-    let declared = declared.filter_map(|declared| declared["type"].as_str());
-    let mut features = source.features.iter().map(String::as_str).chain(declared);
+    let declared = config.boot_disk.overlay.guest_os_features();
+    let mut features = source.features.iter().chain(&declared);
     if features.any(|present| present == feature) {
         return Ok(());
     }

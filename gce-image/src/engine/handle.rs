@@ -1,5 +1,5 @@
-use gcp_types::internal::events;
-use gcp_types::{CancelHandle, Cloud, Error, ErrorKind, Events};
+use gcp_types::internal::{Events, events};
+use gcp_types::{CancelHandle, Cloud, Error, ErrorKind};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
@@ -14,6 +14,8 @@ use crate::ownership::BuildId;
 /// It runs as a task of its own, whether or not its events are read. Dropping this handle cancels
 /// the build, which then cleans up for as long as the runtime lives. So before your program ends,
 /// cancel and await [`finish`](Self::finish).
+///
+/// [`DryRun::of`](crate::DryRun::of) tells what a build would do, without starting it.
 #[derive(Debug)]
 #[must_use = "dropping a build cancels it"]
 pub struct Build {
@@ -84,6 +86,11 @@ impl Build {
     /// The first failure, with whatever clean-up could not delete. If only clean-up failed, the
     /// build succeeds and [`Outcome::leftovers`] says what remains.
     pub async fn finish(mut self) -> Result<Outcome, BuildError> {
+        let ended = self.join().await;
+        ended.map_err(|failure| failure.of_build(&self.id))
+    }
+
+    async fn join(&mut self) -> Result<Outcome, BuildError> {
         let Some(task) = self.task.take() else {
             let message = "the build was started outside a tokio runtime";
             return Err(Error::new(ErrorKind::Unsupported, message).into());

@@ -10,6 +10,7 @@ mod checkpoint;
 mod cleanup;
 mod connect;
 mod dry_run;
+mod error;
 mod event;
 mod fit;
 mod guest_work;
@@ -47,10 +48,11 @@ use gcp_types::{CancelHandle, Cloud, Error, ErrorKind, Result, Zone};
 
 pub(crate) use connect::Connection;
 pub use dry_run::{DryRun, PlannedRequest};
+pub use error::BuildError;
 pub use event::Event;
 pub use handle::Build;
 pub(crate) use leave::Chore;
-pub use outcome::{BuildError, Leftover, Outcome};
+pub use outcome::{Leftover, Outcome};
 pub use record::{Phase, PhaseTime, StepDigest};
 pub(crate) use workshop::Workshop;
 
@@ -104,16 +106,17 @@ async fn run(
         job.events.send(Event::failed(error));
     }
 
+    let last_phase = job.record.phase();
     job.enter(Phase::CleanUp);
     let mut remains = Box::pin(job.clone().clean_up(undo, baked.as_ref().err())).await;
     let facts = match baked {
         Ok(facts) => facts,
-        Err(error) => return Err(BuildError::new(error, remains)),
+        Err(error) => return Err(BuildError::new(error, Some(last_phase), remains)),
     };
     let source = facts.source_image.clone();
     match Box::pin(job.post_process(facts, &deadline, &mut remains.leftovers)).await {
         Ok(products) => Ok(Outcome::new(&job, source, products, remains)),
-        Err(error) => Err(BuildError::new(error, remains)),
+        Err(error) => Err(BuildError::new(error, Some(Phase::PostProcess), remains)),
     }
 }
 

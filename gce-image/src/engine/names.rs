@@ -19,13 +19,11 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn new(config: &ImageConfig, id: &BuildId) -> Result<Self> {
-        let ImageConfig { project, image, .. } = config;
         let temporary: ResourceName = format!("{}-{id}", config.name_stem).parse()?;
-        let image_name = match &image.name {
+        let image_name = match &config.image.name {
             Some(name) => name.clone().into_result()?,
             None => {
-                let family = image.family.as_ref().and_then(|family| family.get());
-                let stem = family.map_or("image", ResourceName::as_str);
+                let stem = config.image_family().map_or("image", ResourceName::as_str);
                 let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
                 // The stem is cut so that the whole has at most 63 characters.
                 format!("{stem:.40}-{time}-{id:.6}").parse()?
@@ -36,7 +34,7 @@ impl Names {
             boot_disk: chosen(&config.boot_disk.name).unwrap_or(&vm).clone(),
             vm,
             temporary,
-            image: Resource::image(image.options.project().unwrap_or(project), &image_name),
+            image: Resource::image(config.image_project(), &image_name),
         })
     }
 }

@@ -1,15 +1,13 @@
-//! How a build ended.
+//! What a build has made, and what it has left behind.
 
 use std::fmt;
 
-use gcp_types::{Error, ErrorKind};
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 
 use super::post::Products;
 use super::{Job, PhaseTime, StepDigest};
 use crate::{Artifact, Image, Resource, Reuse};
-
-const FORMAT_VERSION: u32 = 1;
 
 /// What still exists of a build after its clean-up, apart from the image.
 #[derive(Debug, Default)]
@@ -24,7 +22,7 @@ pub(super) struct Remains {
 /// What a successful build made. It prints as the image's path, then any artifacts and leftovers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
-    format_version: u32,
+    format_version: FormatVersion,
     build_id: String,
     source_image: Image,
     #[serde(default)]
@@ -48,7 +46,7 @@ impl Outcome {
         remains: Remains,
     ) -> Self {
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: FormatVersion,
             build_id: job.ownership.id().to_string(),
             source_image,
             steps: job.step_digests(),
@@ -125,6 +123,9 @@ impl fmt::Display for Outcome {
 }
 
 /// A resource that a build may have made, and could not confirm to be gone. It may cost money.
+///
+/// A [`Sweep`](crate::Sweep) takes a temporary one after the build's deadline, or at once if it is
+/// given the [`build_id`](crate::SweepBuilder::build_id).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Leftover {
     resource: Resource,
@@ -158,86 +159,5 @@ impl fmt::Display for Leftover {
             self.resource.path(),
             self.reason
         )
-    }
-}
-
-/// Why a build failed, and what it could not delete.
-///
-/// It converts into an [`Error`] whose text names the leftovers too.
-#[derive(Clone)]
-pub struct BuildError {
-    error: Error,
-    kept_image: Option<Box<Image>>,
-    kept_disks: Vec<Resource>,
-    leftovers: Vec<Leftover>,
-}
-
-impl BuildError {
-    pub(super) fn new(error: Error, remains: Remains) -> Self {
-        let error = remains.notes.iter().fold(error, Error::with_detail);
-        Self {
-            error: remains.leftovers.iter().fold(error, Error::with_detail),
-            kept_image: remains.kept_image.map(Box::new),
-            kept_disks: remains.kept_disks,
-            leftovers: remains.leftovers,
-        }
-    }
-
-    /// What went wrong first.
-    pub fn kind(&self) -> ErrorKind {
-        self.error.kind()
-    }
-
-    /// That failure, with Google's code and our advice.
-    pub fn error(&self) -> &Error {
-        &self.error
-    }
-
-    /// The attached disks that were made to be kept, and the disk of a capture that failed after
-    /// `force` had deleted the old image. No sweep takes them, unless the error says so.
-    pub fn kept_disks(&self) -> &[Resource] {
-        &self.kept_disks
-    }
-
-    /// The image that failed its checks under `keep_on_failure`, or one that passed them but could
-    /// not take the name of the image that `force` had deleted. It is in no family, and no sweep
-    /// takes it, unless the error says so.
-    pub fn kept_image(&self) -> Option<&Image> {
-        self.kept_image.as_deref()
-    }
-
-    /// What clean-up could not delete, or left for debugging.
-    pub fn leftovers(&self) -> &[Leftover] {
-        &self.leftovers
-    }
-}
-
-impl fmt::Display for BuildError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.error, f)
-    }
-}
-
-impl fmt::Debug for BuildError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.error, f)
-    }
-}
-
-impl std::error::Error for BuildError {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.error.source()
-    }
-}
-
-impl From<Error> for BuildError {
-    fn from(error: Error) -> Self {
-        Self::new(error, Remains::default())
-    }
-}
-
-impl From<BuildError> for Error {
-    fn from(failure: BuildError) -> Self {
-        failure.error
     }
 }

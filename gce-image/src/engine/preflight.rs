@@ -140,7 +140,7 @@ impl Job {
     pub(super) async fn check_zone(&self, zone: &Zone) -> Result<Option<FoundMachineType>> {
         let (project, machine) = (&self.config.project, &self.config.machine);
         // An overlay's own machine type is Google's to judge.
-        let is_overlaid = !machine.overlay.over(Value::Null)["machineType"].is_null();
+        let is_overlaid = machine.overlay.touches("machineType");
         let name = machine.machine_type().filter(|_| !is_overlaid);
         let machine_type = name.map(|name| self.compute.machine_type(project, zone, name));
         let (zone_exists, machine_type) = tokio::join!(

@@ -133,6 +133,10 @@ impl Record {
         self.notes().reuse.clone()
     }
 
+    pub(super) fn phase(&self) -> Phase {
+        self.notes().current
+    }
+
     pub(super) fn phases(&self) -> Vec<PhaseTime> {
         let mut notes = self.notes();
         notes.book_time();

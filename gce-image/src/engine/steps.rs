@@ -18,7 +18,7 @@ use crate::provision::{Request, StepLog};
 use crate::{Step, StepContext};
 
 const MAX_NAME_CHARACTERS: usize = 100;
-/// The clean-up step ends this long before the build's deadline, whose error would hide the first.
+/// The `on_error` step ends this long before the build's deadline, whose error would hide the first.
 const DEADLINE_MARGIN: Duration = Duration::from_secs(4);
 
 impl Job {
@@ -95,7 +95,7 @@ impl Job {
             if is_lost {
                 error = self.with_serial_tail(error).await;
             }
-            self.run_clean_up_step(context).await;
+            self.run_on_error_step(context).await;
             return Err(error);
         }
         self.remove_last_script(context).await;
@@ -145,7 +145,7 @@ impl Job {
         }
     }
 
-    async fn run_clean_up_step(&self, context: &mut StepContext) {
+    async fn run_on_error_step(&self, context: &mut StepContext) {
         let Some(step) = &self.config.on_error else {
             return;
         };
@@ -153,12 +153,12 @@ impl Job {
             return;
         }
         let (number, name) = (self.config.steps.len() + 1, self.name_of(step));
-        let title = format!("the clean-up step ({name})");
+        let title = format!("the on_error step ({name})");
         if context.has_lost_guest() {
             return self.warn(format!("{title} was not run: the guest cannot be reached"));
         }
         self.events
-            .send(Event::CleanUpStepStarted { step: number, name });
+            .send(Event::OnErrorStepStarted { step: number, name });
         let left = self.ownership.expires().duration_since(Timestamp::now());
         let left = Duration::try_from(left).unwrap_or_default();
         let outcome = Wait::new(title.as_str(), left.saturating_sub(DEADLINE_MARGIN))

@@ -52,11 +52,8 @@ impl Job {
     /// What the source and the image's options say of an image that does not exist yet.
     pub(super) fn foreseen_image(&self, findings: &Findings) -> FoundImage {
         let (mut image, options) = (findings.source.clone(), &self.config.image.options);
-        let overlays = [&options.overlay, &self.config.boot_disk.overlay];
-        for fields in overlays.map(|overlay| overlay.over(Value::Null)) {
-            let declared = fields["guestOsFeatures"].as_array().into_iter().flatten();
-            let declared = declared.filter_map(|feature| feature["type"].as_str());
-            image.features.extend(declared.map(str::to_owned));
+        for overlay in [&options.overlay, &self.config.boot_disk.overlay] {
+            image.features.extend(overlay.guest_os_features());
         }
         image.features.extend_from_slice(&options.guest_os_features);
         if let Some(architecture) = &options.architecture {

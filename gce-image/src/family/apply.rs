@@ -7,7 +7,6 @@ use gcp_types::{Cloud, Error, ErrorKind, ResourceName, Result};
 use serde_json::json;
 
 use super::member::{ACTIVE, DEPRECATED, Member, OBSOLETE, Snapshot};
-use super::plan::FORMAT_VERSION;
 use super::{FamilyAction, FamilyChange, FamilyPlan};
 use crate::google::{Compute, FoundImage, Mutation};
 
@@ -26,13 +25,6 @@ impl FamilyPlan {
     /// status or deprecation, since the plan was made. Applying a plan twice is such a case.
     #[tracing::instrument(skip_all, fields(family = self.family().as_str()))]
     pub async fn apply(&self, cloud: &Cloud) -> Result<()> {
-        if self.format_version != FORMAT_VERSION {
-            let version = self.format_version;
-            let message = format!(
-                "the plan has format version {version}, and this release reads {FORMAT_VERSION}"
-            );
-            return Err(Error::new(ErrorKind::Unsupported, message).with_advice("plan again"));
-        }
         let compute = Compute::new(cloud);
         let now = Snapshot::take(&compute, self.project(), self.family()).await?;
         let differences = self.seen.differences(&now);

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{ProjectId, ResourceName};
 use serde::{Deserialize, Serialize};
 
 use super::member::{Member, Snapshot};
-
-pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// What a [`FamilyUpkeep`](crate::FamilyUpkeep) or a [`FamilyRollback`](crate::FamilyRollback)
 /// would change. It prints as a line for each change.
@@ -16,7 +15,7 @@ pub(super) const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use = "a plan changes nothing until it is applied"]
 pub struct FamilyPlan {
-    pub(super) format_version: u32,
+    format_version: FormatVersion,
     pub(super) seen: Snapshot,
     pub(super) newest: ResourceName,
     pub(super) changes: Vec<FamilyChange>,
@@ -25,7 +24,7 @@ pub struct FamilyPlan {
 impl FamilyPlan {
     pub(super) fn new(seen: &Snapshot, newest: &Member, changes: Vec<FamilyChange>) -> Self {
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: FormatVersion,
             seen: seen.clone(),
             newest: newest.name.clone(),
             changes,

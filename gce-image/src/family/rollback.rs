@@ -19,8 +19,10 @@ pub struct FamilyRollback {
 
 #[bon::bon]
 impl FamilyRollback {
-    /// Checks the settings, and reports every problem at once.
-    #[builder]
+    /// Describes a rollback. The project and the family are required.
+    #[builder(finish_fn(doc {
+        /// Checks the settings, and reports every problem at once. It makes no network call.
+    }))]
     pub fn new(
         /// The project that holds the family.
         #[builder(into)]

@@ -61,8 +61,10 @@ pub struct ImageShare {
 
 #[bon::bon]
 impl ImageShare {
-    /// Checks the settings, and reports every problem at once.
-    #[builder]
+    /// Describes a grant. The project, the image and the principals are required.
+    #[builder(finish_fn(doc {
+        /// Checks the settings, and reports every problem at once. It makes no network call.
+    }))]
     pub fn new(
         /// The project that holds the image.
         #[builder(into)]

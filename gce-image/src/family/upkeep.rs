@@ -33,8 +33,10 @@ pub struct FamilyUpkeep {
 
 #[bon::bon]
 impl FamilyUpkeep {
-    /// Checks the settings, and reports every problem at once.
-    #[builder]
+    /// Describes the upkeep. The project, the family and `keep` are required.
+    #[builder(finish_fn(doc {
+        /// Checks the settings, and reports every problem at once. It makes no network call.
+    }))]
     pub fn new(
         /// The project that holds the family.
         #[builder(into)]

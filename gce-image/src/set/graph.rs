@@ -104,7 +104,7 @@ fn check_images(builds: &[Entry], problems: &mut Diagnostics) {
         let Some(name) = name.filter(|_| !config.skip_create_image) else {
             continue;
         };
-        let project = config.image.options.project().unwrap_or(&config.project);
+        let project = config.image_project();
         let image = Resource::image(project, name);
         let first = *makers.entry(image).or_insert(index);
         if first != index {

@@ -8,10 +8,8 @@ mod runner;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use gcp_types::internal::events_keeping;
-use gcp_types::{
-    CancelHandle, Cloud, Diagnostics, Error, ErrorKind, Events, Input, ResourceName, Result,
-};
+use gcp_types::internal::{Events, events_keeping};
+use gcp_types::{CancelHandle, Cloud, Diagnostics, Error, ErrorKind, Input, ResourceName, Result};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
@@ -63,17 +61,21 @@ pub struct BuildSet {
 #[bon::bon]
 impl BuildSet {
     /// Describes a set. Give it builds with [`add`](BuildSetBuilder::add).
-    #[builder(start_fn = builder, builder_type = BuildSetBuilder, finish_fn(name = start, doc {
-        /// Checks the set and starts it on the current tokio runtime. Its builds share `cloud`'s
-        /// connections, tokens and rate limit.
-        ///
-        /// # Errors
-        ///
-        /// Nothing is started if a name is invalid, used twice or unknown, if builds start from
-        /// each other in a cycle or from one that makes no image, if two would make the same
-        /// image, or if the limit is 0. [`Error::diagnostics`] has every such problem.
-    }))]
-    pub fn launch(
+    #[builder(
+        builder_type(name = BuildSetBuilder, vis = "pub"),
+        start_fn(name = builder, vis = "pub"),
+        finish_fn(name = start, vis = "pub", doc {
+            /// Checks the set and starts it on the current tokio runtime. Its builds share `cloud`'s
+            /// connections, tokens and rate limit.
+            ///
+            /// # Errors
+            ///
+            /// Nothing is started if a name is invalid, used twice or unknown, if builds start from
+            /// each other in a cycle or from one that makes no image, if two would make the same
+            /// image, or if the limit is 0. [`Error::diagnostics`] has every such problem.
+        }),
+    )]
+    fn launch(
         #[builder(field)] builds: Vec<(Input<ResourceName>, ImageConfig)>,
         #[builder(finish_fn)] cloud: &Cloud,
         /// How many builds may run at once. One counts until its clean-up has ended. The default

@@ -1,6 +1,8 @@
 use std::fmt;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ResourceName, Result};
+use serde::{Serialize, Serializer};
 
 use super::event::first_line;
 use crate::{BuildError, Leftover, Outcome};
@@ -11,6 +13,8 @@ pub(super) type BuildResult = Result<Outcome, BuildError>;
 ///
 /// A build that was never started has an error too: `MissingDependency` if the build that it starts
 /// from gave no image, or `Cancelled` if the set was cancelled or failed fast.
+///
+/// As JSON it has `format_version` and `builds`, each with a `name` and an `outcome` or an `error`.
 #[derive(Clone, Debug)]
 #[must_use = "builds may have failed"]
 pub struct SetReport {
@@ -68,6 +72,36 @@ impl SetReport {
         let leftovers = self.leftovers().filter(not_yet_named);
         Err(leftovers.fold(error, Error::with_detail))
     }
+}
+
+impl Serialize for SetReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let builds = self.results().map(|(name, result)| StoredBuild {
+            name,
+            outcome: result.ok(),
+            error: result.err(),
+        });
+        let stored = StoredReport {
+            format_version: FormatVersion,
+            builds: builds.collect(),
+        };
+        stored.serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+struct StoredReport<'a> {
+    format_version: FormatVersion,
+    builds: Vec<StoredBuild<'a>>,
+}
+
+#[derive(Serialize)]
+struct StoredBuild<'a> {
+    name: &'a ResourceName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<&'a Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a BuildError>,
 }
 
 impl fmt::Display for SetReport {

@@ -12,7 +12,7 @@ use crate::ownership::{BUILD_LABEL, EXPIRES_LABEL, KEPT_LABEL, OWNER_LABEL};
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Claim {
     pub(super) owner: String,
-    pub(super) build: String,
+    pub(super) build_id: String,
     pub(super) created: Option<Timestamp>,
     pub(super) expires: Timestamp,
 }
@@ -27,7 +27,7 @@ impl Claim {
     pub(super) fn on_key(key: &OurKey) -> Option<Self> {
         is_build_id(&key.build_id).then(|| Self {
             owner: key.owner.clone(),
-            build: key.build_id.clone(),
+            build_id: key.build_id.clone(),
             created: Some(key.created),
             expires: key.expires,
         })
@@ -38,7 +38,7 @@ impl Claim {
         let expires = labels.get(EXPIRES_LABEL).filter(is_number)?;
         let claim = Self {
             owner: labels.get(OWNER_LABEL)?.to_owned(),
-            build: labels
+            build_id: labels
                 .get(BUILD_LABEL)
                 .filter(|id| is_build_id(id))?
                 .to_owned(),
@@ -50,15 +50,17 @@ impl Claim {
 
     pub(super) fn is_due(&self, sweep: &Sweep, now: Timestamp) -> bool {
         let is_stale = match sweep.older_than {
-            None => self.expires <= now,
+            None => sweep.build_id.is_some() || self.expires <= now,
             Some(age) => (self.created.zip(now.checked_sub(age).ok()))
                 .is_some_and(|(created, latest)| created <= latest),
         };
-        is_stale && (sweep.owner.as_ref()).is_none_or(|owner| *owner == self.owner)
+        is_stale
+            && (sweep.owner.as_ref()).is_none_or(|owner| *owner == self.owner)
+            && (sweep.build_id.as_ref()).is_none_or(|id| *id == self.build_id)
     }
 }
 
-fn is_build_id(text: &str) -> bool {
+pub(super) fn is_build_id(text: &str) -> bool {
     text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
@@ -74,7 +76,7 @@ mod tests {
         let ownership = Ownership::new(BuildId::random(), "ci".into(), Duration::from_secs(60));
         let temporary = ownership.temporary(&Labels::new());
         let claim = Claim::read(&temporary, None).unwrap();
-        assert_eq!(claim.build, ownership.id().as_str());
+        assert_eq!(claim.build_id, ownership.id().as_str());
         assert_eq!((&*claim.owner, claim.expires), ("ci", ownership.expires()));
 
         assert_eq!(Claim::read(&ownership.lasting(&Labels::new()), None), None);

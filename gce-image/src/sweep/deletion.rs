@@ -12,7 +12,7 @@ use crate::google::{Item, Removal, Sighting, linked_resource};
 use crate::{Resource, ResourceKind};
 
 /// How many deletes run at once. It leaves most of the project's rate limit to live builds.
-const SIDE_BY_SIDE: usize = 16;
+pub(crate) const SIDE_BY_SIDE: usize = 16;
 
 impl Pass<'_> {
     pub(super) async fn delete_all(&self, mut due: Vec<Due>) -> Vec<SweptResource> {
@@ -43,14 +43,7 @@ impl Pass<'_> {
         let _turn = turns.acquire().await;
         let wait = self.wait("the delete");
         let removal = wait.run(Box::pin(self.delete(&due, done))).await;
-        let (status, reason) = match removal.flatten() {
-            Ok(Removal::Deleted | Removal::Absent) => (SweepStatus::Deleted, None),
-            Ok(Removal::Unlabelled) => {
-                let reason = "it has changed since it was listed, and is no longer due";
-                (SweepStatus::Spared, Some(reason.to_owned()))
-            }
-            Err(error) => (SweepStatus::Failed, Some(error.message().to_owned())),
-        };
+        let (status, reason) = SweepStatus::after(removal.flatten());
         let swept = due.report(status, reason);
         tracing::info!("{swept}");
         swept
@@ -90,7 +83,7 @@ impl Pass<'_> {
         let Some(item) = self.compute.item(&due.resource).await? else {
             return Ok(Sighting::Absent);
         };
-        if !(claim_of(&due.claim.build, &item)).is_some_and(|claim| self.is_due(&claim)) {
+        if !(claim_of(&due.claim.build_id, &item)).is_some_and(|claim| self.is_due(&claim)) {
             return Ok(Sighting::NotOurs);
         }
         for link in &item.auto_deleted {
@@ -106,7 +99,7 @@ impl Pass<'_> {
             Error::new(ErrorKind::Other, format!("{link:?} does not name a disk"))
         })?;
         let may_go = match self.compute.item(&disk).await {
-            Ok(Some(item)) => claim_of(&vm.claim.build, &item).is_some(),
+            Ok(Some(item)) => claim_of(&vm.claim.build_id, &item).is_some(),
             // The VM's insert has yet to make it.
             Ok(None) => true,
             Err(error) if error.kind() == ErrorKind::Permission => false,
@@ -121,5 +114,5 @@ impl Pass<'_> {
 }
 
 fn claim_of(build: &str, item: &Item) -> Option<Claim> {
-    Claim::on(item).filter(|claim| claim.build == build)
+    Claim::on(item).filter(|claim| claim.build_id == build)
 }

@@ -7,27 +7,31 @@ mod search;
 
 use std::time::Duration;
 
-use gcp_types::internal::{Wait, check_label_value};
+use gcp_types::internal::Wait;
 use gcp_types::{
     CancelHandle, Cloud, Diagnostics, GoDuration, Input, InvalidValue, ProjectId, Result,
 };
 use jiff::Timestamp;
 
+pub(crate) use deletion::SIDE_BY_SIDE;
 pub use report::{SweepReport, SweepStatus, SweptResource};
 
+use crate::config::checks::{check_owner, check_timeout};
 use crate::google::Compute;
 use search::Findings;
 
 /// Finds and deletes what builds could not clean up, as when their process was killed.
 ///
 /// It goes by the labels that builds put on temporary VMs, disks and images, and by the comment
-/// on their OS Login keys. Unless given [`older_than`](SweepBuilder::older_than) it takes only
-/// what is past its build's deadline, so it is safe beside live builds. It never takes a kept
-/// disk, a published image or anything that no build made.
+/// on their OS Login keys. Unless given [`older_than`](SweepBuilder::older_than) or a
+/// [`build_id`](SweepBuilder::build_id) it takes only what is past its build's deadline, so it is
+/// safe beside live builds. It never takes a kept disk, a published image or anything that no build
+/// made.
 #[derive(Clone, Debug)]
 pub struct Sweep {
     project: ProjectId,
     owner: Option<String>,
+    build_id: Option<String>,
     older_than: Option<Duration>,
     timeout: Duration,
     cancel: CancelHandle,
@@ -35,8 +39,10 @@ pub struct Sweep {
 
 #[bon::bon]
 impl Sweep {
-    /// Checks the settings, and reports every problem at once.
-    #[builder]
+    /// Describes a sweep. The project is required.
+    #[builder(finish_fn(doc {
+        /// Checks the settings, and reports every problem at once. It makes no network call.
+    }))]
     pub fn new(
         /// The project in which the builds ran.
         #[builder(into)]
@@ -44,6 +50,10 @@ impl Sweep {
         /// Takes only what builds with this `owner` made. The default is every owner's.
         #[builder(into)]
         owner: Option<String>,
+        /// Takes only what the build with this [id](crate::Build::id) made, and without
+        /// `older_than` does so at once. That is how to try its [leftovers](crate::Leftover) again.
+        #[builder(into)]
+        build_id: Option<String>,
         /// Takes what was created at least this long ago, in place of what has expired. That
         /// includes the VM of a build that is still running.
         #[builder(into)]
@@ -58,20 +68,18 @@ impl Sweep {
     ) -> Result<Self, Diagnostics> {
         let mut problems = Diagnostics::new();
         let project = problems.take("project", project);
-        if let Some(owner) = &owner
-            && let Err(rule) = check_label_value(owner)
-        {
-            problems.invalid("owner", InvalidValue::new("owner", owner, rule));
+        check_owner(owner.as_deref(), &mut problems);
+        if let Some(id) = build_id.as_ref().filter(|id| !claim::is_build_id(id)) {
+            let rule = "expected 16 hex digits, as Build::id gives";
+            problems.invalid("build_id", InvalidValue::new("build id", id, rule));
         }
         let older_than = older_than.and_then(|age| problems.take("older_than", age));
-        let timeout = problems.take("timeout", timeout).map(|limit| limit.get());
-        if timeout.is_some_and(|limit| limit.is_zero()) {
-            problems.invalid("timeout", "a timeout must be longer than zero");
-        }
+        let timeout = check_timeout("timeout", &timeout, &mut problems);
         problems.finish(|| {
             Some(Self {
                 project: project?,
                 owner,
+                build_id,
                 older_than: older_than.map(|age| age.get()),
                 timeout: timeout?,
                 cancel: cancelled_by,

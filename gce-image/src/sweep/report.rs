@@ -3,15 +3,19 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use gcp_types::Result;
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
 use crate::Resource;
+use crate::google::Removal;
 
 /// The result of a [`Sweep`](crate::Sweep). It prints as a line for each resource, gap and warning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use = "a sweep carries on past failures, which only its report shows"]
 pub struct SweepReport {
+    pub(super) format_version: FormatVersion,
     pub(super) resources: Vec<SweptResource>,
     pub(super) gaps: Vec<String>,
     pub(super) warnings: Vec<String>,
@@ -68,6 +72,18 @@ pub enum SweepStatus {
 }
 
 impl SweepStatus {
+    /// What a delete has come to, and why unless the resource is gone.
+    pub(crate) fn after(removal: Result<Removal>) -> (Self, Option<String>) {
+        match removal {
+            Ok(Removal::Deleted | Removal::Absent) => (Self::Deleted, None),
+            Ok(Removal::Unlabelled) => {
+                let reason = "it has changed since it was listed, and is no longer due";
+                (Self::Spared, Some(reason.to_owned()))
+            }
+            Err(error) => (Self::Failed, Some(error.message().to_owned())),
+        }
+    }
+
     pub(crate) fn verb(self) -> &'static str {
         match self {
             Self::Found => "Found",
@@ -80,7 +96,7 @@ impl SweepStatus {
 
 /// Something that a build left behind.
 ///
-/// As JSON it is one flat object: the fields of [`Resource`], then `owner`, `build`, `created`,
+/// As JSON it is one flat object: the fields of [`Resource`], then `owner`, `build_id`, `created`,
 /// `expires` (both in RFC 3339), `status` and `reason`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SweptResource {
@@ -119,7 +135,7 @@ impl SweptResource {
 
     /// Its build's [id](crate::Build::id).
     pub fn build_id(&self) -> &str {
-        &self.claim.build
+        &self.claim.build_id
     }
 
     /// When it was created, if Google says.

@@ -1,5 +1,6 @@
 //! Lists what is due.
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{ErrorKind, Result};
 
 use super::claim::Claim;
@@ -99,6 +100,7 @@ impl Pass<'_> {
 impl Findings {
     pub(super) fn report(self, resources: Vec<SweptResource>) -> SweepReport {
         SweepReport {
+            format_version: FormatVersion,
             resources,
             gaps: self.gaps,
             warnings: self.warnings,

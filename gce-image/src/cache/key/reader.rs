@@ -12,7 +12,7 @@ use super::digest::Fields;
 use super::inputs::Entry;
 use super::secrets::{Clues, LONGEST_CLUE};
 use super::{Digest, Inputs};
-use crate::provision::unreadable;
+use crate::local_file::unreadable;
 
 const CHUNK: u64 = 64 << 10;
 

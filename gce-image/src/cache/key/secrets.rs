@@ -9,6 +9,7 @@ use gcp_types::Secret;
 
 use super::Digest;
 use super::digest::Fields;
+use crate::provision::telling_lines;
 
 pub(super) const ROUNDS: u32 = 100_000;
 /// Of a longer line of a secret, only the start is looked for.
@@ -23,15 +24,9 @@ pub(super) struct Clues(BTreeSet<String>);
 
 impl Clues {
     pub(super) fn of(secrets: &[Secret]) -> Self {
-        let mut clues = BTreeSet::new();
-        for whole in secrets.iter().map(|secret| secret.expose().trim()) {
-            let lines = whole.split(['\r', '\n']).map(str::trim);
-            let tells = |line: &&str| *line == whole || line.contains(char::is_alphanumeric);
-            for line in lines.filter(|line| !line.is_empty()).filter(tells) {
-                clues.insert(line[..line.floor_char_boundary(LONGEST_CLUE)].to_owned());
-            }
-        }
-        Self(clues)
+        let lines = secrets.iter().flat_map(telling_lines);
+        let start = |line: &str| line[..line.floor_char_boundary(LONGEST_CLUE)].to_owned();
+        Self(lines.map(start).collect())
     }
 
     pub(super) fn are_in(&self, bytes: &[u8]) -> bool {

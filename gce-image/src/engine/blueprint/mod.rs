@@ -9,8 +9,8 @@ mod vm;
 
 use std::collections::BTreeMap;
 
-use gcp_types::{EncryptionKey, Result};
-use serde_json::{Value, json};
+use gcp_types::Result;
+use serde_json::Value;
 
 pub(super) use checkpoint::checkpoint_body;
 pub(super) use image::{plan_copy, plan_import};
@@ -20,6 +20,7 @@ use super::checkpoint::Saved;
 use super::login::LoginPlan;
 use super::preflight::Findings;
 use crate::config::check_metadata;
+use crate::google::key_body;
 use crate::{Image, Resource};
 
 /// A VM's metadata, by key.
@@ -97,14 +98,6 @@ impl Job {
             disks: disks.made,
             has_local_ssd: disks.has_local_ssd,
         })
-    }
-}
-
-/// The API's `CustomerEncryptionKey`.
-pub(super) fn key_body(key: &EncryptionKey) -> Value {
-    match key.raw_key() {
-        Some(raw) => json!({"rawKey": raw.expose()}),
-        None => json!({"kmsKeyName": key.kms_name()}),
     }
 }
 

@@ -32,6 +32,6 @@ fn interface(job: &Job, findings: &Findings, network: &Network) -> Result<Value>
         "subnetwork": network.subnetwork_path(project, &job.zone),
         "networkIP": network.internal_ip,
         "nicType": network.nic_type,
-        "accessConfigs": network.external_ip.then_some([external]),
+        "accessConfigs": network.has_external_ip().then_some([external]),
     }))))
 }

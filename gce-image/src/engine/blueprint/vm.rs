@@ -10,7 +10,7 @@ pub(super) fn body(job: &Job, disks: &Disks, interfaces: &[Value], metadata: &Me
     let (machine, zone) = (&job.config.machine, &job.zone);
     let items = metadata.iter();
     let items = items.map(|(key, value)| json!({"key": key, "value": value}));
-    let account = machine.service_account.email();
+    let account = machine.account_email();
     let accelerators = machine.accelerator.iter().map(|cards| {
         let name = cards.type_name();
         json!({
@@ -26,7 +26,7 @@ pub(super) fn body(job: &Job, disks: &Disks, interfaces: &[Value], metadata: &Me
         "minCpuPlatform": machine.min_cpu_platform,
         "guestAccelerators": accelerators.collect::<Vec<_>>(),
         "advancedMachineFeatures": {
-            "enableNestedVirtualization": machine.nested_virtualization.then_some(true),
+            "enableNestedVirtualization": machine.nested_virtualization.filter(|is_on| *is_on),
         },
         "shieldedInstanceConfig": {
             "enableSecureBoot": machine.shielded.secure_boot,

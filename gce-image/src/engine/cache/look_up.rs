@@ -1,7 +1,7 @@
 //! Reads the cache beside the other checks before a build, and decides what to take from it.
 
 use futures_util::future::{OptionFuture, join_all};
-use gcp_types::{Input, ProjectId, ResourceName, Result};
+use gcp_types::{ProjectId, Result};
 use jiff::Timestamp;
 
 use super::{CachePlan, Offer, Resume, Shortcut};
@@ -28,7 +28,7 @@ impl Job {
         };
         let (image, makes_image) = (&self.names.image, !self.config.skip_create_image);
         let namesake = makes_image.then(|| self.compute.image(image));
-        let family = self.family().filter(|_| makes_image);
+        let family = self.config.image_family().filter(|_| makes_image);
         let head = family.map(|family| self.compute.newest_in_family(image.project(), family));
         let (namesake, head, entries) = tokio::join!(
             OptionFuture::from(namesake),
@@ -138,7 +138,7 @@ impl Job {
         }
 
         let kinship = |found: &FoundImage| {
-            let is_in_family = found.image.family() == self.family();
+            let is_in_family = found.image.family() == self.config.image_family();
             (found.resource() == self.names.image, is_in_family)
         };
         let usable = shelf.and_then(|shelf| shelf.find(wanted, kinship));
@@ -150,7 +150,7 @@ impl Job {
             let head = survey.head.as_ref().map(|head| &head.image);
             self.config.image.name.is_none()
                 && self.is_in_place(&entry.found)
-                && (self.family().is_none() || head == Some(&entry.found.image))
+                && (self.config.image_family().is_none() || head == Some(&entry.found.image))
         };
         if let Some(entry) = usable.iter().find(will_do) {
             return Ok(self.choose_return(entry, now));
@@ -195,7 +195,7 @@ impl Job {
     pub(super) fn is_in_place(&self, found: &FoundImage) -> bool {
         let location = self.config.image.options.storage_location.as_ref();
         found.image.project() == self.names.image.project()
-            && found.image.family() == self.family()
+            && found.image.family() == self.config.image_family()
             && location.is_none_or(|location| found.storage_locations.contains(location))
     }
 
@@ -236,9 +236,5 @@ impl Job {
 
     pub(in crate::engine) fn has_our_owner(&self, found: &FoundImage) -> bool {
         found.labels.get(OWNER_LABEL) == Some(self.ownership.owner())
-    }
-
-    fn family(&self) -> Option<&ResourceName> {
-        self.config.image.family.as_ref().and_then(Input::get)
     }
 }

@@ -11,11 +11,10 @@ use gcp_types::{Error, ErrorKind, Result};
 
 pub(super) use self::rate::ImagingRate;
 pub(super) use self::save::Saved;
-use super::blueprint::key_body;
 use super::guest_work::Attempt;
 use super::preflight::Findings;
 use super::{Event, Job, Phase, UndoLog};
-use crate::google::Mutation;
+use crate::google::{Mutation, key_body};
 use crate::provision::Request;
 use crate::{HostKeyCheck, StepContext};
 

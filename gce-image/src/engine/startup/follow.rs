@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::STATUS_KEY;
 use super::channel::{Attributes, Channel, LogFile, News, SerialPort, is_refusal};
 use super::log::Log;
-use super::transcript::{Entry, Transcript};
+use super::transcript::{Entry, Transcript, shown};
 use super::wrapper::Wrapper;
 use crate::engine::launch::RunningVm;
 use crate::engine::login::GuestLogin;
@@ -147,7 +147,7 @@ impl<'a> Follower<'a> {
 
     fn report(&mut self, text: &str) {
         // Progress bars redraw after a bare CR, and each drawing counts as a line.
-        for line in self.job.mask.text(text).trim_matches('\r').split('\r') {
+        for line in shown(text, &self.job.mask).trim_matches('\r').split('\r') {
             self.log.push(line.to_owned());
             let line = line.to_owned();
             self.job.events.send(Event::StartupOutput { line });

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use gcp_types::{Error, InvalidValue};
 
 use crate::engine::serial::{TAIL_LINES, with_lines};
+use crate::google::Object;
 
 const KEPT_BYTES: usize = 8 << 20;
 /// What Packer's upload is called when the destination is a folder.
@@ -46,27 +47,14 @@ impl Log {
     }
 }
 
-/// An object in Cloud Storage.
-#[derive(Debug)]
-pub(super) struct Destination {
-    pub(super) bucket: String,
-    pub(super) object: String,
-}
-
-impl Destination {
-    pub(super) fn parse(url: &str) -> Result<Self, InvalidValue> {
-        let invalid = || InvalidValue::new("log destination", url, "expected gs://BUCKET/OBJECT");
-        let path = url.trim().strip_prefix("gs://").ok_or_else(invalid)?;
-        let (bucket, object) = path.split_once('/').unwrap_or((path, ""));
-        let is_allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.');
-        if bucket.len() < 3 || !bucket.chars().all(is_allowed) || object.contains(['\r', '\n']) {
-            return Err(invalid());
-        }
-        let is_folder = object.is_empty() || object.ends_with('/');
-        Ok(Self {
-            bucket: bucket.to_owned(),
-            object: format!("{object}{}", if is_folder { DEFAULT_NAME } else { "" }),
-        })
+/// The object that gets the log. `url` may also name a bucket or a folder.
+pub(super) fn destination(url: &str) -> Result<Object, InvalidValue> {
+    let invalid = || InvalidValue::new("log destination", url, "expected gs://BUCKET/OBJECT");
+    let path = url.trim().strip_prefix("gs://").ok_or_else(invalid)?;
+    let (bucket, name) = path.split_once('/').unwrap_or((path, ""));
+    match name.is_empty() || name.ends_with('/') {
+        true => Object::new(bucket, &format!("{name}{DEFAULT_NAME}")),
+        false => Object::new(bucket, name),
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 
 use self::follow::Follower;
-use self::log::{Destination, Log};
+use self::log::Log;
 pub(super) use self::rerun::{FinishedMark, LooseEnds};
 use self::wrapper::{RETIRED, Wrapper};
 use super::blueprint::Metadata;
@@ -25,7 +25,7 @@ use super::launch::RunningVm;
 use super::login::GuestLogin;
 use super::preflight::Findings;
 use super::{Connection, Event, Job, Phase};
-use crate::google::upload_text;
+use crate::google::{Object, upload_text};
 use crate::{HostKeyCheck, StartupScript};
 
 const STATUS_KEY: &str = "startup-script-status";
@@ -214,10 +214,10 @@ impl Job {
         }
     }
 
-    async fn upload_log(&self, log: &Log, Destination { bucket, object }: &Destination) {
+    async fn upload_log(&self, log: &Log, object: &Object) {
         let text = log.text();
-        let upload = upload_text(self.compute.cloud(), bucket, object, &text);
-        let wait = Wait::new(format!("the upload to gs://{bucket}/{object}"), CHORE_LIMIT);
+        let upload = upload_text(self.compute.cloud(), object, &text);
+        let wait = Wait::new(format!("the upload to {object}"), CHORE_LIMIT);
         if let Err(error) = wait.run(upload).await.flatten() {
             let cause = error.message();
             self.warn(format!("the startup script's log is not saved: {cause}"));
@@ -235,9 +235,9 @@ fn status(findings: &Findings) -> Option<&str> {
     findings.metadata.get(STATUS_KEY).map(|value| value.trim())
 }
 
-fn log_destination(metadata: &Metadata) -> Result<Option<Destination>> {
+fn log_destination(metadata: &Metadata) -> Result<Option<Object>> {
     let url = metadata.get(LOG_KEY).filter(|url| !url.is_empty());
-    url.map(|url| Destination::parse(url))
+    url.map(|url| log::destination(url))
         .transpose()
         .map_err(|invalid| Error::from(invalid).context(format!("metadata {LOG_KEY}")))
 }

@@ -1,7 +1,11 @@
 //! Picks a startup script's output and its end from all that a guest prints.
 
+use crate::provision::Mask;
+
 /// A longer line is cut, so that memory stays bounded.
 const LONGEST_LINE: usize = 1 << 20;
+/// Leaves room for the agent's words before a line, and to see the end of a secret at the cut.
+const CAPACITY: usize = LONGEST_LINE + 4096;
 
 const AGENT_OUTPUT: &str = "startup-script: ";
 const AGENT_SUCCESS: &str = "startup-script exit status 0";
@@ -56,7 +60,7 @@ impl Transcript {
             if byte == b'\n' {
                 let line = std::mem::take(&mut self.line);
                 entries.extend(self.entry(String::from_utf8_lossy(&line).trim_end_matches('\r')));
-            } else if self.line.len() < LONGEST_LINE {
+            } else if self.line.len() < CAPACITY {
                 self.line.push(byte);
             }
         }
@@ -98,6 +102,11 @@ impl Transcript {
         let (_, cause) = failures.find_map(|words| line.split_once(words))?;
         (!self.may_have_begun).then(|| Entry::NotStarted(cause.to_owned()))
     }
+}
+
+/// What may be shown of an [`Entry::Output`].
+pub(super) fn shown(output: &str, mask: &Mask) -> String {
+    mask.start_of(output, LONGEST_LINE)
 }
 
 #[cfg(test)]
@@ -147,5 +156,25 @@ mod tests {
         assert_eq!(transcript.read(failure), [not_started]);
         transcript.read(b"TAG begin.\n");
         assert_eq!(transcript.read(failure), []);
+    }
+
+    #[test]
+    fn a_line_past_the_limit_loses_its_rest_and_shows_no_half_of_a_secret() {
+        let mask = Mask::new(["hunter2".into()]);
+        let start = "x".repeat(LONGEST_LINE - 3);
+        let endless = format!("hunter2{}", "y".repeat(LONGEST_LINE));
+        for (end, kept) in [
+            ("abc", "abc"),
+            ("abcd", "abc"),
+            (endless.as_str(), "<secret>"),
+        ] {
+            let text = format!("vm runner[7]: startup-script: TAG| {start}{end}\nTAG exit 0.\n");
+            let entries = transcript().read(text.as_bytes());
+            let [Entry::Output(line), Entry::Exit(0)] = entries.as_slice() else {
+                panic!("{} entries", entries.len());
+            };
+            assert!(line.len() <= CAPACITY);
+            assert_eq!(shown(line, &mask).strip_prefix(&start), Some(kept));
+        }
     }
 }

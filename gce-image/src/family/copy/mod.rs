@@ -5,13 +5,13 @@ mod run;
 
 use std::time::Duration;
 
-use gcp_types::internal::check_rfc1035;
 use gcp_types::{
-    CancelHandle, Diagnostics, EncryptionKey, GoDuration, Input, InvalidValue, Labels, ProjectId,
-    ResourceName, Result,
+    CancelHandle, Diagnostics, EncryptionKey, GoDuration, Input, Labels, ProjectId, ResourceName,
+    Result,
 };
 
 use crate::Resource;
+use crate::config::checks::{check_storage_location, check_timeout};
 use crate::config::labels;
 
 /// Copies an image, with its licences, guest OS features, architecture and Secure Boot keys.
@@ -33,8 +33,10 @@ pub struct ImageCopy {
 
 #[bon::bon]
 impl ImageCopy {
-    /// Checks the settings, and reports every problem at once.
-    #[builder]
+    /// Describes a copy. The project, the image and `to_project` are required.
+    #[builder(finish_fn(doc {
+        /// Checks the settings, and reports every problem at once. It makes no network call.
+    }))]
     pub fn new(
         /// The project that holds the image.
         #[builder(into)]
@@ -84,14 +86,7 @@ impl ImageCopy {
             problems.invalid("to_name", "a copy in the same project needs another name");
         }
         problems.within("labels", |problems| labels::check(&labels, problems));
-        if let Some(place) = &storage_location
-            && let Err(rule) = check_rfc1035(place, 63)
-        {
-            problems.invalid(
-                "storage_location",
-                InvalidValue::new("storage location", place, rule),
-            );
-        }
+        check_storage_location(storage_location.as_deref(), &mut problems);
         problems.check("source_key", &source_key);
         if source_key
             .as_ref()
@@ -103,10 +98,7 @@ impl ImageCopy {
             );
         }
         problems.check("encryption_key", &encryption_key);
-        let timeout = problems.take("timeout", timeout).map(|limit| limit.get());
-        if timeout.is_some_and(|limit| limit.is_zero()) {
-            problems.invalid("timeout", "a timeout must be longer than zero");
-        }
+        let timeout = check_timeout("timeout", &timeout, &mut problems);
         problems.finish(|| {
             Some(Self {
                 source: source?,

@@ -1,11 +1,11 @@
 //! The body of a copy's `images.insert`.
 
-use gcp_types::{EncryptionKey, Error, ErrorKind, Labels, Result};
+use gcp_types::{Error, ErrorKind, Labels, Result};
 use serde_json::{Value, json};
 
 use super::ImageCopy;
 use crate::config::labels::RESERVED_PREFIX;
-use crate::google::FoundImage;
+use crate::google::{FoundImage, key_body};
 use crate::ownership::{BUILD_LABEL, BuildId, OWNER_LABEL};
 
 impl ImageCopy {
@@ -67,12 +67,5 @@ impl ImageCopy {
         let carried = source.labels.iter().filter(|(key, _)| is_carried(key));
         let mark = [(BUILD_LABEL, id.as_str())];
         carried.chain(self.labels.iter()).chain(mark).collect()
-    }
-}
-
-fn key_body(key: &EncryptionKey) -> Value {
-    match key.raw_key() {
-        Some(raw) => json!({"rawKey": raw.expose()}),
-        None => json!({"kmsKeyName": key.kms_name()}),
     }
 }

@@ -6,8 +6,8 @@ use tracing::Instrument;
 
 use super::ImageCopy;
 use crate::Image;
-use crate::google::{Compute, Mutation, Progress, Sighting};
-use crate::ownership::{BUILD_LABEL, BuildId};
+use crate::google::{Compute, Mutation, Progress};
+use crate::ownership::BuildId;
 
 impl ImageCopy {
     /// Makes the copy, and waits until it is ready.
@@ -64,11 +64,11 @@ impl Copying {
         let mut insert = Mutation::insert(&target, self.copy.request(&found, &self.id)?)?;
 
         let made = match wait.run(self.create(&mut insert)).await.flatten() {
-            Ok(()) => self.until_ready(&mut wait).await,
+            Ok(()) => self.compute.until_ready(&target, &mut wait).await,
             Err(error) => Err(error),
         };
         let Err(error) = made else {
-            return made;
+            return made.map(|found| found.image);
         };
         self.compute.keep_trying_for(self.copy.timeout);
         Err(match self.undo(&mut insert).await {
@@ -93,22 +93,6 @@ impl Copying {
         }
     }
 
-    async fn until_ready(&self, wait: &mut Wait) -> Result<Image> {
-        let target = &self.copy.target;
-        let state = loop {
-            match wait.run(self.compute.image(target)).await?? {
-                Some(found) if found.is_ready() => return Ok(found.image),
-                Some(found) if found.status == "PENDING" => wait.pause().await?,
-                Some(found) => break found.status,
-                None => break "gone".to_owned(),
-            }
-        };
-        Err(Error::new(
-            ErrorKind::Other,
-            format!("{target} was created, but is {state}"),
-        ))
-    }
-
     async fn undo(&self, insert: &mut Mutation) -> Result<()> {
         if *insert.progress() == Progress::NoEffect {
             return Ok(());
@@ -123,19 +107,7 @@ impl Copying {
 
     async fn remove(&self, insert: &Mutation) -> Result<()> {
         let target = &self.copy.target;
-        let look = || async {
-            match self.compute.labels(target).await {
-                Ok(Some(labels)) if labels.get(BUILD_LABEL) == Some(self.id.as_str()) => {
-                    Ok(Sighting::Ours)
-                }
-                Ok(Some(_)) => Ok(Sighting::NotOurs),
-                Ok(None) => Ok(Sighting::Absent),
-                Err(error) if error.kind() == ErrorKind::Permission && insert.has_succeeded() => {
-                    Ok(Sighting::Presumed)
-                }
-                Err(error) => Err(error),
-            }
-        };
+        let look = || self.compute.sighting(target, &self.id, insert);
         let removal = self
             .compute
             .remove(target, look, || (), false, self.copy.timeout);
