@@ -7,7 +7,9 @@ use gce_image::{Access, Event, File, Machine, Network, Outcome, Shell, Source};
 use gcp_emulator::{BootDelays, Fault};
 use serde_json::json;
 
-use crate::support::{IMAGE_PATH, config, recorder, remains, run, sandbox, trial};
+use crate::support::{
+    IMAGE_PATH, assert_refuses_another_version, config, recorder, remains, run, sandbox, trial,
+};
 
 #[needs_sandbox::needs_sandbox]
 #[tokio::test]
@@ -65,7 +67,7 @@ async fn a_build_tells_its_progress_and_announces_the_image_before_cleaning_up()
     Deleting VM gce-image-ID
     ");
     assert_eq!(remains(&emulator), [IMAGE_PATH]);
-    assert_eq!(emulator.resources()[0].json()["status"], "READY");
+    assert_eq!(emulator.resources()[0].as_json()["status"], "READY");
 }
 
 #[tokio::test]
@@ -119,7 +121,7 @@ async fn events_and_the_outcome_survive_json() {
         run.events
     );
     let outcome = serde_json::to_value(run.outcome()).unwrap();
-    assert_eq!(outcome["format_version"], 1);
+    assert_refuses_another_version(run.outcome());
     assert_eq!(
         &serde_json::from_value::<Outcome>(outcome).unwrap(),
         run.outcome()
@@ -191,7 +193,8 @@ async fn a_guest_whose_ssh_comes_late_is_reached_on_its_internal_address() {
 async fn host_keys_that_change_during_first_boot_end_up_verified() {
     let emulator = recorder().await;
     let delays = BootDelays::builder().host_keys(Duration::from_millis(200));
-    emulator.delay_boot(delays.account(Duration::from_millis(200)).build());
+    // Well after the keys, so that no login spans their change.
+    emulator.delay_boot(delays.account(Duration::from_secs(3)).build());
     let run = run(&emulator, trial!().build().unwrap()).await;
 
     run.outcome();

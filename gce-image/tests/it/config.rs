@@ -1,8 +1,9 @@
 //! What `build()` refuses, with no network.
 
 use gce_image::{
-    Access, BootDisk, Build, BuildError, DiagnosticCode, Event, File, ImageConfig, ImageOptions,
-    Machine, Network, Outcome, ServiceAccount, Shell, Source, Timeouts,
+    Access, BootDisk, Build, BuildError, DiagnosticCode, Diagnostics, Event, File, ImageConfig,
+    ImageOptions, Machine, Network, Outcome, Provisioner, Result, ServiceAccount, Shell, Source,
+    StepContext, Timeouts, async_trait,
 };
 use serde_json::json;
 
@@ -119,6 +120,57 @@ fn a_config_prints_no_secret() {
         .provision(Shell::inline(["true"]).secret_env("TOKEN", "hunter2"))
         .provision(File::content("hunter2", "/tmp/key"));
     assert!(!format!("{:?}", config.build().unwrap()).contains("hunter2"));
+}
+
+#[derive(Debug)]
+struct Doubtful;
+
+#[async_trait]
+impl Provisioner for Doubtful {
+    fn name(&self) -> String {
+        "doubt".into()
+    }
+
+    async fn provision(&self, _: &mut StepContext) -> Result<()> {
+        Ok(())
+    }
+
+    fn validate(&self, problems: &mut Diagnostics) {
+        problems.warning("level", DiagnosticCode::Other, "it is low");
+    }
+
+    fn runs_sysprep(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn a_config_tells_its_place_and_keeps_its_warnings() {
+    let options = ImageOptions::builder().project("acme-images").build();
+    let config = config!()
+        .image_options(options)
+        .image_family("web")
+        .owner("ci");
+    let config = config.provision(Doubtful).build().unwrap();
+    assert_eq!(config.image_project().as_str(), "acme-images");
+    assert_eq!(config.image_family().unwrap().as_str(), "web");
+    assert_eq!(config.owner(), "ci");
+    assert_eq!(config.project().as_str(), "demo-project");
+    assert_eq!(config.zone().as_str(), "us-central1-a");
+    assert_eq!(
+        config.warnings().to_string(),
+        "warning: provision[0].level: it is low"
+    );
+}
+
+#[test]
+fn a_step_of_your_own_that_runs_sysprep_can_have_no_checkpoint_after_it() {
+    let problems = config!()
+        .provision(Doubtful)
+        .checkpoint()
+        .build()
+        .unwrap_err();
+    assert!(problems.to_string().contains("runs sysprep"), "{problems}");
 }
 
 /// Fails to compile unless a service can move these between tasks.

@@ -180,7 +180,7 @@ async fn what_has_lost_its_label_stays_and_is_listed() {
         .resources()
         .into_iter()
         .find(|found| found.path() == IMAGE_PATH);
-    let no_labels = json!({"labelFingerprint": image.unwrap().json()["labelFingerprint"]});
+    let no_labels = json!({"labelFingerprint": image.unwrap().as_json()["labelFingerprint"]});
     let path = format!("/compute/v1/{IMAGE_PATH}/setLabels");
     send_json(
         &cloud,

@@ -65,7 +65,7 @@ async fn run_and_cut(emulator: &Emulator, step: Step, cut: Cut) -> Run {
     };
     let ssh = Ssh::builder()
         .keep_alive_interval(Duration::from_millis(200))
-        .keep_alive_deadline(Duration::from_secs(3));
+        .keep_alive_timeout(Duration::from_secs(3));
     let access = Access::builder()
         .protocol(ssh.build())
         .route(Route::custom(Arc::new(relay)));

@@ -13,6 +13,7 @@ mod faults;
 mod files;
 mod interop;
 mod interruptions;
+mod limits;
 mod local;
 mod lost_links;
 mod mistakes;

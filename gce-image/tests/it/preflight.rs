@@ -8,7 +8,7 @@ use gcp_emulator::{Emulator, Fault};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{cloud, config, post, recorder, remains, run};
+use crate::support::{assert_refuses_another_version, cloud, config, post, recorder, remains, run};
 
 const KEY: &str = "projects/demo-project/locations/us-central1/keyRings/ring/cryptoKeys/disks";
 const RAW_KEY: &str = "SGVsbG8gZnJvbSBHb29nbGUgQ2xvdWQgUGxhdGZvcm0=";
@@ -316,6 +316,7 @@ async fn a_dry_run_shows_no_raw_key_and_none_of_the_callers_metadata() {
         .image_options(ImageOptions::builder().overlay(overlay).build());
     let planned = dry_run(&emulator, &config.build().unwrap()).await.unwrap();
 
+    assert_refuses_another_version(&planned);
     let stored = json!(planned);
     for text in [
         format!("{planned}"),

@@ -11,6 +11,7 @@ use gce_image::{
 use gcp_emulator::{Emulator, Fault};
 use gcp_types::internal::Call;
 use gcp_types::{Token, TokenSource};
+use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Barrier;
 use tokio::task::JoinSet;
@@ -315,6 +316,30 @@ async fn an_absent_listener_stalls_nothing_and_costs_a_bounded_queue() {
     assert!(of_ended.count() <= 1024 + 64);
     assert!(missed >= 6000 - (1024 + 64), "{missed}");
     assert_eq!(failures(&report), [None, None, Some(ErrorKind::Cancelled)]);
+}
+
+#[tokio::test]
+async fn a_report_is_stored_with_each_outcome_or_error_and_the_leftovers() {
+    let emulator = recorder().await;
+    let kept = config!().keep_on_error(true).provision(Act::Fail);
+    let set = BuildSet::builder()
+        .add("good", image("web-1"))
+        .add("bad", kept.build().unwrap());
+    let report = set.start(&cloud(&emulator)).unwrap().finish().await;
+
+    let outcome = report.get("good").unwrap().unwrap();
+    let failure = report.get("bad").unwrap().unwrap_err();
+    assert_eq!(failure.leftovers().len(), 2);
+    let error = json!({
+        "build_id": failure.build_id().unwrap(), "phase": "provision", "error": failure.error(),
+        "kept_image": null, "kept_disks": [], "leftovers": failure.leftovers(),
+    });
+    assert_eq!(error["error"]["kind"], "command-failed");
+    let builds = json!([{"name": "good", "outcome": outcome}, {"name": "bad", "error": error}]);
+    assert_eq!(
+        json!(report),
+        json!({"format_version": 1, "builds": builds})
+    );
 }
 
 struct CountedTokens(Arc<AtomicUsize>);

@@ -1,4 +1,4 @@
-//! Retries, time limits, reboots, lost links and the clean-up step.
+//! Retries, time limits, reboots, lost links and the on_error step.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -248,13 +248,13 @@ async fn the_start_retry_timeout_limits_the_wait_for_a_guest() {
     assert!(run.error_text().starts_with("step 2 of 2"));
     assert_eq!(
         complaints(&run),
-        ["the clean-up step (own) was not run: the guest cannot be reached"]
+        ["the on_error step (own) was not run: the guest cannot be reached"]
     );
 }
 
 #[needs_sandbox::needs_sandbox]
 #[tokio::test]
-async fn the_clean_up_step_follows_a_failure_and_its_own_is_a_warning() {
+async fn the_on_error_step_follows_a_failure_and_its_own_is_a_warning() {
     let emulator = sandbox().await;
     let config = trial!()
         .provision(Shell::inline(["exit 3"]))
@@ -267,13 +267,13 @@ async fn the_clean_up_step_follows_a_failure_and_its_own_is_a_warning() {
     );
     assert_eq!(
         complaints(&run),
-        ["the clean-up step (shell: exit 4): the script ended with exit code 4"]
+        ["the on_error step (shell: exit 4): the script ended with exit code 4"]
     );
     assert_nothing_remains(&emulator, &run);
 }
 
 #[tokio::test]
-async fn the_clean_up_step_follows_neither_success_nor_cancellation() {
+async fn the_on_error_step_follows_neither_success_nor_cancellation() {
     let emulator = recorder().await;
     let clean_up = Arc::new(Flaky::default());
     let config = |pause| {
@@ -288,4 +288,37 @@ async fn the_clean_up_step_follows_neither_success_nor_cancellation() {
     build.cancel_handle().cancel();
     assert_eq!(Run::of(build).await.error().kind(), ErrorKind::Cancelled);
     assert_eq!(clean_up.0.load(Ordering::Relaxed), 0);
+}
+
+/// Lets a shell step write a file, and then runs its line.
+#[derive(Debug)]
+struct Delegating(&'static str);
+
+#[async_trait]
+impl Provisioner for Delegating {
+    fn name(&self) -> String {
+        "delegating".into()
+    }
+
+    async fn provision(&self, context: &mut StepContext) -> Result<()> {
+        Shell::inline(["echo written >/tmp/note"])
+            .provision(context)
+            .await?;
+        context.run(&Command::raw(self.0)).await
+    }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_step_of_your_own_shows_its_commands_output_and_fails_with_it() {
+    let config = trial!()
+        .provision(Delegating("cat /tmp/note"))
+        .provision(Delegating("cat /tmp/note >&2; exit 3"));
+    let run = run(&sandbox().await, config.build().unwrap()).await;
+
+    assert_eq!(run.error().kind(), ErrorKind::CommandFailed);
+    assert_eq!(
+        run.error_text(),
+        "step 2 of 2 (delegating): the command ended with exit code 3\nits last output:\n  | written"
+    );
 }

@@ -6,6 +6,8 @@ use gce_image::{Build, BuildError, Cloud, Event, ImageConfig, Outcome, RetryPoli
 use gcp_emulator::{Emulator, Guest, ResourceKind};
 use gcp_types::Service;
 use gcp_types::internal::send_json;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wiremock::http::Method;
 
@@ -60,7 +62,10 @@ pub(crate) fn hasty(deadline: Duration) -> RetryPolicy {
 }
 
 pub(crate) fn cloud(emulator: &Emulator) -> Cloud {
-    emulator.cloud().with_retry(hasty(Duration::from_secs(60)))
+    emulator
+        .cloud()
+        .with_retry(hasty(Duration::from_secs(60)))
+        .unwrap()
 }
 
 /// A build that has ended.
@@ -173,7 +178,17 @@ pub(crate) async fn post(emulator: &Emulator, path: &str, body: Value) {
 pub(crate) fn json_of(emulator: &Emulator, path: &str) -> Value {
     let resources = emulator.resources();
     let found = resources.iter().find(|resource| resource.path() == path);
-    found.unwrap().json().clone()
+    found.unwrap().as_json().clone()
+}
+
+#[track_caller]
+pub(crate) fn assert_refuses_another_version<T: Serialize + DeserializeOwned>(value: &T) {
+    let mut stored = serde_json::to_value(value).unwrap();
+    assert_eq!(stored["format_version"], 1);
+    assert!(serde_json::from_value::<T>(stored.clone()).is_ok());
+    stored["format_version"] = 2.into();
+    let refusal = serde_json::from_value::<T>(stored).err().unwrap();
+    assert!(refusal.to_string().contains("reads only 1"), "{refusal}");
 }
 
 #[cfg(unix)]

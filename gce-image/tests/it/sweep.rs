@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use gce_image::{
-    CancelHandle, Cloud, Credentials, ErrorKind, File, Sweep, SweepReport, SweepStatus,
+    CancelHandle, Cloud, Credentials, ErrorKind, File, Phase, Sweep, SweepReport, SweepStatus,
 };
 use gcp_comm::{KeyKind, PrivateKey};
 use gcp_emulator::{Emulator, Fault};
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use wiremock::matchers::{path_regex, query_param, query_param_is_missing};
 use wiremock::{Mock, MockServer, ResponseTemplate};
 
-use crate::support::{cloud, config, post, recorder, remains, run};
+use crate::support::{assert_refuses_another_version, cloud, config, post, recorder, remains, run};
 
 const BUILD: &str = "00000000000000aa";
 const ZONE: &str = "zones/us-central1-a";
@@ -134,10 +134,11 @@ async fn finding_changes_nothing_and_the_report_can_be_stored() {
     assert_snapshot!(report.resources()[0], @"Found disk loose in us-central1-a (owner ci, build 00000000000000aa, expiry 2023-11-14T22:13:20Z)");
     let mut stored = json!(report);
     assert_eq!(report, serde_json::from_value(stored.clone()).unwrap());
+    assert_refuses_another_version(&report);
     assert!(stored["resources"][0]["created"].take().is_string());
     let expected = json!({
         "kind": "disk", "project": "demo-project", "location": "us-central1-a", "name": "loose",
-        "owner": "ci", "build": BUILD, "created": null, "expires": "2023-11-14T22:13:20Z",
+        "owner": "ci", "build_id": BUILD, "created": null, "expires": "2023-11-14T22:13:20Z",
         "status": "found", "reason": null,
     });
     assert_eq!(stored["resources"], json!([expected]));
@@ -173,6 +174,28 @@ async fn a_vm_that_a_build_left_is_taken_only_once_it_is_due() {
     let builds = report.resources().iter().map(|swept| swept.build_id());
     assert_eq!(builds.collect::<Vec<_>>(), [&run.id; 2]);
     assert_eq!(left(&emulator), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_builds_id_takes_its_leftovers_at_once_and_nothing_else() {
+    let emulator = recorder().await;
+    add_disk(&emulator, "expired", expired()).await;
+    add_disk(&emulator, "live", live()).await;
+    let refusal = Fault::refuse("compute.images.insert", 400, "invalid");
+    emulator.inject(refusal).unwrap();
+    let run = run(&emulator, config!().keep_on_error(true).build().unwrap()).await;
+    assert_eq!(run.error().leftovers().len(), 2);
+    assert_eq!(run.error().phase(), Some(Phase::Capture));
+
+    let of_build = || sweep!().build_id(run.error().build_id().unwrap());
+    let old = of_build().older_than("1h").build().unwrap();
+    assert_eq!(old.find(&cloud(&emulator)).await.unwrap().resources(), []);
+    let report = of_build().build().unwrap().delete(&cloud(&emulator)).await;
+    assert!(report.unwrap().is_complete());
+    assert_eq!(left(&emulator), ["expired", "live"]);
+
+    let problems = sweep!().build_id("").build().unwrap_err();
+    assert!(problems.to_string().starts_with("build_id: "), "{problems}");
 }
 
 async fn vm_with_disks_that_must_stay() -> Emulator {
@@ -219,7 +242,7 @@ async fn a_disk_that_is_relabelled_after_the_listing_is_spared_even_between_trie
             stall.struck().await;
             let resources = emulator.resources();
             let disk = resources.iter().find(|found| found.name() == "saved");
-            let fingerprint = &disk.unwrap().json()["labelFingerprint"];
+            let fingerprint = &disk.unwrap().as_json()["labelFingerprint"];
             let labels = with(lasting(), "gce-image-kept", "why");
             let body = json!({"labels": labels, "labelFingerprint": fingerprint});
             post(&emulator, &format!("{ZONE}/disks/saved/setLabels"), body).await;

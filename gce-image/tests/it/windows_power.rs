@@ -52,7 +52,7 @@ fn with_script(key: &str, script: &str) -> Machine {
 async fn a_restart_waits_out_a_system_that_is_slow_to_go_down() {
     let emulator = going_down_after(Duration::from_millis(500)).await;
     let restart = WindowsRestart::new().check_command("echo back");
-    let run = run(&emulator, ending_with(restart.check_registry())).await;
+    let run = run(&emulator, ending_with(restart.check_registry(true))).await;
 
     run.outcome();
     let activity = emulator.guest_activity(&run.vm_name()).unwrap();
@@ -122,7 +122,7 @@ async fn sysprep_is_not_cut_short_whichever_step_runs_it() {
             imaging.struck().await;
             let resources = emulator.resources();
             let vm = resources.iter().find(|found| found.path().ends_with(&vm));
-            assert_eq!(vm.unwrap().json()["status"], "TERMINATED");
+            assert_eq!(vm.unwrap().as_json()["status"], "TERMINATED");
             imaging.lift();
         };
         let build = async { Run::of(build).await.outcome().to_string() };
@@ -369,7 +369,7 @@ mod interop {
             .machine(with_script(KEY, script))
             .startup_script(StartupScript::default().awaited_on_windows(true))
             .provision(PowerShell::inline([r"Get-Content C:\Windows\Temp\proof"]))
-            .provision(WindowsRestart::new().check_registry())
+            .provision(WindowsRestart::new().check_registry(true))
             .provision(PowerShell::inline(["GCESysprep"]));
         let run = run(&emulator, config.build().unwrap()).await;
 

@@ -76,7 +76,7 @@ async fn the_secrets_of_a_login_are_masked() {
 
         async fn provision(&self, context: &mut StepContext) -> Result<()> {
             let login = context.target().login();
-            context.say(login.password().unwrap().expose());
+            context.say(login.password_secret().unwrap().expose());
             context.say(login.private_key().unwrap().to_openssh()?.expose());
             Ok(())
         }

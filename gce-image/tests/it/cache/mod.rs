@@ -114,7 +114,7 @@ async fn age(emulator: &Emulator, name: &str, days: i64) -> String {
 
 fn checkpoint_names(emulator: &Emulator) -> Vec<String> {
     let resources = emulator.resources();
-    let images = resources.iter().map(|resource| resource.json());
+    let images = resources.iter().map(|resource| resource.as_json());
     let images = images.filter(|image| image["labels"]["gce-image-cache"] == "v1-checkpoint");
     images
         .map(|image| image["name"].as_str().unwrap().to_owned())

@@ -6,7 +6,7 @@ use gce_image::{Prune, Sweep, SweepStatus};
 use gcp_emulator::{Emulator, Fault};
 
 use super::{age, checkpoint_names, in_two_parts};
-use crate::support::{IMAGE_PATH, cloud, recorder, remains, run};
+use crate::support::{IMAGE_PATH, assert_refuses_another_version, cloud, recorder, remains, run};
 
 async fn with_a_checkpoint() -> (Emulator, String) {
     let emulator = recorder().await;
@@ -48,6 +48,7 @@ async fn only_old_checkpoints_of_the_owner_are_taken() {
 
     let report = prune(Some("default")).delete(&cloud).await.unwrap();
     assert!(report.is_complete());
+    assert_refuses_another_version(&report);
     assert_eq!(report.checkpoints()[0].status(), SweepStatus::Deleted);
     assert_eq!(remains(&emulator), [IMAGE_PATH]);
 }

@@ -3,7 +3,7 @@ use gcp_emulator::{Emulator, Fault, ResourceKind};
 use serde_json::json;
 
 use super::{IMAGES, call, count, family_of};
-use crate::support::{cloud, json_of, post};
+use crate::support::{assert_refuses_another_version, cloud, json_of, post};
 
 async fn upkeep(emulator: &Emulator, keep: usize, retire: Retire) -> Result<FamilyPlan> {
     let upkeep = FamilyUpkeep::builder()
@@ -33,7 +33,7 @@ fn states(emulator: &Emulator) -> Vec<String> {
     let mut images = emulator.resources();
     images.retain(|resource| resource.kind() == ResourceKind::Image);
     let describe = |image: &gcp_emulator::Resource| {
-        let status = &image.json()["deprecated"];
+        let status = &image.as_json()["deprecated"];
         let state = status["state"].as_str().filter(|state| *state != "ACTIVE");
         let replacement = status["replacement"]
             .as_str()
@@ -239,19 +239,14 @@ async fn a_stored_plan_of_another_version_or_for_a_stranger_changes_nothing() {
     emulator
         .add_image("demo-project", json!({"name": "db"}))
         .unwrap();
-    let stored = json!(upkeep(&emulator, 1, Retire::Delete).await.unwrap());
-    for (field, value, kind) in [
-        ("/format_version", json!(2), ErrorKind::Unsupported),
-        ("/changes/0/image", json!("db"), ErrorKind::InvalidInput),
-    ] {
-        let mut edited = stored.clone();
-        *edited.pointer_mut(field).unwrap() = value;
-        let plan: FamilyPlan = serde_json::from_value(edited).unwrap();
-        assert_eq!(
-            plan.apply(&cloud(&emulator)).await.unwrap_err().kind(),
-            kind
-        );
-    }
+    let plan = upkeep(&emulator, 1, Retire::Delete).await.unwrap();
+    assert_refuses_another_version(&plan);
+
+    let mut edited = json!(plan);
+    edited["changes"][0]["image"] = json!("db");
+    let plan: FamilyPlan = serde_json::from_value(edited).unwrap();
+    let error = plan.apply(&cloud(&emulator)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
     assert_eq!(states(&emulator), ["db", "web-1", "web-2"]);
 }
 

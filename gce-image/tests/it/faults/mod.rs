@@ -128,7 +128,7 @@ async fn clean_up_outlasts_an_outage_that_the_retry_policy_would_not() {
     let emulator = recorder().await;
     let outage = Fault::refuse("compute.instances.delete", 503, "backendError");
     let outage = emulator.inject(outage.times(5)).unwrap();
-    let without_retries = emulator.cloud().with_retry(hasty(Duration::ZERO));
+    let without_retries = emulator.cloud().with_retry(hasty(Duration::ZERO)).unwrap();
 
     let run = Run::of(Build::start(&without_retries, plain_build())).await;
 

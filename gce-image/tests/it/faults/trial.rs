@@ -62,7 +62,7 @@ impl Trials {
         let emulator = builder.start().await.unwrap();
         let mut trials = Self {
             kind,
-            cloud: emulator.cloud().with_retry(hasty(AMPLE)),
+            cloud: emulator.cloud().with_retry(hasty(AMPLE)).unwrap(),
             emulator,
             project: String::new(),
             count: 0,
@@ -156,7 +156,7 @@ impl Trials {
         };
         let config = self.next_config(patience);
         let fault = self.inject(call, fault);
-        let build = Build::start(&self.cloud.with_retry(hasty(patience)), config);
+        let build = Build::start(&self.cloud.with_retry(hasty(patience)).unwrap(), config);
         if let Caller::Cancelling = caller {
             fault.struck().await;
             build.cancel_handle().cancel();

@@ -6,6 +6,7 @@ mod effects;
 mod files;
 mod interop;
 mod mistakes;
+mod overlays;
 
 use gce_image::Machine;
 use serde_json::Value;

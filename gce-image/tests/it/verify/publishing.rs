@@ -15,7 +15,7 @@ use crate::support::{
 const SET_LABELS: &str = "compute.images.setLabels";
 
 fn keeping(check: Check) -> Verify {
-    Verify::builder().check(check).keep_on_failure(true).build()
+    Verify::builder().check(check).keep_on_error(true).build()
 }
 
 #[tokio::test]
@@ -117,7 +117,8 @@ async fn a_family_from_the_overlay_and_the_dates_wait_for_the_checks() {
     let emulator = recorder().await;
     let options = ImageOptions::builder().overlay(json!({"family": "other"}));
     let options = options.deprecate_at("2099-01-01T00:00:00Z").build();
-    let config = web!().image_options(options).verify(Verify::default());
+    let config = config!().image_name("web-1").image_options(options);
+    let config = config.verify(Verify::default());
     let run = run(&emulator, config.build().unwrap()).await;
 
     assert_eq!(run.outcome().image().unwrap().family().unwrap(), "other");
@@ -135,7 +136,10 @@ async fn a_change_whose_every_reply_is_lost_counts_if_the_image_shows_it() {
         emulator.inject(Fault::lose_reply(method).always()).unwrap();
         let config = config!().image_name("web-1").maybe_image_family(family);
         let config = config.verify(Verify::default()).build().unwrap();
-        let impatient = emulator.cloud().with_retry(hasty(Duration::from_secs(1)));
+        let impatient = emulator
+            .cloud()
+            .with_retry(hasty(Duration::from_secs(1)))
+            .unwrap();
         let run = Run::of(Build::start(&impatient, config)).await;
 
         run.outcome();

@@ -182,7 +182,7 @@ async fn the_password_is_in_no_event_error_or_request() {
         }
 
         async fn provision(&self, context: &mut StepContext) -> Result<()> {
-            let password = context.target().login().password().unwrap().expose();
+            let password = context.target().login().password_secret().unwrap().expose();
             *self.0.lock().unwrap() = password.to_owned();
             context.say(&format!("said {password}"));
             Err(Error::new(ErrorKind::Other, format!("failed {password}")))
