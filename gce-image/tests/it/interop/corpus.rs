@@ -211,7 +211,7 @@ async fn build(case: &Case) -> Result<(), String> {
     let run = async |index: usize| -> gce_image::Result<()> {
         let emulator = Emulator::builder().guest(Guest::Recorder).start().await?;
         for (secret, payload) in case.pairs("secrets") {
-            emulator.add_secret_version(secret, payload);
+            emulator.add_secret_version(secret, payload).unwrap();
         }
         let build = template
             .resolve(Some(&cloud(&emulator)))
