@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::{StreamExt, stream};
+use tokio::sync::OnceCell;
 
 /// Enough to hide the round trips, and far below Google's limits on reads.
 const AT_ONCE: usize = 16;
@@ -23,6 +25,26 @@ where
         .buffer_unordered(AT_ONCE)
         .collect()
         .await
+}
+
+/// Reads each key at most once, however many ask and whenever they do.
+#[derive(Debug)]
+pub(crate) struct SharedReads<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
+
+impl<K: Eq + Hash, V: Clone> SharedReads<K, V> {
+    pub(crate) async fn get(&self, key: K, read: impl Future<Output = V>) -> V {
+        let cell = {
+            let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(cells.entry(key).or_default())
+        };
+        cell.get_or_init(|| read).await.clone()
+    }
+}
+
+impl<K, V> Default for SharedReads<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
 }
 
 #[cfg(test)]

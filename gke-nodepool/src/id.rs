@@ -130,10 +130,6 @@ impl PoolId {
     pub(crate) fn location_path(&self) -> String {
         format!("projects/{}/locations/{}", self.project(), self.location())
     }
-
-    pub(crate) fn cluster_path(&self) -> String {
-        self.cluster.to_string()
-    }
 }
 
 impl FromStr for PoolId {

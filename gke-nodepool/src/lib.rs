@@ -1,7 +1,7 @@
 //! Read, plan and apply GKE node pools, knowing beforehand what a change does to running nodes.
 //!
 //! Describe a pool with a [`NodePoolSpec`]. [`NodePools::plan`] compares it with the live pool and
-//! returns a [`Plan`], whose every [`Step`] has an [`Impact`]. [`NodePools::apply`] carries the plan
+//! returns a [`Plan`], whose every [`PlanStep`] has an [`Impact`]. [`NodePools::apply`] carries the plan
 //! out, but only up to the impact that you [`Allow`].
 //!
 //! ```
@@ -39,6 +39,20 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | To | Start at | In the repository's `docs` folder |
+//! |---|---|---|
+//! | Describe a pool | [`NodePoolSpec`], [`NodeConfig`] | `node-pool-specs.md` |
+//! | Read pools | [`NodePools::get`], [`ObservedPool`] | `node-pools.md` |
+//! | Review a change, and make it | [`Plan`], [`NodePools::apply`], [`Action`] | `node-pool-plans.md`, `node-pool-rollouts.md` |
+//! | Keep one pool converged from your own loop | [`NodePools::reconcile`], [`DesiredPool`], [`Status`] | `reconciling.md` |
+//! | Keep many converged in a service | [`Fleet`], [`Claim`] | `fleet.md` |
+//! | Hold each customer to its own projects | [`Tenant`] | `fleet.md` |
+//! | Load Config Connector's files | The module and feature `manifest` | `manifests.md` |
+//! | Run as a Kubernetes controller | The module and feature `controller` | `controller.md` |
+//!
+//! The calls need a Tokio runtime.
+
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod apply;
@@ -46,7 +60,7 @@ mod concurrent;
 #[cfg(feature = "controller")]
 pub mod controller;
 mod fleet;
-mod format;
+
 mod google;
 mod id;
 mod json;
@@ -56,33 +70,29 @@ mod observe;
 mod plan;
 mod pools;
 mod reconcile;
+mod redacted;
 mod replace;
 mod spec;
+mod stable_hash;
 mod survey;
 mod tenant;
 
 pub use gcp_types::{
-    AffinityOperator, CancelHandle, Cloud, Credentials, Diagnostic, DiagnosticCode, Diagnostics,
-    Error, ErrorKind, GoDuration, Input, InvalidValue, KmsKeyName, Labels, Location, NodeAffinity,
-    ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy, Secret, Service,
-    ServiceAccountEmail, Severity, Token, TokenSource, Zone, async_trait,
+    AffinityOperator, CancelHandle, Cloud, CloudBuilder, Credentials, Diagnostic, DiagnosticCode,
+    Diagnostics, Error, ErrorKind, FromText, GoDuration, Input, InvalidValue, KmsKeyName, Labels,
+    Location, NodeAffinity, ProjectId, RateLimit, Region, ResourceName, Result, RetryPolicy,
+    RetryPolicyBuilder, Secret, Service, ServiceAccountEmail, Severity, Token, TokenSource, Zone,
+    async_trait,
 };
 
 pub use apply::{
-    Action, Applied, ApplyError, BlueGreenPhase, InProgress, Outcome, PoolEvent, Running,
+    Action, Applied, ApplyError, ApplyOutcome, BlueGreenPhase, InProgress, PoolEvent, Running,
     StepReport,
 };
 pub use fleet::{Claim, Fleet, FleetBuilder, StatusUpdate, StatusUpdates};
 pub use id::{ClusterId, PoolId, PoolName};
-pub use observe::{
-    ObservedAccelerator, ObservedAutoscaling, ObservedBlueGreen, ObservedCertificateAuthority,
-    ObservedClientCertificate, ObservedCondition, ObservedConfig, ObservedContainerd,
-    ObservedKubelet, ObservedLinux, ObservedManagement, ObservedNetwork, ObservedNodeAffinity,
-    ObservedNodeNetwork, ObservedPlacement, ObservedPodNetwork, ObservedPool, ObservedRegistry,
-    ObservedRegistryHeader, ObservedRegistryHost, ObservedReservationAffinity, ObservedSecret,
-    ObservedSwap, ObservedSwapSize, ObservedTaint, ObservedUpgradeSettings, PoolStatus,
-};
-pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, Step, plan};
+pub use observe::{ObservedPool, PoolStatus};
+pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, PlanStep, plan};
 pub use pools::NodePools;
 pub use reconcile::{
     Condition, DeletionPolicy, DesiredPool, DesiredPoolBuilder, Reason, Reconciled, Status,
@@ -104,3 +114,15 @@ pub use spec::{
     Taint, TaintEffect, UpgradeSettings, UpgradeStrategy, WindowsOsVersion, WorkloadMetadata,
 };
 pub use tenant::Tenant;
+
+/// The typed views that an [`ObservedPool`]'s accessors return. Each borrows a part of GKE's answer.
+pub mod observed {
+    pub use crate::observe::{
+        ObservedAccelerator, ObservedAutoscaling, ObservedBlueGreen, ObservedCertificateAuthority,
+        ObservedClientCertificate, ObservedCondition, ObservedConfig, ObservedContainerd,
+        ObservedKubelet, ObservedLinux, ObservedManagement, ObservedNetwork, ObservedNodeAffinity,
+        ObservedNodeNetwork, ObservedPlacement, ObservedPodNetwork, ObservedRegistry,
+        ObservedRegistryHeader, ObservedRegistryHost, ObservedReservationAffinity, ObservedSecret,
+        ObservedSwap, ObservedSwapSize, ObservedTaint, ObservedUpgradeSettings,
+    };
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gcp_types::{Cloud, Error, ErrorKind, Input, Result};
+use gcp_types::{Cloud, ErrorKind, Input, Result};
 
 use crate::google::{Gate, Google};
 use crate::{ClusterId, NodePoolSpec, ObservedPool, Plan, PoolId, observe, survey};
@@ -90,9 +90,4 @@ impl NodePools {
     pub async fn plan_all(&self, specs: &[NodePoolSpec]) -> Vec<Result<Plan>> {
         survey::plan_all(&self.google, specs).await
     }
-}
-
-pub(crate) fn pool_id(pool: impl Into<Input<PoolId>>) -> Result<PoolId> {
-    let parsed = pool.into().into_result();
-    parsed.map_err(|invalid| Error::new(ErrorKind::InvalidInput, invalid.to_string()))
 }

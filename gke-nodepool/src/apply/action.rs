@@ -4,14 +4,14 @@ use std::fmt;
 use std::pin::Pin;
 use std::time::Duration;
 
-use gcp_types::internal::{EventSender, Wait, events};
-use gcp_types::{CancelHandle, Error, ErrorKind, Events, Result};
+use gcp_types::internal::{EventSender, Events, Wait, events};
+use gcp_types::{CancelHandle, Error, ErrorKind, Result};
 use tokio::task::JoinHandle;
 use tracing::Instrument;
 
-use super::{ApplyError, Outcome, PoolEvent};
+use super::{ApplyError, ApplyOutcome, PoolEvent};
 
-const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 type Work<T, E> = Pin<Box<dyn Future<Output = Result<T, E>> + Send>>;
 
@@ -32,7 +32,7 @@ pub(super) struct Controls {
 pub struct Action<T, E = Error> {
     work: Box<dyn FnOnce(Controls) -> Work<T, E> + Send + Sync>,
     cancel: CancelHandle,
-    time_limit: Duration,
+    timeout: Duration,
 }
 
 impl<T: Send + 'static, E: Send + 'static> Action<T, E> {
@@ -43,7 +43,7 @@ impl<T: Send + 'static, E: Send + 'static> Action<T, E> {
         Self {
             work: Box::new(|controls| Box::pin(work(controls))),
             cancel: CancelHandle::new(),
-            time_limit: DEFAULT_TIME_LIMIT,
+            timeout: DEFAULT_TIMEOUT,
         }
     }
 
@@ -54,20 +54,23 @@ impl<T: Send + 'static, E: Send + 'static> Action<T, E> {
     }
 
     /// Makes it end with [`ErrorKind::Timeout`] after this long in all. The default is 24 hours.
-    pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.time_limit = limit;
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = limit;
         self
     }
 
-    /// Runs it as a task on the current Tokio runtime.
+    /// Runs it as a task on the current Tokio runtime. Without one, it ends with
+    /// [`ErrorKind::Unsupported`].
     pub fn start(self) -> Running<T, E> {
         let cancel = CancelOnDrop(self.cancel.clone());
         let (sender, events) = events();
         let task = match tokio::runtime::Handle::try_current() {
             Ok(runtime) => Ok(runtime.spawn(self.run(sender).in_current_span())),
-            Err(cause) => {
-                Err(Error::new(ErrorKind::Other, "cannot start the change").with_source(cause))
-            }
+            Err(cause) => Err(Error::new(
+                ErrorKind::Unsupported,
+                "a change must be started inside a Tokio runtime",
+            )
+            .with_source(cause)),
         };
         Running {
             task,
@@ -77,7 +80,7 @@ impl<T: Send + 'static, E: Send + 'static> Action<T, E> {
     }
 
     fn run(self, events: EventSender<PoolEvent>) -> Work<T, E> {
-        let limit = Wait::new("GKE", self.time_limit).cancelled_by(&self.cancel);
+        let limit = Wait::new("GKE", self.timeout).cancelled_by(&self.cancel);
         (self.work)(Controls {
             limit,
             events,
@@ -86,19 +89,19 @@ impl<T: Send + 'static, E: Send + 'static> Action<T, E> {
     }
 }
 
-impl<T: Into<Outcome> + Send + 'static> Action<T, ApplyError> {
-    /// Sets the time limit, and makes reaching it [`Outcome::InProgress`] rather than an error.
-    pub fn return_after(self, limit: Duration) -> Action<Outcome, ApplyError> {
-        self.returning_early(false).time_limit(limit)
+impl<T: Into<ApplyOutcome> + Send + 'static> Action<T, ApplyError> {
+    /// Sets the time limit, and makes reaching it [`ApplyOutcome::InProgress`] rather than an error.
+    pub fn return_after(self, limit: Duration) -> Action<ApplyOutcome, ApplyError> {
+        self.returning_early(false).timeout(limit)
     }
 
-    /// Makes it end with [`Outcome::InProgress`] when a blue-green upgrade starts to soak, or at
+    /// Makes it end with [`ApplyOutcome::InProgress`] when a blue-green upgrade starts to soak, or at
     /// the time limit if that comes first.
-    pub fn return_at_soak(self) -> Action<Outcome, ApplyError> {
+    pub fn return_at_soak(self) -> Action<ApplyOutcome, ApplyError> {
         self.returning_early(true)
     }
 
-    fn returning_early(self, at_soak: bool) -> Action<Outcome, ApplyError> {
+    fn returning_early(self, at_soak: bool) -> Action<ApplyOutcome, ApplyError> {
         let work = self.work;
         let action = Action::new(move |mut controls| async move {
             controls.returns_at_soak |= at_soak;
@@ -109,7 +112,7 @@ impl<T: Into<Outcome> + Send + 'static> Action<T, ApplyError> {
         });
         Action {
             cancel: self.cancel,
-            time_limit: self.time_limit,
+            timeout: self.timeout,
             ..action
         }
     }
@@ -127,7 +130,7 @@ impl<T: Send + 'static, E: Send + 'static> IntoFuture for Action<T, E> {
 impl<T, E> fmt::Debug for Action<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Action")
-            .field("time_limit", &self.time_limit)
+            .field("timeout", &self.timeout)
             .finish_non_exhaustive()
     }
 }
@@ -145,6 +148,11 @@ impl<T, E: From<Error>> Running<T, E> {
     /// The next event, or `None` once the action has ended. A slow reader misses the oldest.
     pub async fn next_event(&mut self) -> Option<PoolEvent> {
         self.events.next().await
+    }
+
+    /// How many events were dropped so far, because more than 1,024 were unread.
+    pub fn missed_events(&self) -> u64 {
+        self.events.missed()
     }
 
     /// A handle that cancels this action alone.
@@ -170,5 +178,42 @@ struct CancelOnDrop(CancelHandle);
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.cancel();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    fn reporting(nodes: u64) -> Action<()> {
+        Action::new(move |controls| async move {
+            for done in 1..=nodes {
+                controls
+                    .events
+                    .send(PoolEvent::NodesDone { done, total: nodes });
+            }
+            Ok(())
+        })
+    }
+
+    #[tokio::test]
+    async fn past_1024_unread_events_the_oldest_are_dropped_and_counted() {
+        for (total, missed) in [(1024, 0), (1030, 6)] {
+            // The runtime has one thread, so all are sent before the first is read.
+            let mut running = reporting(total).start();
+            let done = missed + 1;
+            let first = running.next_event().await;
+            assert_eq!(first, Some(PoolEvent::NodesDone { done, total }));
+            assert_eq!(running.missed_events(), missed);
+            running.finish().await.unwrap();
+        }
+    }
+
+    #[test]
+    fn starting_outside_a_runtime_is_unsupported() {
+        let ended = reporting(0).start().finish().now_or_never().unwrap();
+        assert_eq!(ended.unwrap_err().kind(), ErrorKind::Unsupported);
     }
 }

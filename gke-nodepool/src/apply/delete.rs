@@ -1,13 +1,11 @@
 //! Deletes a pool, with or without regard for disruption budgets.
 
 use gcp_types::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::session::{Look, Session};
 use super::{Budgets, PoolEvent};
-use crate::{ApiCall, ObservedPool, json};
-
-const RESPECT_BUDGETS: &str = "nodeDrainConfig.respectPdbDuringNodePoolDeletion";
+use crate::ApiCall;
 
 type Request = fn(Look<'_>) -> Result<Option<Value>>;
 
@@ -16,7 +14,7 @@ pub(super) async fn run(session: &mut Session, budgets: Budgets) -> Result<bool>
         return Ok(false);
     };
     let mut steps: Vec<(&str, ApiCall, Request)> = Vec::new();
-    if budgets == Budgets::Respected && !respects_budgets(&pool) {
+    if budgets == Budgets::Respected && !pool.respects_budgets() {
         steps.push((
             "make the pool respect disruption budgets",
             ApiCall::Update,
@@ -29,30 +27,20 @@ pub(super) async fn run(session: &mut Session, budgets: Budgets) -> Result<bool>
     let total = steps.len();
     for (number, (summary, call, request)) in (1..).zip(steps) {
         session.emit(PoolEvent::StepStarted {
-            number,
-            total,
+            step: number,
+            steps: total,
             summary: summary.to_owned(),
         });
         session.write(call, Some(pool.clone()), request).await?;
-        session.emit(PoolEvent::StepFinished { number, total });
+        session.emit(PoolEvent::StepFinished {
+            step: number,
+            steps: total,
+        });
     }
     Ok(true)
 }
 
-fn respects_budgets(pool: &ObservedPool) -> bool {
-    json::at(pool.as_json(), RESPECT_BUDGETS) == true
-}
-
 fn respect_budgets(look: Look<'_>) -> Result<Option<Value>> {
-    Ok(look
-        .pool
-        .filter(|pool| !respects_budgets(pool))
-        .map(|pool| {
-            let mut body = json!({"nodeDrainConfig": pool.as_json()["nodeDrainConfig"]});
-            json::put(&mut body, RESPECT_BUDGETS, true.into());
-            if let Some(etag) = pool.etag() {
-                json::put(&mut body, "etag", etag.into());
-            }
-            body
-        }))
+    let pool = look.pool.filter(|pool| !pool.respects_budgets());
+    Ok(pool.map(|pool| pool.with_etag(ApiCall::Update, pool.budgets_request(true))))
 }

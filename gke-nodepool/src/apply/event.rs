@@ -34,9 +34,9 @@ pub enum PoolEvent {
     #[non_exhaustive]
     StepStarted {
         /// Its place in the plan, from 1.
-        number: usize,
+        step: usize,
         /// The number of steps in the plan.
-        total: usize,
+        steps: usize,
         /// What it does.
         summary: String,
     },
@@ -82,9 +82,9 @@ pub enum PoolEvent {
     #[non_exhaustive]
     StepFinished {
         /// Its place in the plan, from 1.
-        number: usize,
+        step: usize,
         /// The number of steps in the plan.
-        total: usize,
+        steps: usize,
     },
 }
 
@@ -92,10 +92,10 @@ impl fmt::Display for PoolEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::StepStarted {
-                number,
-                total,
+                step,
+                steps,
                 summary,
-            } => write!(f, "step {number} of {total}: {summary}"),
+            } => write!(f, "step {step} of {steps}: {summary}"),
             Self::Waiting {
                 operation: Some(operation),
             } => write!(f, "the cluster is busy with {operation}; waiting"),
@@ -105,7 +105,7 @@ impl fmt::Display for PoolEvent {
             Self::NodesDone { done, total } => write!(f, "{done} of {total} nodes done"),
             Self::PhaseReached { phase } => write!(f, "blue-green phase {phase}"),
             Self::Replacing { doing } => f.write_str(doing),
-            Self::StepFinished { number, total } => write!(f, "step {number} of {total} is done"),
+            Self::StepFinished { step, steps } => write!(f, "step {step} of {steps} is done"),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 
 use super::pending::Pending;
 use super::steps::require_consent;
 use super::{BlueGreenPhase, StepReport};
-use crate::format::FormatVersion;
 use crate::google::OperationName;
 use crate::{Allow, Plan, PoolId};
 

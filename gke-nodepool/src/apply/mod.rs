@@ -13,15 +13,14 @@ mod steps;
 mod upgrade;
 
 use futures_util::future::BoxFuture;
-use gcp_types::{Input, Result};
+use gcp_types::{Error, Input, Result};
 
 pub use action::{Action, Running};
 pub use event::{BlueGreenPhase, PoolEvent};
 pub use handle::InProgress;
-pub use outcome::{Applied, ApplyError, Outcome, StepReport};
+pub use outcome::{Applied, ApplyError, ApplyOutcome, StepReport};
 use session::Session;
 
-use crate::pools::pool_id;
 use crate::{Allow, NodePools, ObservedPool, Plan, PoolId};
 
 /// Whether draining a node waits for Kubernetes' disruption budgets.
@@ -76,9 +75,9 @@ impl NodePools {
         nodes_per_zone: u32,
         allow: Allow,
     ) -> Action<Applied, ApplyError> {
-        let (google, id) = (self.google.clone(), pool_id(pool));
+        let (google, id) = (self.google.clone(), pool.into().into_result());
         Action::new(move |controls| async move {
-            let id = id?;
+            let id = id.map_err(Error::from)?;
             let plan = controls
                 .limit
                 .run(resize::plan(&google, &id, nodes_per_zone))
@@ -92,7 +91,8 @@ impl NodePools {
 
     /// Deletes a pool with all its nodes, and tells whether there was one.
     ///
-    /// GKE does not respect disruption budgets in a deletion unless the pool is set to.
+    /// It needs no [`Allow`]: the call is the consent. GKE does not respect disruption budgets in a
+    /// deletion unless the pool is set to.
     pub fn delete(&self, pool: impl Into<Input<PoolId>>) -> Action<bool> {
         self.act("deleting", pool, |session| {
             Box::pin(delete::run(session, Budgets::Ignored))
@@ -164,7 +164,7 @@ impl NodePools {
         pool: impl Into<Input<PoolId>>,
         work: fn(&mut Session) -> BoxFuture<'_, Result<T>>,
     ) -> Action<T> {
-        let (google, id) = (self.google.clone(), pool_id(pool));
+        let (google, id) = (self.google.clone(), pool.into().into_result());
         Action::new(move |controls| async move {
             let limit = controls.limit.clone();
             let mut session = Session::new(google, id?, controls);

@@ -3,31 +3,41 @@
 use std::fmt;
 use std::ops::Deref;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
 use super::InProgress;
-use crate::format::FormatVersion;
-use crate::{ObservedPool, Plan, Step};
+use crate::{ObservedPool, Plan, PlanStep};
 
 /// What became of each step of a plan. It prints as one line for each.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepReport {
     format_version: FormatVersion,
-    done: Vec<Step>,
-    failed: Option<Step>,
-    unfinished: Option<Step>,
-    not_started: Vec<Step>,
+    done: Vec<PlanStep>,
+    failed: Option<PlanStep>,
+    unfinished: Option<PlanStep>,
+    not_started: Vec<PlanStep>,
 }
 
 impl StepReport {
+    fn empty() -> Self {
+        Self {
+            format_version: FormatVersion,
+            done: Vec::new(),
+            failed: None,
+            unfinished: None,
+            not_started: Vec::new(),
+        }
+    }
+
     pub(super) fn new(plan: &Plan, done: usize) -> Self {
         let mut steps = plan.steps().iter().cloned();
         Self {
             done: steps.by_ref().take(done).collect(),
             not_started: steps.collect(),
-            ..Self::default()
+            ..Self::empty()
         }
     }
 
@@ -41,27 +51,27 @@ impl StepReport {
         self
     }
 
-    fn take_next(&mut self) -> Option<Step> {
+    fn take_next(&mut self) -> Option<PlanStep> {
         (!self.not_started.is_empty()).then(|| self.not_started.remove(0))
     }
 
     /// The steps that succeeded, in their order.
-    pub fn done(&self) -> &[Step] {
+    pub fn done(&self) -> &[PlanStep] {
         &self.done
     }
 
     /// The step that was refused, or whose operation ended with an error.
-    pub fn failed(&self) -> Option<&Step> {
+    pub fn failed(&self) -> Option<&PlanStep> {
         self.failed.as_ref()
     }
 
     /// The step that was sent and whose end was not seen. GKE may still be at work on it.
-    pub fn unfinished(&self) -> Option<&Step> {
+    pub fn unfinished(&self) -> Option<&PlanStep> {
         self.unfinished.as_ref()
     }
 
     /// The steps that GKE has not taken on, in their order.
-    pub fn not_started(&self) -> &[Step] {
+    pub fn not_started(&self) -> &[PlanStep] {
         &self.not_started
     }
 }
@@ -133,14 +143,14 @@ impl Deref for Applied {
     clippy::large_enum_variant,
     reason = "one is made per rollout, and a box would burden each match"
 )]
-pub enum Outcome {
+pub enum ApplyOutcome {
     /// Every step is done.
     Done(Applied),
     /// GKE finishes the step that it has. The others wait for [`NodePools::attach`](crate::NodePools::attach).
     InProgress(InProgress),
 }
 
-impl From<Applied> for Outcome {
+impl From<Applied> for ApplyOutcome {
     fn from(applied: Applied) -> Self {
         Self::Done(applied)
     }
@@ -149,8 +159,12 @@ impl From<Applied> for Outcome {
 /// Why a plan was not carried out to its end, and how far it got.
 ///
 /// It converts into an [`Error`] whose text lists the steps too, if any was begun.
-#[derive(Clone)]
+/// It serialises with a `formatVersion`, as `error`, `steps` and `inProgress`. The last two have
+/// the values of any registry headers.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ApplyError {
+    format_version: FormatVersion,
     error: Error,
     steps: Box<StepReport>,
     in_progress: Option<Box<InProgress>>,
@@ -162,6 +176,7 @@ impl ApplyError {
         // The message already names the only step of a plan.
         let is_news = begun > 0 && begun + steps.not_started.len() > 1;
         Self {
+            format_version: FormatVersion,
             error: if is_news {
                 error.with_detail(&steps)
             } else {
@@ -172,10 +187,10 @@ impl ApplyError {
         }
     }
 
-    pub(super) fn unless_out_of_time(self) -> Result<Outcome, Self> {
+    pub(super) fn unless_out_of_time(self) -> Result<ApplyOutcome, Self> {
         match self.in_progress {
             Some(handle) if self.error.kind() == ErrorKind::Timeout => {
-                Ok(Outcome::InProgress(*handle))
+                Ok(ApplyOutcome::InProgress(*handle))
             }
             _ => Err(self),
         }
@@ -223,7 +238,7 @@ impl std::error::Error for ApplyError {
 
 impl From<Error> for ApplyError {
     fn from(error: Error) -> Self {
-        Self::new(error, StepReport::default(), None)
+        Self::new(error, StepReport::empty(), None)
     }
 }
 

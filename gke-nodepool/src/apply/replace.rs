@@ -12,7 +12,7 @@ use crate::google::poll_pause;
 use crate::observe::Roster;
 use crate::plan::{NODE_COUNT, REPLACEMENT};
 use crate::replace::{self, MAX_FUTILE, Progress};
-use crate::{Impact, NodePoolSpec, ObservedPool, Plan, Step};
+use crate::{Impact, NodePoolSpec, ObservedPool, Plan, PlanStep};
 
 /// Refuses to begin a replacement other than the one that was reviewed.
 pub(super) async fn require_planned(session: &Session, plan: &Plan) -> Result<()> {
@@ -24,7 +24,7 @@ pub(super) async fn require_planned(session: &Session, plan: &Plan) -> Result<()
         return is_planned.then_some(()).ok_or_else(changed_since);
     }
     let (pool, fresh) = replace::survey(google, spec, &roster).await?;
-    let mut fields = fresh.steps().iter().flat_map(Step::fields);
+    let mut fields = fresh.steps().iter().flat_map(PlanStep::fields);
     let is_planned = match (pool, fresh.impact()) {
         (None, _) => false,
         (_, Impact::ReplacePool) if announces(plan, REPLACEMENT) => {
@@ -61,7 +61,7 @@ pub(super) async fn run(session: &mut Session, plan: &Plan) -> Result<ObservedPo
 }
 
 fn announces(plan: &Plan, field: &str) -> bool {
-    let mut fields = plan.steps().iter().flat_map(Step::fields);
+    let mut fields = plan.steps().iter().flat_map(PlanStep::fields);
     fields.any(|announced| announced == field)
 }
 

@@ -3,7 +3,7 @@
 use gcp_types::{Error, ErrorKind, Result};
 
 use crate::google::Google;
-use crate::{NodePoolSpec, Plan, PoolId, json, observe};
+use crate::{NodePoolSpec, Plan, PoolId, observe};
 
 pub(super) async fn plan(google: &Google, id: &PoolId, nodes_per_zone: u32) -> Result<Plan> {
     let spec = NodePoolSpec::builder()
@@ -15,19 +15,19 @@ pub(super) async fn plan(google: &Google, id: &PoolId, nodes_per_zone: u32) -> R
         .build()?;
     let pool = observe::get(google, id).await?;
     // A plan leaves the count alone in these two cases, which would pass for a resize that worked.
-    if json::at(pool.as_json(), "autoscaling.enabled") == true {
+    if pool.autoscaling().enabled() {
         return Err(
             Error::new(ErrorKind::Conflict, "the autoscaler sizes this pool")
                 .with_advice("change the autoscaling limits, or turn autoscaling off"),
         );
     }
-    if pool.instance_group_urls().len() > pool.locations().len() {
+    if pool.has_both_colours() {
         return Err(
             Error::new(ErrorKind::Busy, "the pool is in a blue-green upgrade")
                 .with_advice("complete the upgrade or roll it back first"),
         );
     }
-    if pool.node_counts().is_none() {
+    if pool.counts_by_zone().is_none() {
         let message = "the pool's size is not known, so neither is whether this removes nodes";
         return Err(Error::new(ErrorKind::Permission, message)
             .with_advice("grant compute.instanceGroupManagers.get"));

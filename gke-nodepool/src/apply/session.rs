@@ -11,7 +11,7 @@ use super::action::Controls;
 use super::pending::Pending;
 use super::{BlueGreenPhase, PoolEvent};
 use crate::google::{Google, Operation, OperationName, poll_pause};
-use crate::{ApiCall, ObservedPool, PoolId, json, observe};
+use crate::{ApiCall, ObservedPool, PoolId, observe};
 
 /// How often a write is sent if it keeps getting no answer and leaving no trace.
 pub(super) const MAX_UNANSWERED: u32 = 4;
@@ -52,9 +52,7 @@ impl Session {
 
     pub(super) async fn observe(&mut self) -> Result<Option<ObservedPool>> {
         let pool = observe::find(&self.google, &self.id).await?;
-        self.is_blue_green = pool.as_ref().is_some_and(|pool| {
-            json::at(pool.as_json(), "upgradeSettings.strategy") == "BLUE_GREEN"
-        });
+        self.is_blue_green = pool.as_ref().is_some_and(ObservedPool::upgrades_blue_green);
         Ok(pool)
     }
 

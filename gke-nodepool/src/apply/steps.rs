@@ -11,7 +11,7 @@ use super::action::Controls;
 use super::session::{Look, Session};
 use super::{Applied, ApplyError, InProgress, PoolEvent, StepReport, replace};
 use crate::google::Google;
-use crate::{Allow, ApiCall, Impact, ObservedPool, Plan, PoolStatus, Step, json, observe};
+use crate::{Allow, ApiCall, Impact, ObservedPool, Plan, PlanStep, PoolStatus, observe};
 
 /// Carries a plan on from where `from` says that it is.
 pub(super) async fn run(
@@ -77,8 +77,8 @@ impl Run {
         for (number, (step, call)) in (1..).zip(steps).skip(self.done) {
             self.is_in_step = true;
             session.emit(PoolEvent::StepStarted {
-                number,
-                total,
+                step: number,
+                steps: total,
                 summary: step.to_string(),
             });
             let request = |look: Look<'_>| {
@@ -90,7 +90,10 @@ impl Run {
             let span = tracing::info_span!("node pool step", pool = %plan.pool(), number, %call);
             session.write(call, pool, request).instrument(span).await?;
             (self.done, self.is_in_step) = (number, false);
-            session.emit(PoolEvent::StepFinished { number, total });
+            session.emit(PoolEvent::StepFinished {
+                step: number,
+                steps: total,
+            });
             pool = session.observe().await?;
         }
         pool.ok_or_else(changed_since)
@@ -105,14 +108,17 @@ impl Run {
         let (number, total) = (1, 1);
         self.is_in_step = true;
         session.emit(PoolEvent::StepStarted {
-            number,
-            total,
+            step: number,
+            steps: total,
             summary: step.to_string(),
         });
         let span = tracing::info_span!("node pool replacement", pool = %plan.pool());
         let pool = replace::run(session, plan).instrument(span).await?;
         (self.done, self.is_in_step) = (number, false);
-        session.emit(PoolEvent::StepFinished { number, total });
+        session.emit(PoolEvent::StepFinished {
+            step: number,
+            steps: total,
+        });
         Ok(pool)
     }
 
@@ -147,12 +153,12 @@ impl Run {
 
 pub(super) fn require_consent(plan: &Plan, allow: Allow) -> Result<()> {
     // A stored plan may understate the impact of a step that has no call.
-    let impact = |step: &Step| step.call().map_or(Impact::ReplacePool, |_| step.impact());
+    let impact = |step: &PlanStep| step.call().map_or(Impact::ReplacePool, |_| step.impact());
     let refused = plan
         .steps()
         .iter()
         .filter(|step| !allow.permits(impact(step)));
-    let refused: Vec<String> = refused.map(Step::to_string).collect();
+    let refused: Vec<String> = refused.map(PlanStep::to_string).collect();
     if !refused.is_empty() {
         let message = format!("{allow} does not allow this: {}", refused.join("; "));
         let advice = format!("nothing was changed; to accept it, allow {}", plan.impact());
@@ -171,7 +177,7 @@ fn require_unchanged(plan: &Plan, pool: Option<&ObservedPool>) -> Result<()> {
 /// The body to send for `step`, or `None` if the pool already has what the step is for.
 pub(super) fn request_for(
     plan: &Plan,
-    step: &Step,
+    step: &PlanStep,
     pool: Option<&ObservedPool>,
 ) -> Result<Option<Value>> {
     match (step.call() == Some(ApiCall::Create), pool) {
@@ -181,7 +187,7 @@ pub(super) fn request_for(
         _ => {}
     }
     let fresh = crate::plan(plan.spec(), pool)?;
-    let shares_a_field = |other: &&Step| other.fields().any(|a| step.fields().any(|b| a == b));
+    let shares_a_field = |other: &&PlanStep| other.fields().any(|a| step.fields().any(|b| a == b));
     let Some(fresh) = fresh.steps().iter().find(shares_a_field) else {
         return match is_out_of_reach(step, &fresh, pool) {
             true => Err(changed_since()),
@@ -191,15 +197,15 @@ pub(super) fn request_for(
     if !step.covers(fresh) {
         return Err(changed_since());
     }
-    let mut body = fresh.request().clone();
-    if let (Some(ApiCall::Update), Some(etag)) = (step.call(), pool.and_then(ObservedPool::etag)) {
-        json::put(&mut body, "etag", etag.into());
-    }
-    Ok(Some(body))
+    let body = fresh.request().clone();
+    Ok(Some(match step.call().zip(pool) {
+        Some((call, pool)) => pool.with_etag(call, body),
+        None => body,
+    }))
 }
 
 /// Whether `fresh` lacks the step because its field is now left alone, not because it is met.
-fn is_out_of_reach(step: &Step, fresh: &Plan, pool: Option<&ObservedPool>) -> bool {
+fn is_out_of_reach(step: &PlanStep, fresh: &Plan, pool: Option<&ObservedPool>) -> bool {
     let is_autoscaled = pool.is_some_and(|pool| pool.autoscaling().enabled());
     let is_held = |field: &str| fresh.notices().iter().any(|notice| notice.field() == field);
     step.fields().any(is_held) || (step.call() == Some(ApiCall::SetSize) && is_autoscaled)
@@ -212,10 +218,16 @@ fn is_anothers(plan: &Plan, pool: &ObservedPool) -> bool {
         plan.steps()
             .iter()
             .skip(1)
-            .flat_map(Step::fields)
+            .flat_map(PlanStep::fields)
             .any(|later| later == field)
     };
-    let needs_more = |rest: Plan| !rest.steps().iter().flat_map(Step::fields).all(is_planned);
+    let needs_more = |rest: Plan| {
+        !rest
+            .steps()
+            .iter()
+            .flat_map(PlanStep::fields)
+            .all(is_planned)
+    };
     pool.status() == Some(PoolStatus::Running)
         && crate::plan(plan.spec(), Some(pool)).is_ok_and(needs_more)
 }

@@ -5,12 +5,13 @@
 //! counts only within the tenant's projects.
 
 use gcp_types::Result;
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::object::Object;
-use crate::format::FormatVersion;
 use crate::manifest::live::CLAIM;
+use crate::spec::stem;
 use crate::{NodePoolSpec, PoolId, replace};
 
 /// A pool, as a spec names it.
@@ -56,23 +57,14 @@ impl Target {
         self.may_be_named(name) || self.pool.name().as_str().starts_with(name)
     }
 
+    /// It may have its own name, one made from its prefix, or that of the pool that stands in for it.
     fn may_be_named(&self, name: &str) -> bool {
-        let prefix = self.name_prefix.as_deref();
-        let rest = prefix.and_then(|prefix| name.strip_prefix(prefix));
-        let is_generated =
-            |rest: &str| rest.len() == 8 && rest.bytes().all(|b| b.is_ascii_hexdigit());
-        name == self.pool.name().as_str()
-            || rest.is_some_and(is_generated)
-            || self.has_interim(name)
-    }
-
-    /// Whether a replacement would give that name to the pool that stands in for this one.
-    fn has_interim(&self, name: &str) -> bool {
-        let interim = || self.spec().and_then(|spec| replace::interim_name(&spec));
-        self.name_prefix.is_none()
-            // This is asked of every object's name, and building a spec is slow.
-            && name.contains("-tmp-")
-            && interim().is_ok_and(|interim| interim.as_str() == name)
+        let own = self.pool.name();
+        name == own.as_str()
+            || match &self.name_prefix {
+                Some(prefix) => stem(name) == Some(prefix),
+                None => replace::interim_name(own).is_ok_and(|interim| interim.as_str() == name),
+            }
     }
 }
 
@@ -174,7 +166,7 @@ mod tests {
     #[test]
     fn a_fixed_name_covers_the_pool_that_stands_in_for_it() {
         let web = target("web", None);
-        let interim = replace::interim_name(&web.spec().unwrap()).unwrap();
+        let interim = replace::interim_name(web.pool.name()).unwrap();
         assert!(target(interim.as_str(), None).overlaps(&web));
         assert!(!target("web-tmp-00000000", None).overlaps(&web));
     }

@@ -14,7 +14,7 @@ use super::rivals::conflict;
 use super::server::Lookup;
 use super::term::Term;
 use crate::manifest::live;
-use crate::{DeletionPolicy, DesiredPool, Reason, json};
+use crate::{DeletionPolicy, DesiredPool, ObservedPool, Reason, json};
 
 enum Fate {
     Delete(Target),
@@ -124,9 +124,7 @@ impl Term {
         };
         match live {
             None => Ok(Fate::Keep(format!("{} does not exist", target.pool))),
-            Some(live) if shares_a_group(shown_groups, &live.instance_group_urls()) => {
-                Ok(Fate::Delete(target))
-            }
+            Some(live) if shares_a_group(shown_groups, &live) => Ok(Fate::Delete(target)),
             Some(live) => Err(Stop::failed(format!(
                 "the object names {}, but its status shows another pool",
                 live.id()
@@ -184,10 +182,9 @@ impl Term {
     }
 }
 
-/// Only the names count, since the URLs' start depends on the version of the API.
-fn shares_a_group(shown: &[Value], live: &[&str]) -> bool {
+fn shares_a_group(shown: &[Value], live: &ObservedPool) -> bool {
     let mut names = shown
         .iter()
         .filter_map(|url| url.as_str()?.rsplit('/').next());
-    names.any(|name| live.iter().any(|url| url.rsplit('/').next() == Some(name)))
+    names.any(|name| live.group_names().any(|its| its == name))
 }

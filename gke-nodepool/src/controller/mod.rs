@@ -1,6 +1,7 @@
 //! A Kubernetes controller for Config Connector's `ContainerNodePool` objects.
 //!
-//! Needs the feature `controller`.
+//! Needs the feature `controller`, and `k8s-earliest` unless your program picks a version feature
+//! of `k8s-openapi` for its own use.
 //!
 //! ```no_run
 //! use gke_nodepool::controller::{Controller, Election, Kubernetes};
@@ -25,6 +26,7 @@ mod crd;
 mod finalize;
 mod guard;
 mod lease;
+mod names;
 mod object;
 mod record;
 mod refusal;
@@ -33,6 +35,7 @@ mod resolve;
 mod rivals;
 mod run;
 mod server;
+mod settings;
 mod shares;
 mod term;
 mod watch;
@@ -40,4 +43,4 @@ mod watch;
 pub use connection::Kubernetes;
 pub use crd::crd;
 pub use lease::Election;
-pub use run::{Controller, ControllerBuilder};
+pub use settings::{Controller, ControllerBuilder};

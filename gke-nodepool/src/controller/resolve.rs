@@ -4,6 +4,7 @@ use gcp_types::Diagnostics;
 use serde_json::Value;
 
 use super::claim::Target;
+use super::names::is_object_name;
 use super::object::{self, Object};
 use super::refusal::Stop;
 use super::server::{Lookup, Reader};
@@ -136,36 +137,11 @@ fn refuse(reason: Reason, reference: &Reference, problem: &str) -> Stop {
     Stop::Refused(reason, format!("the {kind} {namespace}/{name} {problem}"))
 }
 
-pub(super) fn is_object_name(text: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 253
-        && text.starts_with(is_plain)
-        && text.ends_with(is_plain)
-        && text.chars().all(|c| is_plain(c) || c == '-' || c == '.')
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn only_a_plain_name_goes_into_a_url() {
-        assert!(is_object_name("nodes-1.example"));
-        for name in [
-            "",
-            "..",
-            "a/b",
-            "a?watch=1",
-            "a%2fb",
-            "Nodes",
-            "a@b.com",
-            "a-",
-        ] {
-            assert!(!is_object_name(name), "{name}");
-        }
-    }
 
     #[test]
     fn a_name_stands_for_itself_only_where_its_kind_is_not_installed() {

@@ -188,19 +188,23 @@ impl Writer {
             uid: Some(object.uid().to_owned()),
             ..ObjectReference::default()
         };
-        let event = Event {
-            type_,
-            reason: reason.to_owned(),
-            note: Some(note[..note.floor_char_boundary(MAX_NOTE_BYTES)].to_owned()),
-            action: "Reconcile".to_owned(),
-            secondary: None,
-        };
+        let event = event(type_, reason, note);
         tracing::info!(reason, note);
         // A recorder that is kept would fold this into an earlier Event, and drop the new note.
         let recorder = Recorder::new(self.reader.client.clone(), MANAGER.into());
         if let Err(error) = call("recording an Event", recorder.publish(&event, &regarding)).await {
             tracing::warn!("{error:#}");
         }
+    }
+}
+
+fn event(type_: EventType, reason: &str, note: &str) -> Event {
+    Event {
+        type_,
+        reason: reason.to_owned(),
+        note: Some(note[..note.floor_char_boundary(MAX_NOTE_BYTES)].to_owned()),
+        action: "Reconcile".to_owned(),
+        secondary: None,
     }
 }
 
@@ -218,4 +222,17 @@ async fn call<T>(doing: &str, request: impl Future<Output = kube::Result<T>>) ->
         Err(_) => Error::new(ErrorKind::Timeout, "Kubernetes did not answer in time"),
     };
     Err(error.context(doing))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_events_note_is_cut_to_1024_bytes_between_characters() {
+        let note = |text: &str| event(EventType::Warning, "Failed", text).note.unwrap();
+        let full = "é".repeat(512);
+        assert_eq!(note(&full), full);
+        assert_eq!(note(&format!("x{full}")), format!("x{}", "é".repeat(511)));
+    }
 }

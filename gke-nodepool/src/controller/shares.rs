@@ -40,7 +40,7 @@ impl Shares {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::controller::run::tests::tenant;
+    use crate::controller::settings::tests::tenant;
 
     #[tokio::test]
     async fn a_tenant_has_all_passes_only_if_it_is_alone() {

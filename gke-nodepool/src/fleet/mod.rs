@@ -17,7 +17,10 @@ mod workers;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+use std::time::Duration;
 
+use gcp_types::internal::Wait;
 use gcp_types::{CancelHandle, Error, ErrorKind, Result};
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -57,12 +60,23 @@ pub use updates::{StatusUpdate, StatusUpdates};
 /// # Ok(())
 /// # }
 /// ```
+///
+/// # Approving a change
+///
+/// Keep a claim at [`Allow::KeepNodes`](crate::Allow::KeepNodes). A change that needs more is held,
+/// with its [plan](StatusUpdate::plan) in the update and the level in [`Status::needs_consent`]. Once a
+/// person agrees, [`set`](Self::set) the claim with that level,
+/// [wait until it settles](Self::wait_until_settled), and set it back. In between, the consent
+/// covers any drift up to that level, not only the plan that was shown.
+#[must_use = "dropping a fleet stops it"]
 pub struct Fleet(Arc<Shared>);
 
 /// What the handle and the background tasks have in common.
 struct Shared {
     book: Mutex<Book>,
     schedule_changed: Notify,
+    /// For callers who wait for a claim.
+    edited: Notify,
     stop: CancelHandle,
     stopped: CancelHandle,
 }
@@ -76,19 +90,30 @@ impl Shared {
     fn edit<T>(&self, change: impl FnOnce(&mut Book, Instant) -> T) -> T {
         let result = change(&mut self.book(), Instant::now());
         self.schedule_changed.notify_one();
+        self.edited.notify_waiters();
         result
     }
 }
 
 #[bon::bon]
 impl Fleet {
-    /// Starts a fleet with no pools, and gives the stream of its statuses, which may be dropped.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::InvalidInput`] if a limit is zero, or outside a Tokio runtime.
-    #[builder(start_fn = builder, finish_fn = start, builder_type = FleetBuilder)]
-    pub fn launch(
+    #[builder(
+        builder_type(name = FleetBuilder, vis = "pub", doc {
+            /// The limits of a [`Fleet`] that is yet to start.
+        }),
+        start_fn(name = builder, vis = "pub", doc {
+            /// Begins with GKE's own limits.
+        }),
+        finish_fn(name = start, vis = "pub", doc {
+            /// Starts a fleet with no pools, and gives the stream of its statuses, which may be dropped.
+            ///
+            /// # Errors
+            ///
+            /// [`ErrorKind::InvalidInput`] if a limit is zero, and [`ErrorKind::Unsupported`] outside a
+            /// Tokio runtime.
+        }),
+    )]
+    fn launch(
         /// How many of one cluster's pools may have an operation running. The default is GKE's
         /// limit, 100. Lower it to leave room for other clients, or to roll out a few at a time.
         #[builder(default = 100)]
@@ -100,12 +125,13 @@ impl Fleet {
         let limits = Limits::new(operations_per_cluster, writes_per_minute)?;
         let runtime = tokio::runtime::Handle::try_current().map_err(|_| {
             let message = "a fleet must be started inside a Tokio runtime";
-            Error::new(ErrorKind::InvalidInput, message)
+            Error::new(ErrorKind::Unsupported, message)
         })?;
         let (outbox, updates) = updates::channel();
         let shared = Arc::new(Shared {
             book: Mutex::new(Book::new(limits, outbox)),
             schedule_changed: Notify::new(),
+            edited: Notify::new(),
             stop: CancelHandle::new(),
             stopped: CancelHandle::new(),
         });
@@ -135,7 +161,7 @@ impl Fleet {
     /// Makes `claims` the whole set, in one step, and returns those that were refused, by name.
     ///
     /// Each is [`set`](Self::set), and a refusal stops no other. A claim that is left out is
-    /// [removed](Self::remove), so its pool stays; one that is retiring carries on. If a name comes
+    /// [forgotten](Self::forget), so its pool stays; one that is retiring carries on. If a name comes
     /// twice, the first counts and the second is refused.
     #[must_use = "some claims may have been refused"]
     pub fn replace_all(&self, claims: impl IntoIterator<Item = Claim>) -> BTreeMap<String, Error> {
@@ -165,16 +191,19 @@ impl Fleet {
         })
     }
 
-    /// Forgets a claim, and says whether there was one. Its pool stays as it is.
+    /// Forgets a claim, and says whether there was one. Its pool stays: [`retire`](Self::retire) deletes it.
     ///
     /// Once this returns, no further write is begun for the claim, and it has no more updates.
-    pub fn remove(&self, name: &str) -> bool {
+    #[doc(alias = "remove")]
+    pub fn forget(&self, name: &str) -> bool {
         self.0.edit(|book, now| book.remove(name, now))
     }
 
     /// Deletes the claim's pool, or abandons it if that is its [policy](crate::DeletionPolicy).
     ///
     /// The claim is forgotten with its last update, which [says so](StatusUpdate::is_retired).
+    /// It needs no [`Allow`](crate::Allow), and GKE ignores disruption budgets unless the pool is set
+    /// otherwise.
     ///
     /// # Errors
     ///
@@ -185,7 +214,43 @@ impl Fleet {
         self.0.edit(|book, now| book.retire(name, now))
     }
 
-    /// The claim's latest status, if it has one yet.
+    /// Reads the claim's pool now, and sends an update even if nothing has changed.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`retire`](Self::retire).
+    pub fn refresh(&self, name: &str) -> Result<()> {
+        self.require_running()?;
+        self.0.edit(|book, now| book.refresh(name, now))
+    }
+
+    /// Waits until the claim, as last set or refreshed, is neither `Updating` nor `Deleting`.
+    ///
+    /// The status says whether the pool is ready, or why not. There is none if the fleet has no such
+    /// claim, as when it has been retired. The stream of updates loses nothing by this.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Timeout`], and [`ErrorKind::Cancelled`] after a shutdown.
+    pub async fn wait_until_settled(
+        &self,
+        name: &str,
+        timeout: Duration,
+    ) -> Result<Option<Status>> {
+        let limit = Wait::new(format!("claim {name:?} to settle"), timeout);
+        let settled = async {
+            loop {
+                let edited = self.0.edited.notified();
+                if let Poll::Ready(status) = self.0.book().settled(name) {
+                    return status;
+                }
+                edited.await;
+            }
+        };
+        limit.cancelled_by(&self.0.stop).run(settled).await
+    }
+
+    /// The claim's latest status, if it has one yet. It may be that of an earlier version.
     pub fn status(&self, name: &str) -> Option<Status> {
         self.0.book().status(name).cloned()
     }

@@ -6,10 +6,8 @@ use gcp_types::{Error, ErrorKind, Result};
 
 use super::claim::{Claim, Name};
 use crate::replace::interim_name;
+use crate::spec::{name_from, stem};
 use crate::{ClusterId, PoolId};
-
-/// A pool made from a name prefix has this many hexadecimal digits after it.
-const SUFFIX_LENGTH: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Owners {
@@ -43,13 +41,16 @@ impl Owners {
     /// The rival goes unnamed, since the message may be shown to another tenant.
     pub(super) fn require_no_rival(&self, claim: &Name, pool: &PoolId) -> Result<()> {
         let by_prefix = || {
-            let prefix = (pool.cluster_id().clone(), stem(pool)?.to_owned());
+            let prefix = (
+                pool.cluster_id().clone(),
+                stem(pool.name().as_str())?.to_owned(),
+            );
             self.prefixes.get(&prefix)
         };
         match self.pools.get(pool).or_else(by_prefix) {
             Some(owner) if owner != claim => {
                 let message = format!("claim {claim:?} needs {pool}, which another claim has");
-                let advice = "use another name, or remove the other claim first";
+                let advice = "use another name, or forget the other claim first";
                 Err(Error::new(ErrorKind::Conflict, message).with_advice(advice))
             }
             _ => Ok(()),
@@ -57,21 +58,18 @@ impl Owners {
     }
 
     fn first_made_from(&self, (cluster, prefix): &(ClusterId, String)) -> Option<&PoolId> {
-        let filled_with = |digit: &str| {
-            let name = format!("{prefix}{}", digit.repeat(SUFFIX_LENGTH));
-            name.parse().ok().map(|name| cluster.pool(name))
-        };
-        let between = self.pools.range(filled_with("0")?..=filled_with("f")?);
+        let ending_in = |suffix| name_from(prefix, suffix).ok().map(|it| cluster.pool(it));
+        let between = self.pools.range(ending_in(0)?..=ending_in(u32::MAX)?);
         between
             .map(|(pool, _)| pool)
-            .find(|pool| stem(pool) == Some(prefix))
+            .find(|pool| stem(pool.name().as_str()) == Some(prefix))
     }
 }
 
 /// The claim's pool, and any that stands in for it during a replacement.
 fn pools_of(claim: &Claim) -> Vec<PoolId> {
     let (pool, spec) = (claim.pool(), &claim.desired.spec);
-    let interim = interim_name(spec)
+    let interim = interim_name(pool.name())
         .ok()
         .filter(|_| spec.name_prefix().is_none());
     let interim = interim.map(|name| pool.cluster_id().pool(name));
@@ -81,14 +79,4 @@ fn pools_of(claim: &Claim) -> Vec<PoolId> {
 fn prefix_of(claim: &Claim) -> Option<(ClusterId, String)> {
     let prefix = claim.desired.spec.name_prefix()?;
     Some((claim.pool().cluster_id().clone(), prefix.to_owned()))
-}
-
-/// The name prefix that the pool's name could have been made from.
-fn stem(pool: &PoolId) -> Option<&str> {
-    let name = pool.name().as_str();
-    let (stem, suffix) = name.split_at_checked(name.len().checked_sub(SUFFIX_LENGTH)?)?;
-    suffix
-        .bytes()
-        .all(|it| it.is_ascii_hexdigit())
-        .then_some(stem)
 }

@@ -58,7 +58,7 @@ impl Runner {
         }
         for jobs in scopes.into_values() {
             match <[Job; 1]>::try_from(jobs) {
-                // One pool's groups are cheaper to read than all those of its shared.
+                // One pool's groups are cheaper to read than all those of its zones.
                 Ok([job]) => drop(tasks.spawn(self.clone().pass(job).in_current_span())),
                 Err(jobs) => self.start_sweep(jobs, tasks),
             }

@@ -8,6 +8,8 @@ use std::task::{Context, Poll, Waker};
 
 use futures_util::{Stream, StreamExt};
 use gcp_types::Error;
+use gcp_types::internal::FormatVersion;
+use serde::Serialize;
 
 use super::claim::Name;
 use crate::{Plan, PoolId, Status};
@@ -16,8 +18,13 @@ use crate::{Plan, PoolId, Status};
 const MOST_UNREAD_RETIREMENTS: usize = 65_536;
 
 /// A claim's new status.
-#[derive(Clone, Debug)]
+///
+/// It serialises with a `formatVersion`, under its methods' names in camel case. The plan in
+/// that form has the spec, with the values of any registry headers.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct StatusUpdate {
+    pub(super) format_version: FormatVersion,
     pub(super) claim: Name,
     pub(super) pool: PoolId,
     pub(super) status: Status,
@@ -183,6 +190,7 @@ mod tests {
     fn update(claim: &str, generation: i64) -> StatusUpdate {
         let pool = "projects/demo-project/locations/us-central1/clusters/demo/nodePools/web";
         StatusUpdate {
+            format_version: FormatVersion,
             claim: claim.into(),
             pool: pool.parse().unwrap(),
             status: Status::refused(None, Some(generation), Reason::Updating, String::new()),
@@ -190,6 +198,21 @@ mod tests {
             plan: None,
             is_retired: false,
         }
+    }
+
+    #[test]
+    fn an_update_serialises_under_its_methods_names() {
+        let update = update("web", 1);
+        let expected = serde_json::json!({
+            "formatVersion": 1,
+            "claim": "web",
+            "pool": update.pool(),
+            "status": update.status(),
+            "error": null,
+            "plan": null,
+            "isRetired": false,
+        });
+        assert_eq!(serde_json::json!(update), expected);
     }
 
     #[tokio::test]

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use gcp_types::internal::{ComputeRequest, if_found};
-use gcp_types::{Error, ErrorKind, ProjectId, ResourceLink, ResourceName, Result, Zone};
+use gcp_types::internal::{ComputeRequest, ResourceLink, if_found};
+use gcp_types::{Error, ErrorKind, ProjectId, ResourceName, Result, Zone};
 use http::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;

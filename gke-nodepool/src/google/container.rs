@@ -33,7 +33,7 @@ impl Google {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Value> {
-        let path = format!("/{}/{path}", self.api_version);
+        let path = self.path_to(path)?;
         call.send(|| send_json(&self.cloud, Service::Container, method.clone(), &path, body))
             .await
     }

@@ -8,10 +8,12 @@ mod operation;
 mod polling;
 mod writes;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gcp_types::{Cloud, RetryPolicy};
+use gcp_types::internal::with_retry_deadline;
+use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result};
 
 pub(crate) use compute::{Group, Hardware, Place};
 pub(crate) use gate::Gate;
@@ -29,6 +31,8 @@ pub(crate) struct Google {
     polls: Arc<PollBudget>,
     api_version: &'static str,
     gates: Vec<Arc<dyn Gate>>,
+    /// The only projects that GKE is called for, if there is such a list.
+    projects: Option<Arc<BTreeSet<ProjectId>>>,
 }
 
 impl Google {
@@ -38,7 +42,33 @@ impl Google {
             polls: Arc::default(),
             api_version: "v1",
             gates: Vec::new(),
+            projects: None,
         }
+    }
+
+    pub(crate) fn confined_to(self, projects: BTreeSet<ProjectId>) -> Self {
+        Self {
+            projects: Some(Arc::new(projects)),
+            ..self
+        }
+    }
+
+    /// Refuses a resource, given as `projects/P/…`, that is outside this handle's projects.
+    pub(crate) fn require_allowed(&self, resource: &str) -> Result<()> {
+        let project = resource.split('/').nth(1);
+        match &self.projects {
+            Some(allowed) if !allowed.iter().any(|it| Some(it.as_str()) == project) => {
+                let message = format!("{resource} is in a project that this tenant may not use");
+                Err(Error::new(ErrorKind::Permission, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Every call to GKE gets its path here, so none gets past the list of projects.
+    fn path_to(&self, resource: &str) -> Result<String> {
+        self.require_allowed(resource)?;
+        Ok(format!("/{}/{resource}", self.api_version))
     }
 
     /// A handle whose writes ask `gate` after the gates that this one has.
@@ -50,11 +80,8 @@ impl Google {
 
     /// A handle that does not try a refused call again.
     pub(crate) fn without_retries(&self) -> Self {
-        let policy = RetryPolicy::builder()
-            .deadline(Duration::ZERO)
-            .attempt_timeout(self.cloud.retry().attempt_timeout());
         Self {
-            cloud: self.cloud.with_retry(policy.build()),
+            cloud: with_retry_deadline(&self.cloud, Duration::ZERO),
             ..self.clone()
         }
     }

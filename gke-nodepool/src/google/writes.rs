@@ -25,7 +25,7 @@ impl Google {
         body: &Value,
     ) -> Result<Operation> {
         let (method, path) = match call {
-            ApiCall::Create => (Method::POST, format!("{}/nodePools", id.cluster_path())),
+            ApiCall::Create => (Method::POST, format!("{}/nodePools", id.cluster_id())),
             ApiCall::Update => (Method::PUT, id.to_string()),
             ApiCall::Delete => (Method::DELETE, id.to_string()),
             ApiCall::SetAutoscaling
@@ -35,7 +35,7 @@ impl Google {
         };
         let body = Some(body).filter(|body| !body.is_null());
         let attempt = Call::new(&self.cloud, format!("calling {call}")).not_repeatable();
-        let path = format!("/{}/{path}", self.api_version);
+        let path = self.path_to(&path)?;
         let send = || async {
             for gate in &self.gates {
                 // Inside an `Ok`, so that it is not taken for Google's answer and tried again.

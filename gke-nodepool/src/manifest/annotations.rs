@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::convert::{EXTRA_FIELDS, PROJECT_ID, REPLACEMENT};
 use super::kinds::{is_slip_for, unknown_field};
+use crate::reconcile::DEFAULT_INTERVAL;
 use crate::{Allow, DeletionPolicy, json};
 
 pub(super) const STATE_INTO_SPEC: &str = "cnrm.cloud.google.com/state-into-spec";
@@ -37,7 +38,6 @@ const KNOWN: &[&str] = &[
     MEMORY,
 ];
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(600);
 /// As far as Config Connector goes.
 const DEFAULT_ALLOW: Allow = Allow::RecreateNodes;
 

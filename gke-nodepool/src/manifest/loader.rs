@@ -21,11 +21,11 @@ pub struct Manifests {
 #[bon::bon]
 impl Manifests {
     #[builder(
-        builder_type(name = Loader, vis = "pub", doc {
-            /// The files to load and the defaults for them. [`Manifests::loader`] makes one.
+        builder_type(name = ManifestsBuilder, vis = "pub", doc {
+            /// The files to load and the defaults for them. [`Manifests::builder`] makes one.
         }),
-        start_fn(name = loader, vis = "pub", doc {
-            /// Starts with no files. Add them with [`Loader::path`] and [`Loader::text`].
+        start_fn(name = builder, vis = "pub", doc {
+            /// Starts with no files. Add them with [`ManifestsBuilder::path`] and [`ManifestsBuilder::text`].
         }),
         finish_fn(name = load, vis = "pub", doc {
             /// Reads every `ContainerNodePool`. Objects of other kinds only answer references.
@@ -107,7 +107,7 @@ impl Manifests {
     }
 }
 
-impl<S: loader::State> Loader<S> {
+impl<S: manifests_builder::State> ManifestsBuilder<S> {
     /// Adds a file, or a folder's `.yaml`, `.yml` and `.json` files at any depth. Hidden files and
     /// folders are passed over.
     pub fn path(self, path: impl Into<PathBuf>) -> Self {

@@ -1,6 +1,6 @@
 //! Config Connector's `ContainerNodePool` manifests, read unchanged and written back.
 //!
-//! Needs the feature `manifest`. [`Manifests::loader`] reads YAML and JSON into the same
+//! Needs the feature `manifest`. [`Manifests::builder`] reads YAML and JSON into the same
 //! [`NodePoolSpec`] that the builder makes, through the same checks and without the network.
 //! [`Manifest::to_yaml`] goes the other way.
 //!
@@ -18,7 +18,7 @@
 //!     external: demo
 //!   nodeCount: 3
 //! ";
-//! let load = |yaml: &str| Manifests::loader().text("web.yaml", yaml).project("acme-prod").load();
+//! let load = |yaml: &str| Manifests::builder().text("web.yaml", yaml).project("acme-prod").load();
 //!
 //! let manifests = load(yaml)?;
 //! assert_eq!(
@@ -53,7 +53,7 @@ use gcp_types::{Input, Result};
 use serde_json::Value;
 
 pub use annotations::StateIntoSpec;
-pub use loader::{Loader, Manifests};
+pub use loader::{Manifests, ManifestsBuilder};
 pub use references::{Reference, Resolver};
 
 use crate::{DeletionPolicy, DesiredPool, NodePoolSpec, NodePools, PoolId};

@@ -1,14 +1,14 @@
 //! From paths and texts to the files that are read.
 
 use std::collections::BTreeSet;
-use std::io::Read;
+
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use gcp_types::internal::read_text;
+use gcp_types::internal::{read_file, read_text};
 use gcp_types::{Diagnostic, DiagnosticCode, Diagnostics, Severity};
 
-const MAX_FILE_MIB: usize = 16;
+const MAX_FILE_MIB: u64 = 16;
 const EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
 
 pub(super) enum Source {
@@ -54,18 +54,22 @@ impl Reader<'_> {
         let outcome = if path.is_dir() {
             entries(path).map(|all| all.iter().for_each(|entry| self.visit(entry, true)))
         } else {
-            head(path).map(|bytes| self.decode(path, &bytes, is_from_folder))
+            read_file(path, MAX_FILE_MIB << 20)
+                .map(|bytes| self.decode(path, &bytes, is_from_folder))
         };
-        if let Err(cause) = outcome {
-            let message = format!("cannot be read: {cause}");
-            self.refuse(path, DiagnosticCode::MissingFile, message);
+        match outcome {
+            Ok(()) => {}
+            Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => self.refuse_size(path),
+            Err(cause) => {
+                let message = format!("cannot be read: {cause}");
+                self.refuse(path, DiagnosticCode::MissingFile, message);
+            }
         }
     }
 
     fn decode(&mut self, name: &Path, bytes: &[u8], is_from_folder: bool) {
-        if bytes.len() > MAX_FILE_MIB << 20 {
-            let message = format!("the file is larger than {MAX_FILE_MIB} MiB");
-            return self.refuse(name, DiagnosticCode::Limit, message);
+        if bytes.len() as u64 > MAX_FILE_MIB << 20 {
+            return self.refuse_size(name);
         }
         let cause = match read_text(bytes) {
             Ok(text) if text.contains('\0') => {
@@ -83,6 +87,11 @@ impl Reader<'_> {
         };
         let message = format!("{cause}; save the file as UTF-8");
         self.refuse(name, DiagnosticCode::Syntax, message);
+    }
+
+    fn refuse_size(&mut self, file: &Path) {
+        let message = format!("the file is larger than {MAX_FILE_MIB} MiB");
+        self.refuse(file, DiagnosticCode::Limit, message);
     }
 
     fn refuse(&mut self, file: &Path, code: DiagnosticCode, message: String) {
@@ -106,12 +115,4 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     }
     paths.sort();
     Ok(paths)
-}
-
-/// Enough of a file to tell that it is over the limit.
-fn head(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let enough = (MAX_FILE_MIB << 20) as u64 + 1;
-    fs::File::open(path)?.take(enough).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -57,7 +57,7 @@ view! {
         /// The local SSDs of each node that are attached as plain disks.
         local_ssd_count: u32 = "localSsdCount",
         /// The local NVMe SSDs of each node that are left as raw block devices.
-        local_nvme_ssd_count: u32 = "localNvmeSsdBlockConfig.localSsdCount",
+        local_nvme_ssd_block_count: u32 = "localNvmeSsdBlockConfig.localSsdCount",
         /// The local SSDs of each node that back the pods' ephemeral storage.
         ephemeral_storage_ssd_count: u32 = "ephemeralStorageLocalSsdConfig.localSsdCount",
         /// The local SSDs of each node that serve GKE's data cache.
@@ -79,7 +79,7 @@ view! {
         /// Whether NCCL Fast Socket is on.
         fast_socket: bool = "fastSocket.enabled",
         /// Whether container images are streamed.
-        gcfs: bool = "gcfsConfig.enabled",
+        image_streaming: bool = "gcfsConfig.enabled",
         /// The sandbox that pods can run in.
         sandbox: Option<SandboxType> = "sandboxConfig.type",
         /// Which metadata server pods see.
@@ -89,11 +89,11 @@ view! {
         /// The release of Windows Server.
         windows_os_version: Option<WindowsOsVersion> = "windowsNodeConfig.osVersion",
         /// When hosts are maintained. Only a pool read for a spec that has this field shows it.
-        maintenance_interval: Option<MaintenanceInterval> = "hostMaintenancePolicy.maintenanceInterval",
+        host_maintenance_interval: Option<MaintenanceInterval> = "hostMaintenancePolicy.maintenanceInterval",
         /// The sole-tenant node group that the nodes run on.
         node_group: Option<&'a str> = "nodeGroup",
         /// The rules that choose sole-tenant hosts.
-        node_affinities: Vec<ObservedNodeAffinity<'a>> = "soleTenantConfig.nodeAffinities",
+        sole_tenant_affinities: Vec<ObservedNodeAffinity<'a>> = "soleTenantConfig.nodeAffinities",
         /// Which reservations the nodes use.
         reservation_affinity: ObservedReservationAffinity<'a> = "reservationAffinity",
         /// The kubelet's settings.
@@ -127,7 +127,7 @@ view! {
         /// The driver that GKE installs.
         driver: Option<GpuDriverVersion> = "gpuDriverInstallationConfig.gpuDriverVersion",
         /// The size of each part of a multi-instance GPU, such as `1g.5gb`.
-        gpu_partition_size: Option<&'a str> = "gpuPartitionSize",
+        partition_size: Option<&'a str> = "gpuPartitionSize",
         /// How containers share a card.
         gpu_sharing_strategy: Option<GpuSharingStrategy> = "gpuSharingConfig.gpuSharingStrategy",
         /// The most containers that share a card.

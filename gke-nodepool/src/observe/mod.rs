@@ -3,6 +3,7 @@
 //! The pool stays the JSON that GKE sent, so nothing unknown is lost. Accessors give it types.
 
 mod config;
+mod facts;
 mod network;
 mod outputs;
 mod parts;
@@ -13,6 +14,7 @@ mod system;
 mod view;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use gcp_types::Zone;
 use gcp_types::internal::open_enum;
@@ -23,6 +25,7 @@ pub use config::{
     ObservedAccelerator, ObservedConfig, ObservedNodeAffinity, ObservedReservationAffinity,
     ObservedTaint,
 };
+pub(crate) use facts::BUDGETS;
 pub use network::{ObservedNetwork, ObservedNodeNetwork, ObservedPodNetwork};
 pub use parts::{
     ObservedAutoscaling, ObservedBlueGreen, ObservedCondition, ObservedManagement,
@@ -39,6 +42,7 @@ pub use system::{
 use view::accessors;
 
 use crate::PoolId;
+use crate::redacted::Redacted;
 
 open_enum! {
     /// Where a pool is in its life.
@@ -66,8 +70,8 @@ open_enum! {
 /// It serialises as the result of Pulumi's `getNodePool`: the API's names, 64-bit integers as
 /// strings, and every output present. Four keys are added: `formatVersion`, `poolId`, `nodeCounts`,
 /// and `omittedByGke`, which points at the outputs that were filled in. Deserialising gives the
-/// same pool again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// same pool again. That form has the values of registry headers, which `Debug` hides.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(from = "outputs::Outputs", into = "outputs::Outputs")]
 pub struct ObservedPool {
     id: PoolId,
@@ -103,13 +107,23 @@ impl ObservedPool {
     }
 
     /// The target size of the pool's instance groups in each zone, unless Compute Engine refused it.
-    pub fn node_counts(&self) -> Option<&BTreeMap<Zone, u32>> {
-        self.node_counts.as_ref()
+    pub fn node_counts(&self) -> Option<BTreeMap<Zone, u32>> {
+        self.node_counts.clone()
     }
 
-    /// The sum of [`node_counts`](Self::node_counts).
-    pub fn node_count(&self) -> Option<u64> {
-        Some(self.node_counts()?.values().copied().map(u64::from).sum())
+    /// The sum of [`node_counts`](Self::node_counts). A spec's `node_count` is per zone, unlike this.
+    pub fn total_node_count(&self) -> Option<u64> {
+        Some(
+            self.counts_by_zone()?
+                .values()
+                .copied()
+                .map(u64::from)
+                .sum(),
+        )
+    }
+
+    pub(crate) fn counts_by_zone(&self) -> Option<&BTreeMap<Zone, u32>> {
+        self.node_counts.as_ref()
     }
 
     accessors! {
@@ -157,5 +171,15 @@ impl ObservedPool {
         best_effort_provisioning: bool = "bestEffortProvisioning.enabled",
         /// The fewest nodes with which best-effort provisioning succeeds.
         min_provision_nodes: u32 = "bestEffortProvisioning.minProvisionNodes",
+    }
+}
+
+impl fmt::Debug for ObservedPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ObservedPool")
+            .field("id", &self.id)
+            .field("node_pool", &Redacted(&self.node_pool))
+            .field("node_counts", &self.node_counts)
+            .finish()
     }
 }

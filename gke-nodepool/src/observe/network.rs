@@ -9,7 +9,7 @@ view! {
         /// The path of the nodes' subnetwork.
         subnetwork: Option<&'a str> = "subnetwork",
         /// Whether the nodes have only internal addresses. `None` leaves it to the cluster.
-        enable_private_nodes: Option<bool> = "enablePrivateNodes",
+        private_nodes: Option<bool> = "enablePrivateNodes",
         /// The name of the secondary range that pods' addresses come from.
         pod_range: Option<&'a str> = "podRange",
         /// That range's addresses.
@@ -18,14 +18,19 @@ view! {
         pod_ipv4_range_utilization: f64 = "podIpv4RangeUtilization",
         /// Whether a range was made for the pool. GKE takes this at creation and does not return it.
         create_pod_range: bool = "createPodRange",
-        /// Whether a node's block of pod addresses is not doubled.
-        pod_cidr_overprovision_disabled: bool = "podCidrOverprovisionConfig.disable",
         /// The tier of each node's outgoing bandwidth.
-        total_egress_bandwidth_tier: Option<BandwidthTier> = "networkPerformanceConfig.totalEgressBandwidthTier",
+        egress_bandwidth_tier: Option<BandwidthTier> = "networkPerformanceConfig.totalEgressBandwidthTier",
         /// The nodes' further network interfaces.
         additional_node_networks: Vec<ObservedNodeNetwork<'a>> = "additionalNodeNetworkConfigs",
         /// The pods' further networks.
         additional_pod_networks: Vec<ObservedPodNetwork<'a>> = "additionalPodNetworkConfigs",
+    }
+}
+
+impl ObservedNetwork<'_> {
+    /// Whether a node gets twice the addresses that its pods need.
+    pub fn pod_cidr_overprovisioning(&self) -> bool {
+        self.as_json()["podCidrOverprovisionConfig"]["disable"] != true
     }
 }
 

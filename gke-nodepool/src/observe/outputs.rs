@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use gcp_types::Zone;
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::ObservedPool;
-use crate::format::FormatVersion;
 use crate::{PoolId, json};
 
 #[derive(Serialize, Deserialize)]

@@ -1,14 +1,13 @@
 //! Node counts. GKE's `NodePool` has none: they are the target sizes of its instance groups.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use gcp_types::{ErrorKind, Result, Zone};
-use tokio::sync::OnceCell;
 
 use crate::ObservedPool;
-use crate::concurrent::read_each;
+use crate::concurrent::{SharedReads, read_each};
 use crate::google::{Google, Group, Place};
 
 /// Reads one pool's own groups, which is cheaper than listing all those of its zones.
@@ -29,16 +28,12 @@ type Listing = Result<Arc<HashMap<String, u32>>>;
 ///
 /// It is for one set of credentials, and for one round of reads: it never looks again.
 #[derive(Debug, Default)]
-pub(crate) struct ZoneReads(Mutex<HashMap<Place, Arc<OnceCell<Listing>>>>);
+pub(crate) struct ZoneReads(SharedReads<Place, Listing>);
 
 impl ZoneReads {
     async fn list(&self, google: &Google, place: Place) -> Listing {
-        let cell = {
-            let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            Arc::clone(cells.entry(place.clone()).or_default())
-        };
-        let read = || async { google.group_sizes(&place).await.map(Arc::new) };
-        cell.get_or_init(read).await.clone()
+        let read = async { google.group_sizes(&place).await.map(Arc::new) };
+        self.0.get(place.clone(), read).await
     }
 }
 

@@ -47,14 +47,19 @@ view! {
     pub struct ObservedSwap<'a> {
         /// Whether the nodes swap.
         enabled: bool = "enabled",
-        /// Whether the swap space is left unencrypted.
-        encryption_disabled: bool = "encryptionConfig.disabled",
         /// Its size, if it is on the boot disk.
         boot_disk: Option<ObservedSwapSize<'a>> = "bootDiskProfile",
         /// Its size, if it shares local SSDs with the pods' ephemeral storage.
         ephemeral_local_ssd: Option<ObservedSwapSize<'a>> = "ephemeralLocalSsdProfile",
         /// The number of local SSDs, if it has some to itself.
         dedicated_local_ssd_count: Option<u32> = "dedicatedLocalSsdProfile.diskCount",
+    }
+}
+
+impl ObservedSwap<'_> {
+    /// Whether the swap space, if there is any, is encrypted.
+    pub fn encrypted(&self) -> bool {
+        self.as_json()["encryptionConfig"]["disabled"] != true
     }
 }
 
@@ -116,9 +121,9 @@ view! {
         /// The headers that are sent to it.
         headers: Vec<ObservedRegistryHeader<'a>> = "header",
         /// The authorities that its certificate is checked against.
-        ca: Vec<ObservedSecret<'a>> = "ca",
+        ca_certificates: Vec<ObservedSecret<'a>> = "ca",
         /// The certificates that the nodes show to it.
-        clients: Vec<ObservedClientCertificate<'a>> = "client",
+        client_certificates: Vec<ObservedClientCertificate<'a>> = "client",
     }
 }
 

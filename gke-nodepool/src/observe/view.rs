@@ -141,7 +141,7 @@ macro_rules! accessors {
 macro_rules! view {
     ($(#[$doc:meta])* pub struct $name:ident<$pool:lifetime> { $($rows:tt)+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive(Clone, Copy, PartialEq)]
         pub struct $name<$pool>(&$pool serde_json::Value);
 
         impl<$pool> $name<$pool> {
@@ -151,6 +151,13 @@ macro_rules! view {
             }
 
             $crate::observe::view::accessors! { $($rows)+ }
+        }
+
+        impl std::fmt::Debug for $name<'_> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let json = $crate::redacted::Redacted(self.0);
+                f.debug_tuple(stringify!($name)).field(&json).finish()
+            }
         }
 
         impl<$pool> $crate::observe::view::FromJson<$pool> for $name<$pool> {

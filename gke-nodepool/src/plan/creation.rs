@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::matching::overlay;
 use super::rules::field_paths;
-use super::{ApiCall, Change, Impact, Step, taints};
+use super::{ApiCall, Change, Impact, PlanStep, taints};
 use crate::json;
 
 /// Switches that are on by default, but that GKE reads as off if their block comes without them.
@@ -15,7 +15,7 @@ const ON_BY_DEFAULT: &[(&str, &str)] = &[
 ];
 
 /// `declared` is shown, and `pool` is what the request is made from.
-pub(super) fn steps(declared: &Value, mut pool: Value) -> Vec<Step> {
+pub(super) fn steps(declared: &Value, mut pool: Value) -> Vec<PlanStep> {
     for (path, switch) in ON_BY_DEFAULT {
         let block = json::at(&pool, path);
         if block.is_object() {
@@ -32,17 +32,17 @@ pub(super) fn steps(declared: &Value, mut pool: Value) -> Vec<Step> {
         new: json::at(declared, &field).clone(),
         field,
     });
-    let create = Step {
+    let create = PlanStep {
         changes: changes.collect(),
         request: json!({"nodePool": pool}),
-        ..Step::new(Some(ApiCall::Create), Impact::KeepNodes)
+        ..PlanStep::new(Some(ApiCall::Create), Impact::KeepNodes)
     };
     [create].into_iter().chain(follow_up).collect()
 }
 
 /// GKE refuses a new pool that has a taint which it would add itself, yet does not always add it.
 /// So such a taint waits for a second step, which is sent only if the pool turns out to lack it.
-fn hold_back_taints(pool: &mut Value) -> Option<Step> {
+fn hold_back_taints(pool: &mut Value) -> Option<PlanStep> {
     let config = &pool["config"];
     let all = config["taints"].as_array()?.clone();
     let mut sent = all.clone();
@@ -51,13 +51,13 @@ fn hold_back_taints(pool: &mut Value) -> Option<Step> {
         return None;
     }
     json::put(pool, taints::PATH, sent.clone().into());
-    Some(Step {
+    Some(PlanStep {
         request: json!({"taints": {"taints": all}}),
         changes: vec![Change {
             field: taints::PATH.to_owned(),
             old: sent.into(),
             new: all.into(),
         }],
-        ..Step::new(Some(ApiCall::Update), Impact::KeepNodes)
+        ..PlanStep::new(Some(ApiCall::Update), Impact::KeepNodes)
     })
 }

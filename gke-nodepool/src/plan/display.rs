@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::matching::{differences, key_of};
-use super::{ApiCall, Change, Impact, Notice, Peak, Plan, Step};
+use super::{ApiCall, Change, Impact, Notice, Peak, Plan, PlanStep};
 use crate::json;
 
 impl fmt::Display for Plan {
@@ -28,7 +28,7 @@ impl fmt::Display for Plan {
                     _ => write!(f, "\n     ~ {change} (in the same step)")?,
                 }
             }
-            if let Some(peak) = step.peak.filter(|peak| *peak != Peak::default()) {
+            if let Some(peak) = step.peak().filter(|peak| **peak != Peak::default()) {
                 write!(f, "\n     needs up to {peak}")?;
             }
         }
@@ -36,8 +36,8 @@ impl fmt::Display for Plan {
             .steps
             .iter()
             .any(|step| step.call == Some(ApiCall::Create));
-        match self.peak {
-            Some(peak) if peak != Peak::default() => write!(f, "\n  peak: {peak}")?,
+        match self.peak() {
+            Some(peak) if *peak != Peak::default() => write!(f, "\n  peak: {peak}")?,
             None if !is_new => f.write_str("\n  peak: unknown, as is the pool's size")?,
             _ => {}
         }
@@ -48,7 +48,7 @@ impl fmt::Display for Plan {
 }
 
 /// One line, such as `update machineType, diskType (recreates 6 nodes)`.
-impl fmt::Display for Step {
+impl fmt::Display for PlanStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fields = self.changes.iter().map(name).collect::<Vec<_>>().join(", ");
         match self.call {
@@ -79,7 +79,7 @@ fn name(change: &Change) -> &str {
         .unwrap_or(&change.field)
 }
 
-fn consequence(step: &Step) -> String {
+fn consequence(step: &PlanStep) -> String {
     match (step.impact, step.nodes.map(|nodes| counted(nodes, "node"))) {
         (Impact::KeepNodes, _) => "keeps nodes".to_owned(),
         (Impact::RemoveNodes, Some(nodes)) => format!("removes {nodes}"),

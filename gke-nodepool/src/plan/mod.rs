@@ -20,6 +20,7 @@ mod spelling;
 mod step;
 pub(crate) mod taints;
 
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 
 pub use impact::{Allow, Impact};
@@ -29,23 +30,29 @@ pub use planner::plan;
 pub(crate) use planner::{differences, plan_amid};
 pub(crate) use replacement::{REPLACEMENT, check_pod_range, declared_size};
 pub(crate) use size::NODE_COUNT;
-pub use step::{ApiCall, Change, Step};
+pub use step::{ApiCall, Change, PlanStep};
 
-use crate::format::FormatVersion;
 use crate::{NodePoolSpec, PoolId};
 
 /// The steps that make one pool match a spec, in their order.
 ///
 /// It prints as a diff. It serialises with a `formatVersion`, so one process can plan, a person
-/// review, and another process apply.
+/// review, and another process apply. That form has the spec, with the values of any registry headers.
+///
+/// Applying does not trust the stored steps: it plans again from the spec, and gives
+/// [`Conflict`](crate::ErrorKind::Conflict) unless the steps, their impacts and the pool's etag are
+/// the same. So any update of the pool, an auto-upgrade included, makes a plan stale, while the
+/// number of nodes counts only if a step changes it. After a failed step, plan again. Whoever can
+/// edit a stored plan can swap its spec and steps together, so keep it where only reviewers can write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[must_use = "a plan changes nothing until it is applied"]
 pub struct Plan {
     format_version: FormatVersion,
     pool: PoolId,
     spec: NodePoolSpec,
     etag: Option<String>,
-    steps: Vec<Step>,
+    steps: Vec<PlanStep>,
     peak: Option<Peak>,
     notices: Vec<Notice>,
 }
@@ -62,7 +69,7 @@ impl Plan {
     }
 
     /// The steps, in their order.
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[PlanStep] {
         &self.steps
     }
 
@@ -75,7 +82,7 @@ impl Plan {
     pub fn impact(&self) -> Impact {
         self.steps
             .iter()
-            .map(Step::impact)
+            .map(PlanStep::impact)
             .max()
             .unwrap_or(Impact::KeepNodes)
     }
@@ -83,8 +90,8 @@ impl Plan {
     /// The most that the plan needs at any moment beyond the nodes that exist now.
     ///
     /// There is none if it depends on a size or on zones that are not known.
-    pub fn peak(&self) -> Option<Peak> {
-        self.peak
+    pub fn peak(&self) -> Option<&Peak> {
+        self.peak.as_ref()
     }
 
     /// Differences that are left alone on purpose, and trouble with the pool.

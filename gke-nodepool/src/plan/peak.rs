@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::display::counted;
 use super::replacement::declared_size;
 use super::size::{Sizes, count};
-use super::{ApiCall, Impact, Step, machine, rules};
+use super::{ApiCall, Impact, PlanStep, machine, rules};
 use crate::{NodePoolSpec, ObservedPool, Replacement, json};
 
 /// The most nodes that GKE upgrades at once in a Standard cluster.
@@ -17,7 +17,7 @@ const WIDEST_SURGE: u64 = 100;
 /// The most nodes and GPUs that exist at one time beyond those at the start.
 ///
 /// Quota and reservations must have this much room. What the autoscaler adds is not counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Peak {
     extra_nodes: u64,
@@ -85,7 +85,7 @@ impl Usage {
 }
 
 /// A new pool is all extra. Without `locations` it gets the cluster's zones, which are not known.
-pub(super) fn measure_creation(steps: &mut [Step], pool: &Value) -> Option<Peak> {
+pub(super) fn measure_creation(steps: &mut [PlanStep], pool: &Value) -> Option<Peak> {
     let per_zone = count(&pool["initialNodeCount"]);
     let zones = json::items(&pool["locations"]).len() as u64;
     let nodes = (per_zone == 0 || zones > 0).then(|| per_zone.saturating_mul(zones));
@@ -94,7 +94,7 @@ pub(super) fn measure_creation(steps: &mut [Step], pool: &Value) -> Option<Peak>
     for step in steps {
         step.nodes = Some(0);
         step.peak = match step.call {
-            Some(ApiCall::Create) => peak,
+            Some(ApiCall::Create) => peak.clone(),
             _ => Some(Peak::default()),
         };
     }
@@ -103,7 +103,7 @@ pub(super) fn measure_creation(steps: &mut [Step], pool: &Value) -> Option<Peak>
 
 /// Follows the pool through the steps, notes each one's nodes and peak, and gives the plan's peak.
 pub(super) fn measure(
-    steps: &mut [Step],
+    steps: &mut [PlanStep],
     spec: &NodePoolSpec,
     pool: &ObservedPool,
 ) -> Option<Peak> {
@@ -111,7 +111,9 @@ pub(super) fn measure(
         for step in steps.iter_mut() {
             step.peak = (!may_add_nodes(step)).then(Peak::default);
         }
-        return steps.iter().try_fold(Peak::default(), |_, step| step.peak);
+        return steps
+            .iter()
+            .try_fold(Peak::default(), |_, step| step.peak.clone());
     };
     let mut state = State {
         sizes,
@@ -142,7 +144,7 @@ pub(super) fn measure(
     Some(highest.beyond(start))
 }
 
-fn may_add_nodes(step: &Step) -> bool {
+fn may_add_nodes(step: &PlanStep) -> bool {
     step.impact >= Impact::RecreateNodes || step.fields().any(|field| field == "locations")
 }
 
@@ -158,7 +160,7 @@ impl State {
         Usage::of(self.sizes.total(), machine::gpus(&self.config))
     }
 
-    fn after(&self, step: &Step) -> Self {
+    fn after(&self, step: &PlanStep) -> Self {
         let mut next = self.clone();
         for change in &step.changes {
             let new = change.new.clone();
@@ -176,7 +178,7 @@ impl State {
         next
     }
 
-    fn highest_on_the_way(&self, step: &Step, next: &Self) -> Usage {
+    fn highest_on_the_way(&self, step: &PlanStep, next: &Self) -> Usage {
         let (old_gpus, new_gpus) = (machine::gpus(&self.config), machine::gpus(&next.config));
         let overlap = match step.impact {
             Impact::RecreateNodes | Impact::ReplacePool => self.overlap_in_rollout(step),
@@ -214,7 +216,7 @@ impl State {
     }
 
     /// How many nodes exist at once with their replacements.
-    fn overlap_in_rollout(&self, step: &Step) -> u64 {
+    fn overlap_in_rollout(&self, step: &PlanStep) -> u64 {
         let max_surge = count(&self.upgrades["maxSurge"]);
         let surge = match json::text(&self.upgrades["strategy"]) {
             "" | "SURGE" if self.upgrades.is_object() => max_surge,

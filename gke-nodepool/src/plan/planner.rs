@@ -1,13 +1,13 @@
 //! Runs the table of rules, and gathers what differs into steps.
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ErrorKind, Result};
 use serde_json::Value;
 
 use super::compare::{Field, Verdict};
 use super::matching::specified;
 use super::rules::{NETWORK, RULES, Rule, Stage, fields_without_rule};
-use super::{Change, Impact, Notice, Plan, Step, creation, peak, replacement, size};
-use crate::format::FormatVersion;
+use super::{Change, Impact, Notice, Plan, PlanStep, creation, peak, replacement, size};
 use crate::{NodePoolSpec, ObservedPool, PoolStatus, json, replace};
 
 /// Works out how to make `pool` match `spec`, or how to create it if there is none.
@@ -19,13 +19,14 @@ use crate::{NodePoolSpec, ObservedPool, PoolStatus, json, replace};
 /// [`ErrorKind::InvalidInput`] if `pool` is not the spec's or if it and its successor would both
 /// have to create one pod range, and [`ErrorKind::Permission`] if the
 /// spec's node count applies and `pool` has no [`node_counts`](ObservedPool::node_counts).
+/// [`ErrorKind::Conflict`] if `pool` has a replacement's mark in a format that this release cannot read.
 pub fn plan(spec: &NodePoolSpec, pool: Option<&ObservedPool>) -> Result<Plan> {
     let is_under_way = pool.is_some_and(|pool| replace::is_unfinished(spec, pool));
     plan_amid(spec, pool, is_under_way)
 }
 
 /// The steps that would be needed if there were no such thing as a successor.
-pub(crate) fn differences(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<Vec<Step>> {
+pub(crate) fn differences(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<Vec<PlanStep>> {
     Ok(updates(spec, &specified("", spec.as_json()), pool)?.0)
 }
 
@@ -64,7 +65,8 @@ fn changes(
     declared: &Value,
     pool: &ObservedPool,
     is_under_way: bool,
-) -> Result<(Vec<Step>, Vec<Notice>)> {
+) -> Result<(Vec<PlanStep>, Vec<Notice>)> {
+    replace::require_known_format(pool)?;
     let (mut steps, mut notices) = match is_under_way {
         true => updates(spec, declared, &replace::as_it_was(pool)?)?,
         false => updates(spec, declared, pool)?,
@@ -77,7 +79,7 @@ fn updates(
     spec: &NodePoolSpec,
     declared: &Value,
     pool: &ObservedPool,
-) -> Result<(Vec<Step>, Vec<Notice>)> {
+) -> Result<(Vec<PlanStep>, Vec<Notice>)> {
     if !spec.describes(pool) {
         let message = format!("the observed pool is another one, {}", pool.id());
         return Err(Error::new(ErrorKind::InvalidInput, message));
@@ -151,7 +153,7 @@ fn health(pool: &ObservedPool) -> Option<Notice> {
 
 /// The steps so far, each under its stage and the name of the group or field that it is for.
 #[derive(Default)]
-struct Drafts<'a>(Vec<((Stage, &'a str), Step)>);
+struct Drafts<'a>(Vec<((Stage, &'a str), PlanStep)>);
 
 impl<'a> Drafts<'a> {
     fn add(&mut self, rule: &Rule<'a>, impact: Impact, change: Change, send: Value) {
@@ -161,7 +163,7 @@ impl<'a> Drafts<'a> {
         };
         let place = (rule.stage(impact, &change.new), group);
         if self.0.iter().all(|(other, _)| *other != place) {
-            self.0.push((place, Step::new(call, impact)));
+            self.0.push((place, PlanStep::new(call, impact)));
         }
         if let Some((_, step)) = self.0.iter_mut().find(|(other, _)| *other == place) {
             step.changes.push(change);
@@ -171,7 +173,7 @@ impl<'a> Drafts<'a> {
         }
     }
 
-    fn into_steps(mut self) -> Vec<Step> {
+    fn into_steps(mut self) -> Vec<PlanStep> {
         self.0.sort_by_key(|((stage, _), _)| *stage);
         // A feature is switched off before those that it needs.
         let stages = self.0.chunk_by_mut(|((a, _), _), ((b, _), _)| a == b);

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use gcp_types::{Error, ErrorKind, Result};
 
-use super::{Change, Impact, Notice, Step};
+use super::{Change, Impact, Notice, PlanStep};
 use crate::replace::stands_in_for;
 use crate::{NodePoolSpec, ObservedPool, Replacement, json};
 
@@ -16,7 +16,7 @@ pub(super) fn fold(
     spec: &NodePoolSpec,
     pool: &ObservedPool,
     is_under_way: bool,
-    steps: &mut Vec<Step>,
+    steps: &mut Vec<PlanStep>,
     notices: &mut Vec<Notice>,
 ) -> Result<()> {
     let forcing = steps.pop_if(|step| step.impact == Impact::ReplacePool);
@@ -25,7 +25,7 @@ pub(super) fn fold(
     } else if !is_under_way {
         return Ok(());
     }
-    let mut whole = forcing.unwrap_or_else(|| Step::new(None, Impact::ReplacePool));
+    let mut whole = forcing.unwrap_or_else(|| PlanStep::new(None, Impact::ReplacePool));
     let notice = |field: &str, message| Notice {
         field: field.to_owned(),
         message,

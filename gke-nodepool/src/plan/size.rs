@@ -102,7 +102,7 @@ pub(super) fn node_count(field: &Field<'_>) -> Verdict {
     {
         return Verdict::Same;
     }
-    if field.pool.instance_group_urls().len() > field.pool.locations().len() {
+    if field.pool.has_both_colours() {
         return Verdict::Held(
             "it is not compared while a blue-green upgrade doubles the nodes".into(),
         );
@@ -140,7 +140,7 @@ pub(super) struct Sizes {
 
 impl Sizes {
     pub(super) fn of(pool: &ObservedPool) -> Option<Self> {
-        let counts = pool.node_counts()?.iter();
+        let counts = pool.counts_by_zone()?.iter();
         Some(Self {
             by_zone: counts
                 .map(|(zone, size)| (zone.to_string(), u64::from(*size)))

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Impact, Peak, taints};
+use crate::redacted::Redacted;
 
 /// A method of GKE's `nodePools` that writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ impl fmt::Display for ApiCall {
 }
 
 /// One field's old and new value, without the entries that GKE or others manage.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub(super) field: String,
     pub(super) old: Value,
@@ -68,9 +69,19 @@ impl Change {
     }
 }
 
+impl fmt::Debug for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Change")
+            .field("field", &self.field)
+            .field("old", &Redacted(&self.old))
+            .field("new", &Redacted(&self.new))
+            .finish()
+    }
+}
+
 /// One call to GKE, the fields that it changes, and what that does to running nodes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlanStep {
     pub(super) call: Option<ApiCall>,
     pub(super) changes: Vec<Change>,
     pub(super) impact: Impact,
@@ -79,7 +90,7 @@ pub struct Step {
     pub(super) request: Value,
 }
 
-impl Step {
+impl PlanStep {
     pub(super) fn new(call: Option<ApiCall>, impact: Impact) -> Self {
         Self {
             call,
@@ -117,8 +128,8 @@ impl Step {
     }
 
     /// What it needs beyond the nodes that exist when it starts, unless the size is not known.
-    pub fn peak(&self) -> Option<Peak> {
-        self.peak
+    pub fn peak(&self) -> Option<&Peak> {
+        self.peak.as_ref()
     }
 
     /// The call's body, without the etag. What it repeats of the live pool is read anew for sending.
@@ -148,5 +159,18 @@ impl Step {
         fresh.call == self.call
             && fresh.impact <= self.impact
             && fresh.changes.iter().all(is_announced)
+    }
+}
+
+impl fmt::Debug for PlanStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PlanStep")
+            .field("call", &self.call)
+            .field("changes", &self.changes)
+            .field("impact", &self.impact)
+            .field("nodes", &self.nodes)
+            .field("peak", &self.peak)
+            .field("request", &Redacted(&self.request))
+            .finish()
     }
 }

@@ -9,7 +9,7 @@ use super::pass::{Ending, Pass};
 use super::replacing;
 use crate::google::Google;
 use crate::observe::Roster;
-use crate::{ApiCall, ObservedPool, Plan, Step, json, replace};
+use crate::{ApiCall, ObservedPool, Plan, PlanStep, replace};
 
 /// One reading of the cluster.
 struct Look {
@@ -109,14 +109,11 @@ async fn change(
     google: &Google,
     pass: &mut Pass<'_>,
     pool: &ObservedPool,
-    step: &Step,
+    step: &PlanStep,
 ) -> Result<Ending> {
     let call = step.call();
     let call = call.ok_or_else(|| Error::new(ErrorKind::Other, "the plan's step has no call"))?;
-    let mut body = step.request().clone();
-    if let (ApiCall::Update, Some(etag)) = (call, pool.etag()) {
-        json::put(&mut body, "etag", etag.into());
-    }
+    let body = pool.with_etag(call, step.request().clone());
     let sent = Sent::new(&pass.desired.spec, call, Some(step));
     pass.send(google, pool.id(), sent, &body).await
 }

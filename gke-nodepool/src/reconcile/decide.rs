@@ -4,10 +4,10 @@ use gcp_types::{Error, ErrorKind};
 
 use super::memory::Memory;
 use super::pass::Ending;
-use crate::{ApiCall, DesiredPool, Impact, ObservedPool, Plan, PoolStatus, Step, json};
+use crate::{ApiCall, DesiredPool, Impact, ObservedPool, Plan, PlanStep, PoolStatus, json};
 
 pub(super) enum Move<'a> {
-    Send(&'a Step),
+    Send(&'a PlanStep),
     Replace,
     Rest(Ending),
 }
@@ -24,9 +24,9 @@ pub(super) fn next_move<'a>(
     if let (Some(halt), Some(_)) = (&memory.halt, &memory.unfinished) {
         return held(part_way(&halt.why));
     }
-    let obstacle = |step: &Step| obstacle(desired, memory, step);
+    let obstacle = |step: &PlanStep| obstacle(desired, memory, step);
     if plan.impact() == Impact::ReplacePool {
-        let mut worst_first: Vec<&Step> = plan.steps().iter().collect();
+        let mut worst_first: Vec<&PlanStep> = plan.steps().iter().collect();
         worst_first.sort_by_key(|step| std::cmp::Reverse(step.impact()));
         let first = worst_first.into_iter().find_map(obstacle);
         return first.map_or(Move::Replace, held);
@@ -53,7 +53,7 @@ pub(super) fn next_move<'a>(
 }
 
 /// Why a step may not be sent.
-fn obstacle(desired: &DesiredPool, memory: &Memory, step: &Step) -> Option<Error> {
+fn obstacle(desired: &DesiredPool, memory: &Memory, step: &PlanStep) -> Option<Error> {
     let (impact, fields) = (step.impact(), fields_of([step]));
     let refuse =
         |kind, message: String, advice: &str| Some(Error::new(kind, message).with_advice(advice));
@@ -113,7 +113,7 @@ fn health(pool: &ObservedPool) -> Ending {
         return ending;
     }
     let (groups, zones) = (pool.instance_group_urls().len(), pool.locations().len());
-    let is_blue_green = json::at(pool.as_json(), "upgradeSettings.strategy") == "BLUE_GREEN";
+
     let trouble = if pool.status() != Some(PoolStatus::Running) {
         let status = json::text(&pool.as_json()["status"]);
         let conditions = pool.conditions();
@@ -123,7 +123,7 @@ fn health(pool: &ObservedPool) -> Ending {
         }
         details.insert(0, status);
         format!("the pool is {}", details.join("; "))
-    } else if is_blue_green && groups >= 2 * zones.max(1) {
+    } else if pool.upgrades_blue_green() && groups >= 2 * zones.max(1) {
         "a blue-green upgrade has stopped half-way".to_owned()
     } else if lacks_a_group(pool) {
         "an instance group of the pool does not exist".to_owned()
@@ -148,14 +148,14 @@ pub(super) fn lacks_a_group(pool: &ObservedPool) -> bool {
 
 /// Whether a group was found. Without the right to read Compute Engine, GKE is believed.
 pub(super) fn has_group(pool: &ObservedPool, url: &str) -> bool {
-    pool.node_counts().is_none_or(|counts| {
+    pool.counts_by_zone().is_none_or(|counts| {
         let mut zones = counts.keys();
         zones.any(|zone| url.split('/').any(|part| part == zone.as_str()))
     })
 }
 
 /// Values stay out of messages, since a spec can hold a registry's token.
-fn fields_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> String {
-    let fields: Vec<&str> = steps.into_iter().flat_map(Step::fields).collect();
+fn fields_of<'a>(steps: impl IntoIterator<Item = &'a PlanStep>) -> String {
+    let fields: Vec<&str> = steps.into_iter().flat_map(PlanStep::fields).collect();
     fields.join(", ")
 }

@@ -3,19 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Change, NodePoolSpec, json};
+use crate::plan::NODE_COUNT;
+use crate::{Change, NodePoolSpec, json, stable_hash};
 
-/// Statuses are stored, so this is FNV-1a, where the standard hasher is free to change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Digest(Box<str>);
 
 impl Digest {
     pub(super) fn of_text(text: &str) -> Self {
-        let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-        });
-        Self(format!("{hash:016x}").into())
+        Self::of_hash(stable_hash::of_text(text))
     }
 
     pub(super) fn of_spec(spec: &NodePoolSpec) -> Self {
@@ -25,7 +22,7 @@ impl Digest {
     /// What the spec declares for one of a plan's fields.
     pub(super) fn of_wish(spec: &NodePoolSpec, field: &str) -> Self {
         match field {
-            "nodeCount" => Self::of(json!(spec.node_count())),
+            NODE_COUNT => Self::of(json!(spec.node_count())),
             _ => Self::of(json::at(spec.as_json(), field).clone()),
         }
     }
@@ -34,9 +31,11 @@ impl Digest {
         Self::of(json!([change.old_value(), change.new_value()]))
     }
 
-    fn of(mut value: Value) -> Self {
-        // Another crate in the build may have made objects keep their order.
-        value.sort_all_objects();
-        Self::of_text(&value.to_string())
+    fn of(value: Value) -> Self {
+        Self::of_hash(stable_hash::of_json(value))
+    }
+
+    fn of_hash(hash: u64) -> Self {
+        Self(format!("{hash:016x}").into())
     }
 }

@@ -1,12 +1,12 @@
 //! A status as a ContainerNodePool object holds it: in `status`, and in an annotation.
 
+use gcp_types::internal::FormatVersion;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::memory::Memory;
 use super::status::Observed;
 use super::{Condition, Reason, Status};
-use crate::format::FormatVersion;
 use crate::json;
 
 impl Status {
@@ -54,6 +54,8 @@ impl Status {
             condition: condition.unwrap_or_else(|| Condition::after(None, Reason::Updating, "")),
             observed_generation: status["observedGeneration"].as_i64(),
             operation: read(&status["operation"]),
+            error_kind: None,
+            needs_consent: None,
             observed: Observed {
                 external_ref: read(&status["externalRef"]),
                 instance_group_urls: read(&status["instanceGroupUrls"]).unwrap_or_default(),

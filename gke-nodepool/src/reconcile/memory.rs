@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::digest::Digest;
-use crate::format::FormatVersion;
 use crate::google::OperationName;
 use crate::{
-    ApiCall, DesiredPool, Impact, NodePoolSpec, ObservedPool, Plan, PoolId, Step, replace,
+    ApiCall, DesiredPool, Impact, NodePoolSpec, ObservedPool, Plan, PlanStep, PoolId, replace,
 };
 
 /// A digest for each of some fields.
@@ -134,7 +134,7 @@ impl Memory {
     pub(super) fn meet(&mut self, spec: &NodePoolSpec, pool: &ObservedPool, plan: &Plan) {
         if !self.knows(pool) {
             (self.making, self.streak) = (None, None);
-            let disruptive = steps_from(plan, Impact::RemoveNodes).flat_map(Step::fields);
+            let disruptive = steps_from(plan, Impact::RemoveNodes).flat_map(PlanStep::fields);
             let with_wish = |field: &str| (field.to_owned(), Digest::of_wish(spec, field));
             self.held_back = disruptive.map(with_wish).collect();
             (self.futile, self.halt, self.unfinished) = (None, None, None);
@@ -155,7 +155,7 @@ impl Memory {
     /// Drops what no longer holds, because the spec has changed or the difference is gone.
     pub(super) fn prune(&mut self, desired: &DesiredPool, plan: &Plan) {
         let spec = &desired.spec;
-        let changes = || plan.steps().iter().flat_map(Step::changes);
+        let changes = || plan.steps().iter().flat_map(PlanStep::changes);
         self.held_back.retain(|field, wish| {
             changes().any(|change| change.field() == field) && *wish == Digest::of_wish(spec, field)
         });
@@ -180,11 +180,11 @@ impl Memory {
 }
 
 impl Sent {
-    pub(super) fn new(spec: &NodePoolSpec, call: ApiCall, step: Option<&Step>) -> Self {
+    pub(super) fn new(spec: &NodePoolSpec, call: ApiCall, step: Option<&PlanStep>) -> Self {
         Self {
             spec: Digest::of_spec(spec),
             call,
-            impact: step.map_or(Impact::RemoveNodes, Step::impact),
+            impact: step.map_or(Impact::RemoveNodes, PlanStep::impact),
             changes: changes_of(step.filter(|_| call != ApiCall::Create)),
             operation: None,
         }
@@ -203,22 +203,20 @@ impl Sent {
 }
 
 /// The steps that do at least this much to nodes.
-fn steps_from(plan: &Plan, least: Impact) -> impl Iterator<Item = &Step> {
+fn steps_from(plan: &Plan, least: Impact) -> impl Iterator<Item = &PlanStep> {
     let steps = plan.steps().iter();
     steps.filter(move |step| step.impact() >= least)
 }
 
-pub(super) fn changes_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Fields {
-    let changes = steps.into_iter().flat_map(Step::changes);
+pub(super) fn changes_of<'a>(steps: impl IntoIterator<Item = &'a PlanStep>) -> Fields {
+    let changes = steps.into_iter().flat_map(PlanStep::changes);
     changes
         .map(|change| (change.field().to_owned(), Digest::of_change(change)))
         .collect()
 }
 
-/// Only the names count, since the URLs' start depends on the version of the API.
 pub(super) fn groups_of(pool: &ObservedPool) -> Vec<Digest> {
-    let urls = pool.instance_group_urls().into_iter();
-    let mut names: Vec<&str> = urls.filter_map(|url| url.rsplit('/').next()).collect();
+    let mut names: Vec<&str> = pool.group_names().collect();
     names.sort_unstable();
     names.dedup();
     names.into_iter().map(Digest::of_text).collect()

@@ -28,6 +28,8 @@ use gcp_types::Result;
 use gcp_types::internal::Wait;
 use tracing::Instrument;
 
+#[cfg(feature = "manifest")]
+pub(crate) use desired::DEFAULT_INTERVAL;
 pub use desired::{DeletionPolicy, DesiredPool, DesiredPoolBuilder};
 use pass::{Ending, Goal, Pass};
 pub use reconciled::Reconciled;
@@ -61,6 +63,9 @@ impl NodePools {
     ///
     /// It deletes the pool, adopted or not, and what a half-done replacement has made. With
     /// [`DeletionPolicy::Abandon`], or for a pool that is only observed, it makes no call.
+    ///
+    /// It needs no [`Allow`](crate::Allow), and GKE ignores disruption budgets unless the pool is set
+    /// otherwise.
     pub async fn retire(&self, desired: &DesiredPool, last: Option<&Status>) -> Reconciled {
         let google = self.google.for_spec(&desired.spec);
         let mut pass = Pass::new(Goal::Retire, desired, last);

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ErrorKind, Result};
 use serde_json::Value;
 
 use super::memory::{Memory, Sent};
 use super::status::Observed;
 use super::{Condition, DesiredPool, Reason, Reconciled, Status, pace};
-use crate::format::FormatVersion;
 use crate::google::{Google, Operation};
 use crate::observe::Roster;
 use crate::{ObservedPool, Plan, PoolId, replace};
@@ -37,6 +37,13 @@ pub(super) enum Ending {
 }
 
 impl Ending {
+    fn error(&self) -> Option<&Error> {
+        match self {
+            Self::Failed(error) | Self::Held(error) | Self::Unhealthy(error) => Some(error),
+            _ => None,
+        }
+    }
+
     /// Two reads of one pass disagree.
     pub(super) fn changing() -> Self {
         Self::Waiting("the pool is changing".to_owned())
@@ -164,6 +171,11 @@ impl<'a> Pass<'a> {
             Ending::Running(..) => before,
             _ => 0,
         };
+        let error_kind = ending.error().map(Error::kind);
+        let held_plan = self
+            .plan
+            .as_ref()
+            .filter(|_| error_kind == Some(ErrorKind::ConsentRequired));
         let last_observed = || self.last.map(|last| last.observed.clone());
         let status = Status {
             format_version: FormatVersion,
@@ -173,22 +185,20 @@ impl<'a> Pass<'a> {
                 Ending::Running(operation, _) => Some(operation.name().to_string()),
                 _ => None,
             },
+            error_kind,
+            needs_consent: held_plan.map(|plan| plan.impact().into()),
             observed: self.observed.or_else(last_observed).unwrap_or_default(),
             memory: self.memory,
             setbacks,
         };
         Reconciled {
+            format_version: FormatVersion,
             status,
             come_back_in: pause(&ending, self.desired.interval, setbacks),
             period: period(&ending, self.desired.interval),
             is_retired: matches!(ending, Ending::Retired(_)),
             plan: self.plan,
-            error: match ending {
-                Ending::Failed(error) | Ending::Held(error) | Ending::Unhealthy(error) => {
-                    Some(error)
-                }
-                _ => None,
-            },
+            error: ending.error().cloned(),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::digest::Digest;
 use super::memory::{Halt, Memory, Sent, changes_of, groups_of};
 use super::status::brief;
 use crate::google::Operation;
-use crate::{ApiCall, Impact, ObservedPool, Plan, json};
+use crate::{ApiCall, Impact, ObservedPool, Plan};
 
 impl Memory {
     /// Takes in the `history` of a pool at rest. The error is that of our last write, if that may
@@ -54,7 +54,7 @@ impl Memory {
         let is_unseen = |it: &&Operation| Some(it.name()) != self.seen.as_ref();
         let news = || history.iter().rev().take_while(is_unseen);
         if self.groups.is_some()
-            && json::at(pool.as_json(), "upgradeSettings.strategy") == "BLUE_GREEN"
+            && pool.upgrades_blue_green()
             && news().any(Operation::is_upgrade)
             && !news().any(Operation::is_creation)
             && !self.knows(pool)

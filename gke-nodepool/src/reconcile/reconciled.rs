@@ -2,18 +2,28 @@
 
 use std::time::Duration;
 
-use gcp_types::Error;
+use gcp_types::internal::FormatVersion;
+use gcp_types::{Error, GoDuration};
+use serde::Serialize;
+use serde_with::{As, FromInto};
 
 use super::pass::{Ending, Goal, Pass};
 use super::{DesiredPool, Status};
 use crate::Plan;
 
 /// What one pass found and did, and when the next is due.
-#[derive(Clone, Debug)]
+///
+/// It serialises with a `formatVersion`, under its methods' names in camel case. The plan in
+/// that form has the spec, with the values of any registry headers.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[must_use = "the next pass needs its status"]
 pub struct Reconciled {
+    pub(super) format_version: FormatVersion,
     pub(super) status: Status,
+    #[serde(with = "As::<Option<FromInto<GoDuration>>>")]
     pub(super) come_back_in: Option<Duration>,
+    #[serde(skip)]
     pub(super) period: Option<Duration>,
     pub(super) is_retired: bool,
     pub(super) error: Option<Error>,

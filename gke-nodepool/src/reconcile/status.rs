@@ -3,14 +3,16 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use gcp_types::ErrorKind;
+use gcp_types::internal::FormatVersion;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::decide::has_group;
 use super::memory::Memory;
-use crate::format::FormatVersion;
-use crate::{ObservedPool, ObservedTaint, PoolId, TaintEffect, json};
+use crate::observed::ObservedTaint;
+use crate::{Allow, ObservedPool, PoolId, TaintEffect, json};
 
 /// In characters. Kubernetes' Events take about as much.
 const LONGEST_MESSAGE: usize = 1000;
@@ -27,6 +29,8 @@ pub struct Status {
     pub(super) condition: Condition,
     pub(super) observed_generation: Option<i64>,
     pub(super) operation: Option<String>,
+    pub(super) error_kind: Option<ErrorKind>,
+    pub(super) needs_consent: Option<Allow>,
     pub(super) observed: Observed,
     pub(super) memory: Memory,
     /// The failures and waits in a row, which the backoff grows with.
@@ -45,11 +49,13 @@ pub(super) struct Observed {
 }
 
 /// A taint that a [`Status`] shows on the live pool.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StatusTaint {
+    #[serde(default)]
     effect: String,
+    #[serde(default)]
     key: String,
+    #[serde(default)]
     value: String,
 }
 
@@ -71,7 +77,8 @@ pub enum Reason {
     UpToDate,
     /// The pool is being created or changed, or waits for its turn.
     Updating,
-    /// A call has failed, a change is held back, or the pool is unhealthy.
+    /// A call has failed, a change is held back, or the pool is unhealthy. See [`Status::error_kind`]
+    /// and [`Status::needs_consent`].
     UpdateFailed,
     /// The pool is being retired, or has been.
     Deleting,
@@ -102,6 +109,8 @@ impl Status {
             format_version: FormatVersion,
             condition: Condition::after(last, reason, &message),
             observed_generation: generation,
+            error_kind: None,
+            needs_consent: None,
             operation: last.and_then(|last| last.operation.clone()),
             observed: last.map(|last| last.observed.clone()).unwrap_or_default(),
             memory: last.map(|last| last.memory.clone()).unwrap_or_default(),
@@ -109,9 +118,29 @@ impl Status {
         }
     }
 
-    /// Whether the pool matches its spec and is healthy.
+    /// Whether the pool matched its spec and was healthy at the last pass.
+    ///
+    /// After a change of the spec, [`observed_generation`](Self::observed_generation) tells which is meant.
     pub fn is_ready(&self) -> bool {
         self.condition.reason == Reason::UpToDate
+    }
+
+    /// The [`condition`](Self::condition)'s reason.
+    pub fn reason(&self) -> Reason {
+        self.condition.reason
+    }
+
+    /// The kind of the pass's [error](crate::Reconciled::error), if it had one.
+    pub fn error_kind(&self) -> Option<ErrorKind> {
+        self.error_kind
+    }
+
+    /// The consent that the pool's drift needs, if a change is held for lack of it.
+    ///
+    /// If that much is allowed already, the drift was found at adoption, and waits for
+    /// [`disrupt_on_adoption`](crate::DesiredPoolBuilder::disrupt_on_adoption).
+    pub fn needs_consent(&self) -> Option<Allow> {
+        self.needs_consent
     }
 
     /// Why it is ready or not.
@@ -242,4 +271,17 @@ pub(super) fn brief(message: &str) -> String {
     let line = message.replace("\nhelp: ", "; ");
     let flat = line.chars().map(|c| if c.is_control() { ' ' } else { c });
     flat.take(LONGEST_MESSAGE).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_cut_to_1000_characters() {
+        for length in [1000, 1001, 100_000] {
+            let condition = Condition::after(None, Reason::UpdateFailed, &"é".repeat(length));
+            assert_eq!(condition.message(), "é".repeat(1000));
+        }
+    }
 }

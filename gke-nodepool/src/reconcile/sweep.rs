@@ -1,11 +1,9 @@
 //! The reads that the clusters of one sweep share.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-
-use tokio::sync::OnceCell;
+use std::sync::Arc;
 
 use crate::PoolId;
+use crate::concurrent::SharedReads;
 use crate::google::{Google, Operation};
 use crate::observe::ZoneReads;
 
@@ -15,24 +13,17 @@ pub(super) type OpenUpgrades = Option<Arc<[Operation]>>;
 #[derive(Default)]
 pub(crate) struct SweepReads {
     pub(super) zones: ZoneReads,
-    locations: Mutex<HashMap<String, Arc<OnceCell<OpenUpgrades>>>>,
+    locations: SharedReads<String, OpenUpgrades>,
 }
 
 impl SweepReads {
     /// Lists a location once. If that fails, each pool's own pass tries again and reports it.
     pub(super) async fn open_upgrades_near(&self, google: &Google, pool: &PoolId) -> OpenUpgrades {
-        let cell = {
-            let mut cells = self
-                .locations
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            Arc::clone(cells.entry(pool.location_path()).or_default())
-        };
-        let read = || async {
+        let read = async {
             let mut operations = google.operations_near(pool).await.ok()?;
             operations.retain(|it| it.is_upgrade() && (!it.is_done() || it.has_failed()));
             Some(operations.into())
         };
-        cell.get_or_init(read).await.clone()
+        self.locations.get(pool.location_path(), read).await
     }
 }

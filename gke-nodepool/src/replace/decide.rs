@@ -6,11 +6,12 @@ use gcp_types::internal::api_error;
 use gcp_types::{Error, ErrorKind, Result, Zone};
 
 use super::mark::{Mark, stands_in_for};
-use super::note::{BUDGETS, Note, as_it_was, has_note};
+use super::note::{Note, as_it_was, has_note};
 use super::successor::{self, nodes_for};
 use super::write::Write;
+use crate::observe::BUDGETS;
 use crate::plan::{self, NODE_COUNT};
-use crate::{Impact, NodePoolSpec, ObservedPool, PoolStatus, Replacement, Step, json};
+use crate::{Impact, NodePoolSpec, ObservedPool, PlanStep, PoolStatus, Replacement, json};
 
 /// Fields that do not decide where pods run, so a successor may get them after the hand-over.
 const SETTINGS: &[&str] = &[
@@ -65,7 +66,7 @@ pub(super) fn is_unwanted(
         return Ok(false);
     }
     let steps = plan::differences(spec, &as_it_was(new)?)?;
-    let mut fields = steps.iter().flat_map(Step::fields);
+    let mut fields = steps.iter().flat_map(PlanStep::fields);
     Ok(has_failed(new) || !must_go(spec, old)? || fields.any(|it| !SETTINGS.contains(&it)))
 }
 
@@ -82,7 +83,7 @@ pub(super) fn discard(
     }
     if has_failed(old)
         || old
-            .node_counts()
+            .counts_by_zone()
             .is_some_and(|it| it.len() < old.locations().len())
     {
         let (old, new) = (old.name(), new.name());
@@ -91,7 +92,7 @@ pub(super) fn discard(
         return Err(Error::new(ErrorKind::Conflict, message)
             .with_advice(format!("repair {old}, or delete it")));
     }
-    let sizes = old.node_counts().into_iter().flatten();
+    let sizes = old.counts_by_zone().into_iter().flatten();
     let sizes = sizes.map(|(zone, size)| (zone.clone(), *size));
     if let Some(wait) = unsettled(old)?.or_else(|| shortfall(old, old_up, sizes)) {
         return Ok(wait);
@@ -174,7 +175,7 @@ fn fixed_differences(spec: &NodePoolSpec, pool: &ObservedPool) -> Result<Vec<Str
     steps.retain(|step| step.impact() == Impact::ReplacePool);
     Ok(steps
         .iter()
-        .flat_map(Step::fields)
+        .flat_map(PlanStep::fields)
         .map(Into::into)
         .collect())
 }
@@ -217,12 +218,12 @@ fn unsettled(pool: &ObservedPool) -> Result<Option<Next>> {
         let status = json::text(&pool.as_json()["status"]);
         return Ok(Some(Next::Wait(format!("{name} is {status}"))));
     }
-    if pool.node_counts().is_none() {
+    if pool.counts_by_zone().is_none() {
         let message = format!("the size of {name} is not known, and a replacement must keep it");
         return Err(Error::new(ErrorKind::Permission, message)
             .with_advice("grant compute.instanceGroupManagers.get and .list"));
     }
-    if pool.instance_group_urls().len() > pool.locations().len() {
+    if pool.has_both_colours() {
         let message = format!("a blue-green upgrade of {name} has stopped half-way");
         return Err(Error::new(ErrorKind::Conflict, message)
             .with_advice("finish the upgrade or roll it back first"));

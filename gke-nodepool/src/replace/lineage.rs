@@ -2,7 +2,7 @@
 
 use gcp_types::Result;
 
-use super::mark::Mark;
+use super::mark::{Mark, require_known_format};
 use super::{interim_name, stands_in_for};
 use crate::observe::Roster;
 use crate::{NodePoolSpec, ObservedPool};
@@ -23,11 +23,15 @@ pub(super) enum Lineage<'a> {
 }
 
 impl<'a> Lineage<'a> {
-    /// Fails if several pools have the mark of a name prefix, and nothing links them.
+    /// Fails if several pools have the mark of a name prefix, and nothing links them, or if one that
+    /// may be the spec's has a replacement mark in another format.
     pub(super) fn of(spec: &NodePoolSpec, roster: &'a Roster) -> Result<Self> {
         let named = roster.named(spec.id().name());
+        named.into_iter().try_for_each(require_known_format)?;
         if let Some(prefix) = spec.name_prefix() {
-            let pair = match (roster.marked(prefix).as_slice(), named) {
+            let marked = roster.marked(prefix);
+            marked.iter().copied().try_for_each(require_known_format)?;
+            let pair = match (marked.as_slice(), named) {
                 ([one, other], _) => Self::pair(one, other),
                 // A pool can be the spec's by its name alone.
                 ([marked], Some(named)) if marked.id() != named.id() => Self::pair(marked, named),
@@ -38,7 +42,8 @@ impl<'a> Lineage<'a> {
                 None => Ok(roster.pool_of(spec)?.map_or(Self::Absent, Self::Alone)),
             };
         }
-        let interim = roster.named(&interim_name(spec)?);
+        let interim = roster.named(&interim_name(spec.id().name())?);
+        interim.into_iter().try_for_each(require_known_format)?;
         Ok(
             match (named, interim.filter(|it| stands_in_for(it, spec))) {
                 (None, None) => Self::Absent,

@@ -1,11 +1,12 @@
 //! The proof that a pool is a successor of ours. It is in the metadata, which no update changes.
 
-use gcp_types::Result;
+use gcp_types::internal::FormatVersion;
+use gcp_types::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::format::FormatVersion;
-use crate::{NodePoolSpec, ObservedPool, PoolId, PoolName, json};
+use crate::spec::name_from;
+use crate::{NodePoolSpec, ObservedPool, PoolId, PoolName, json, stable_hash};
 
 pub(super) const MARK_PATH: &str = "config.metadata.gke-nodepool-replacement";
 
@@ -32,7 +33,7 @@ impl Mark {
             made_for: spec.id().name().to_string(),
             spec: digest(spec),
             replaces: old.id().name().to_string(),
-            replaces_groups: groups(old).map(str::to_owned).collect(),
+            replaces_groups: old.group_names().map(str::to_owned).collect(),
         }
     }
 
@@ -55,10 +56,29 @@ impl Mark {
         let known = &self.replaces_groups;
         self.replaces == old.id().name().as_str()
             && match known.is_empty() {
-                true => groups(old).next().is_none(),
-                false => groups(old).any(|group| known.iter().any(|known| known == group)),
+                true => old.group_names().next().is_none(),
+                false => old
+                    .group_names()
+                    .any(|group| known.iter().any(|known| known == group)),
             }
     }
+}
+
+/// Refuses a pool whose mark has another format: that release may be half-way through a
+/// replacement which this one cannot see.
+pub(crate) fn require_known_format(pool: &ObservedPool) -> Result<()> {
+    let text = json::text(json::at(pool.as_json(), MARK_PATH));
+    let mark: Value = serde_json::from_str(text).unwrap_or_default();
+    let Err(cause) = Option::<FormatVersion>::deserialize(&mark["formatVersion"]) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} has the replacement mark of another release: {cause}",
+        pool.id()
+    );
+    Err(Error::new(ErrorKind::Conflict, message).with_advice(
+        "the pool is left alone; manage it with the release that made it, or a later one",
+    ))
 }
 
 /// Whether `pool` is the interim pool that frees the name which `spec` fixes.
@@ -73,35 +93,30 @@ pub(crate) fn stands_in_for(pool: &ObservedPool, spec: &NodePoolSpec) -> bool {
 pub(super) fn successor_id(spec: &NodePoolSpec, old: &ObservedPool) -> Result<PoolId> {
     let name = match spec.name_prefix() {
         Some(prefix) => {
-            let identity = format!("{} {}", old.name(), Vec::from_iter(groups(old)).join(" "));
-            format!("{prefix}{:08x}", hash(&identity) >> 32).parse()?
+            let identity = format!(
+                "{} {}",
+                old.name(),
+                Vec::from_iter(old.group_names()).join(" ")
+            );
+            name_from(prefix, suffix(&identity))?
         }
-        None if old.id() == spec.id() => interim_name(spec)?,
+        None if old.id() == spec.id() => interim_name(spec.id().name())?,
         None => spec.id().name().clone(),
     };
     Ok(spec.id().cluster_id().pool(name))
 }
 
 /// The name of the pool that stands in for one with a fixed name. It has up to 40 characters.
-pub(crate) fn interim_name(spec: &NodePoolSpec) -> Result<PoolName> {
-    let name = spec.id().name().as_str();
-    Ok(format!("{name:.27}-tmp-{:08x}", hash(name) >> 32).parse()?)
-}
-
-fn groups(pool: &ObservedPool) -> impl Iterator<Item = &str> {
-    let urls = pool.instance_group_urls().into_iter();
-    urls.filter_map(|url| url.rsplit('/').next())
+pub(crate) fn interim_name(name: &PoolName) -> Result<PoolName> {
+    let name = name.as_str();
+    Ok(name_from(&format!("{name:.27}-tmp-"), suffix(name))?)
 }
 
 fn digest(spec: &NodePoolSpec) -> String {
-    let mut wish = json!([spec.as_json(), spec.replacement()]);
-    wish.sort_all_objects();
-    format!("{:016x}", hash(&wish.to_string()))
+    let wish = json!([spec.as_json(), spec.replacement()]);
+    format!("{:016x}", stable_hash::of_json(wish))
 }
 
-/// FNV-1a, where the standard hasher is free to change between releases.
-fn hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
-    })
+fn suffix(text: &str) -> u32 {
+    (stable_hash::of_text(text) >> 32) as u32
 }

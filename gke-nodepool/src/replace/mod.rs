@@ -19,7 +19,7 @@ use gcp_types::Result;
 pub(crate) use advance::{MAX_FUTILE, Progress, advance};
 use lineage::Lineage;
 use mark::Mark;
-pub(crate) use mark::{interim_name, stands_in_for};
+pub(crate) use mark::{interim_name, require_known_format, stands_in_for};
 pub(crate) use note::{NOTE_LABEL, as_it_was};
 
 use crate::google::Google;
@@ -55,11 +55,15 @@ pub(crate) fn left_by<'a>(
     prefix: Option<&str>,
     roster: &'a Roster,
 ) -> Vec<&'a ObservedPool> {
+    let interim = interim_name(name).ok();
+    let may_stand_in = |pool: &ObservedPool| {
+        interim.as_ref() == Some(pool.id().name()) && require_known_format(pool).is_err()
+    };
     let is_left = |pool: &&ObservedPool| {
         pool.id().name() == name
             || match prefix {
                 Some(_) => pool.name_prefix() == prefix,
-                None => Mark::on(pool).is_some_and(|mark| mark.is_for(name)),
+                None => Mark::on(pool).is_some_and(|mark| mark.is_for(name)) || may_stand_in(pool),
             }
     };
     roster.pools().filter(is_left).collect()

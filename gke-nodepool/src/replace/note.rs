@@ -8,11 +8,10 @@ use std::fmt;
 use gcp_types::{Error, ErrorKind, Result};
 use serde_json::{Value, json};
 
+use crate::observe::BUDGETS;
 use crate::{ObservedPool, json};
 
 pub(crate) const NOTE_LABEL: &str = "gke-nodepool/unfinished";
-
-pub(super) const BUDGETS: &str = "nodeDrainConfig.respectPdbDuringNodePoolDeletion";
 
 const FORMAT: &str = "v1";
 
@@ -48,7 +47,7 @@ impl Note {
     pub(super) fn of(pool: &ObservedPool) -> Result<Self> {
         let mut note = Self::on(pool)?.unwrap_or(Self {
             nodes: 0,
-            respects_budgets: json::at(pool.as_json(), BUDGETS) == true,
+            respects_budgets: pool.respects_budgets(),
             autoscaling: Value::Null,
         });
         if pool.autoscaling().enabled() {
@@ -130,7 +129,7 @@ pub(crate) fn as_it_was(pool: &ObservedPool) -> Result<ObservedPool> {
         json::put(&mut own, "autoscaling", note.autoscaling);
     }
     let own = ObservedPool::from_json(pool.id().clone(), own);
-    Ok(match pool.node_counts() {
+    Ok(match pool.counts_by_zone() {
         Some(counts) => own.with_node_counts(counts.clone()),
         None => own,
     })

@@ -73,7 +73,7 @@ pub(super) fn create(spec: &NodePoolSpec, old: &ObservedPool) -> Result<Write> {
 /// GKE takes one count for all zones.
 pub(super) fn nodes_for(spec: &NodePoolSpec, old: &ObservedPool, zones: usize) -> Result<u32> {
     let owed = Note::of(old)?.nodes;
-    let sizes = old.node_counts().into_iter().flatten();
+    let sizes = old.counts_by_zone().into_iter().flatten();
     let sizes = sizes.map(|(_, size)| owed.max(*size));
     let total = sizes.clone().fold(0, u32::saturating_add);
     let zones = u32::try_from(zones.max(1)).unwrap_or(u32::MAX);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::note::{BUDGETS, NOTE_LABEL, Note};
+use super::note::{NOTE_LABEL, Note};
 use crate::spec::SANDBOX_KEY;
 use crate::{ApiCall, ObservedPool, PoolId, json};
 
@@ -16,14 +16,11 @@ pub(super) struct Write {
 }
 
 impl Write {
-    fn to(pool: &ObservedPool, call: ApiCall, mut body: Value, doing: String) -> Self {
-        if let (ApiCall::Update, Some(etag)) = (call, pool.etag()) {
-            json::put(&mut body, "etag", etag.into());
-        }
+    fn to(pool: &ObservedPool, call: ApiCall, body: Value, doing: String) -> Self {
         Self {
             pool: pool.id().clone(),
             call,
-            body,
+            body: pool.with_etag(call, body),
             doing,
         }
     }
@@ -35,7 +32,7 @@ impl Write {
 
     /// Brings each zone to at least `nodes`, if one has fewer. No zone shrinks.
     pub(super) fn grow(pool: &ObservedPool, nodes: u32) -> Option<Self> {
-        let sizes = pool.node_counts()?.values().copied();
+        let sizes = pool.counts_by_zone()?.values().copied();
         sizes.clone().any(|size| size < nodes).then(|| {
             let nodes = sizes.fold(nodes, u32::max);
             let doing = format!("growing {} to a size of {nodes} per zone", pool.name());
@@ -60,9 +57,8 @@ impl Write {
 
     /// Sets whether a deletion respects disruption budgets, if that is a change.
     pub(super) fn budgets(pool: &ObservedPool, respected: bool) -> Option<Self> {
-        ((json::at(pool.as_json(), BUDGETS) == true) != respected).then(|| {
-            let mut body = json!({"nodeDrainConfig": pool.as_json()["nodeDrainConfig"]});
-            json::put(&mut body, BUDGETS, respected.into());
+        (pool.respects_budgets() != respected).then(|| {
+            let body = pool.budgets_request(respected);
             let doing = match respected {
                 true => format!("making {} respect disruption budgets", pool.name()),
                 false => format!("restoring the drain settings of {}", pool.name()),

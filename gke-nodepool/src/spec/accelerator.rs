@@ -1,6 +1,7 @@
 //! GPUs.
 
-use gcp_types::{Accelerator, Diagnostics, Input, InvalidValue, ResourceName, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Accelerator, Diagnostics, Input, InvalidValue, ResourceName};
 use serde::{Deserialize, Serialize};
 
 use super::checks::{INT32_MAX, check_range};

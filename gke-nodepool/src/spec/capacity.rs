@@ -1,6 +1,7 @@
 //! How a pool obtains its machines, and where they stand.
 
-use gcp_types::{Diagnostics, InvalidValue, NodeAffinity, ProjectId, Region, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, InvalidValue, NodeAffinity, ProjectId, Region};
 use serde::{Deserialize, Serialize};
 
 use super::checks::{INT32_MAX, check_range, check_regional_reference, missing};

@@ -6,9 +6,9 @@ use std::hash::Hash;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use gcp_types::internal::ResourceLink;
 use gcp_types::{
-    DiagnosticCode, Diagnostics, GoDuration, Input, InvalidValue, Region, ResourceLink,
-    ResourceName,
+    DiagnosticCode, Diagnostics, GoDuration, Input, InvalidValue, Region, ResourceName,
 };
 
 /// The largest count that the API holds in 32 bits.

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use gcp_types::internal::checked_string;
-use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input, InvalidValue, Validate};
+use gcp_types::internal::{Validate, checked_string};
+use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input, InvalidValue};
 use serde::{Deserialize, Serialize};
 
 use super::checks::{check_duration, check_unique, missing};

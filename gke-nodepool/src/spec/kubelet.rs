@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use gcp_types::internal::open_enum;
-use gcp_types::{Diagnostics, GoDuration, Input, Validate};
+use gcp_types::internal::{Validate, open_enum};
+use gcp_types::{Diagnostics, GoDuration, Input};
 use serde::{Deserialize, Serialize};
 
 use super::checks::{check_duration, check_range};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{INT32_MAX, check_exclusive, check_range};

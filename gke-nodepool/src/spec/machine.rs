@@ -1,6 +1,7 @@
 //! The features and local disks of a node's VM.
 
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::Validate;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{INT32_MAX, check_range};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gcp_types::{DiagnosticCode, Diagnostics, InvalidValue, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{DiagnosticCode, Diagnostics, InvalidValue};
 
 use super::name::MARK_PREFIX;
 use super::wire::wrapper;

@@ -16,7 +16,7 @@ mod metadata;
 mod name;
 mod network;
 mod node_config;
-mod raw;
+mod overlay;
 mod replacement;
 mod scopes;
 mod size;
@@ -32,9 +32,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use gcp_types::internal::{FormatVersion, Validate};
 use gcp_types::{
     Diagnostic, DiagnosticCode, Diagnostics, Input, Location, ProjectId, ResourceName, Severity,
-    Validate, Zone,
+    Zone,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
@@ -58,12 +59,12 @@ pub use machine::{
     ConfidentialNodes, EphemeralStorage, EphemeralStorageBuilder, ShieldedInstanceConfig,
     ShieldedInstanceConfigBuilder,
 };
-pub(crate) use name::MARK_PREFIX;
+pub(crate) use name::{MARK_PREFIX, name_from, stem};
 pub use network::{
     BandwidthTier, NetworkConfig, NetworkConfigBuilder, NodeNetwork, PodNetwork, PodRange,
 };
 pub use node_config::{NodeConfig, NodeConfigBuilder};
-pub(crate) use raw::OUTPUTS;
+pub(crate) use overlay::OUTPUTS;
 pub use replacement::Replacement;
 pub(crate) use scopes::SCOPE_PREFIX;
 pub use software::{LoggingVariant, SandboxType, WindowsOsVersion, WorkloadMetadata};
@@ -76,8 +77,9 @@ pub(crate) use version::{is_version_alias, version_numbers};
 
 use self::checks::check_unique;
 use self::network::PodLimit;
+use self::overlay::Overlay;
 use self::wire::{Int64, Switch};
-use crate::format::FormatVersion;
+use crate::redacted::is_in_headers;
 use crate::{PoolId, PoolName, json};
 
 /// The members of [`Fields`] that the API's `NodePool` lacks.
@@ -88,7 +90,7 @@ const NOT_IN_THE_API: &[&str] = &[
     "cluster",
     "namePrefix",
     "nodeCount",
-    "raw",
+    "overlay",
     "replacement",
 ];
 
@@ -176,7 +178,8 @@ struct Fields {
     /// Further fields of the API's `NodePool`, as a JSON object with the API's camelCase names.
     ///
     /// They are sent and planned like the typed fields, and may not repeat one that is set.
-    raw: Option<Value>,
+    #[builder(with = |fields: Value| Overlay(fields))]
+    overlay: Option<Overlay>,
 }
 
 impl NodePoolSpec {
@@ -200,7 +203,7 @@ impl NodePoolSpec {
         self.0.fields.replacement.unwrap_or_default()
     }
 
-    /// The spec as the API's `NodePool`, with the raw overlay and without what is unset.
+    /// The spec as the API's `NodePool`, with its overlay and without what is unset.
     pub fn as_json(&self) -> &Value {
         &self.0.api
     }
@@ -219,6 +222,12 @@ impl NodePoolSpec {
                 text if text.starts_with("unknown field") => DiagnosticCode::UnknownField,
                 text if text.starts_with("missing field") => DiagnosticCode::MissingValue,
                 _ => DiagnosticCode::InvalidValue,
+            };
+            let message = match code == DiagnosticCode::InvalidValue && is_in_headers(&path) {
+                true => {
+                    "expected a list of headers, each with a key and a list of values".to_owned()
+                }
+                false => message,
             };
             Diagnostic::new(Severity::Error, code, path.trim_start_matches('.'), message)
         })?;
@@ -243,9 +252,9 @@ impl Fields {
         self.validate(&mut problems);
         // Lowering fails only on a value that has just been reported.
         let mut api = self.lower();
-        if let Some(overlay) = &self.raw {
-            problems.within("raw", |problems| {
-                raw::lay_over(api.as_mut(), overlay, problems)
+        if let Some(Overlay(overlay)) = &self.overlay {
+            problems.within("overlay", |problems| {
+                overlay::lay_over(api.as_mut(), overlay, problems)
             });
         }
         let warnings = problems.clone();

@@ -1,7 +1,7 @@
 //! Which pool a spec means: the one with its name, or the one with the mark of its name prefix.
 
 use gcp_types::internal::{check_rfc1035, checked_string};
-use gcp_types::{DiagnosticCode, Diagnostics, Input};
+use gcp_types::{DiagnosticCode, Diagnostics, Input, InvalidValue};
 use serde_json::Value;
 
 use super::node_pool_spec_builder::{IsUnset, SetName, SetNamePrefix, State};
@@ -13,8 +13,10 @@ use crate::{ObservedPool, PoolName, json};
 /// Metadata is fixed at creation, so no update can drop a mark, and none is needed to add one.
 pub(crate) const MARK_PREFIX: &str = "gke-nodepool-";
 
-/// A pool's name has up to 40 characters, and the last 8 are ours.
-const MAX_PREFIX_LENGTH: usize = 32;
+/// A name that is made from a prefix has this many hexadecimal digits after it.
+const SUFFIX_LENGTH: usize = 8;
+/// A pool's name has up to 40 characters.
+const MAX_PREFIX_LENGTH: usize = 40 - SUFFIX_LENGTH;
 
 checked_string! {
     pub(super) struct NamePrefix("node pool name prefix", check_prefix);
@@ -23,7 +25,7 @@ checked_string! {
 fn check_prefix(text: &str) -> Result<(), String> {
     if text.len() > MAX_PREFIX_LENGTH {
         return Err(format!(
-            "it may have {MAX_PREFIX_LENGTH} characters, which leaves 8 for the rest of the name"
+            "it may have {MAX_PREFIX_LENGTH} characters, which leaves {SUFFIX_LENGTH} for the rest of the name"
         ));
     }
     // Unlike a name, it may end with a hyphen.
@@ -33,6 +35,19 @@ fn check_prefix(text: &str) -> Result<(), String> {
     }
 }
 
+pub(crate) fn name_from(prefix: &str, suffix: u32) -> Result<PoolName, InvalidValue> {
+    format!("{prefix}{suffix:0SUFFIX_LENGTH$x}").parse()
+}
+
+/// The name prefix that `name` could have been made from.
+pub(crate) fn stem(name: &str) -> Option<&str> {
+    let (stem, suffix) = name.split_at_checked(name.len().checked_sub(SUFFIX_LENGTH)?)?;
+    suffix
+        .bytes()
+        .all(|it| it.is_ascii_hexdigit())
+        .then_some(stem)
+}
+
 impl NamePrefix {
     /// Every process and release must derive the same name, so that racing creations collide.
     /// Hence FNV-1a, where the standard hasher is free to change.
@@ -40,7 +55,7 @@ impl NamePrefix {
         let hash = self.0.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
             (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
         });
-        format!("{self}{hash:08x}").parse().ok()
+        name_from(self.as_str(), hash).ok()
     }
 }
 

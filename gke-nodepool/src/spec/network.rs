@@ -2,7 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-use gcp_types::{Diagnostics, Input, InvalidValue, Region, ResourceName, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, Input, InvalidValue, Region, ResourceName};
 use serde::{Deserialize, Serialize};
 
 use super::checks::{check_range, check_reference, check_regional_reference, warn};

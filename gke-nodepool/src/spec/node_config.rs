@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use gcp_types::internal::Validate;
 use gcp_types::{
     DiagnosticCode, Diagnostics, GoDuration, Input, InvalidValue, KmsKeyName, Labels, NodeAffinity,
-    ResourceName, ServiceAccountEmail, Validate,
+    ResourceName, ServiceAccountEmail,
 };
 use serde::{Deserialize, Serialize};
 

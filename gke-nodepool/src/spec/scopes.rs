@@ -1,6 +1,7 @@
 //! OAuth scopes and their short names.
 
-use gcp_types::{Diagnostics, InvalidValue, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, InvalidValue};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const SCOPE_PREFIX: &str = "https://www.googleapis.com/auth/";

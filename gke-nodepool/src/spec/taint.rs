@@ -1,7 +1,7 @@
 //! Kubernetes taints.
 
-use gcp_types::internal::open_enum;
-use gcp_types::{Diagnostics, Validate};
+use gcp_types::Diagnostics;
+use gcp_types::internal::{Validate, open_enum};
 use serde::{Deserialize, Serialize};
 
 use super::kubernetes;

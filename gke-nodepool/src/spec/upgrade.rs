@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input};
 use serde::{Deserialize, Serialize};
 
 use super::checks::{INT32_MAX, check_exclusive, check_range};

@@ -1,6 +1,7 @@
 //! What GKE does to the nodes by itself, and how it drains them.
 
-use gcp_types::{Diagnostics, GoDuration, Input, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{Diagnostics, GoDuration, Input};
 use serde::{Deserialize, Serialize};
 
 use super::wire::Seconds;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input, Validate};
+use gcp_types::internal::Validate;
+use gcp_types::{DiagnosticCode, Diagnostics, GoDuration, Input};
 use serde::{Deserialize, Serialize, Serializer, ser};
 use serde_with::{As, DisplayFromStr, PickFirst, Same};
 
@@ -25,7 +26,7 @@ macro_rules! wrapper {
     ($name:ident { $key:literal: $member:ty }) => {
         $crate::spec::wire::wrapper!(unchecked $name { $key: $member });
 
-        impl gcp_types::Validate for $name {
+        impl gcp_types::internal::Validate for $name {
             fn validate(&self, problems: &mut gcp_types::Diagnostics) {
                 problems.check($key, &self.member);
             }
@@ -39,7 +40,7 @@ macro_rules! words {
     ($($(#[$attribute:meta])* pub enum $name:ident $variants:tt)+) => {$(
         gcp_types::internal::open_enum! { $(#[$attribute])* pub enum $name $variants }
 
-        impl gcp_types::Validate for $name {
+        impl gcp_types::internal::Validate for $name {
             fn validate(&self, problems: &mut gcp_types::Diagnostics) {
                 $crate::spec::checks::check_word(self.as_str(), Self::KNOWN, problems);
             }

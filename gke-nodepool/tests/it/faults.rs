@@ -55,7 +55,7 @@ async fn a_busy_cluster_is_waited_out_in_both_of_its_forms() {
             json!({"event": "waiting", "operation": blocker.name()})
         );
         blocker.finish();
-        assert_eq!(running.finish().await.unwrap().node_count(), Some(3));
+        assert_eq!(running.finish().await.unwrap().total_node_count(), Some(3));
         assert_eq!(gke.writes(), ["setSize", "setSize"]);
     }
 }
@@ -195,6 +195,10 @@ async fn a_failed_step_stops_the_run_and_the_next_plan_holds_the_rest() {
             .await
             .unwrap_err();
         assert_eq!(
+            json!(error),
+            json!({"formatVersion": 1, "error": error.error(), "steps": error.steps(), "inProgress": null})
+        );
+        assert_eq!(
             (error.kind(), error.error().outcome_is_unknown()),
             (kind, false),
             "{error}"
@@ -320,7 +324,7 @@ async fn the_time_limit_ends_the_wait() {
     let error = gke
         .pools
         .delete(POOL)
-        .time_limit(Duration::from_millis(200))
+        .timeout(Duration::from_millis(200))
         .await
         .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Timeout);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use gcp_emulator::{BusyMessage, Fault, InjectedFault};
 use gke_nodepool::{
-    Action, Allow, Applied, ApplyError, BlueGreenPhase, ErrorKind, InProgress, NodePools, Outcome,
-    Plan, PoolEvent,
+    Action, Allow, Applied, ApplyError, ApplyOutcome, BlueGreenPhase, ErrorKind, InProgress,
+    NodePools, Plan, PoolEvent,
 };
 use serde_json::{Value, json};
 
@@ -39,9 +39,9 @@ pub(crate) async fn soaking() -> (Gke, InjectedFault, InProgress) {
     (gke, stall, handle)
 }
 
-fn in_progress(outcome: Result<Outcome, ApplyError>) -> InProgress {
+fn in_progress(outcome: Result<ApplyOutcome, ApplyError>) -> InProgress {
     match outcome.unwrap() {
-        Outcome::InProgress(handle) => handle,
+        ApplyOutcome::InProgress(handle) => handle,
         other => panic!("{other:?}"),
     }
 }
@@ -99,7 +99,7 @@ async fn another_process_follows_the_operation_and_sends_only_the_remaining_step
     stall.lift();
     let pool = running.finish().await.unwrap();
     assert_eq!(
-        (pool.config().machine_type(), pool.node_count()),
+        (pool.config().machine_type(), pool.total_node_count()),
         (Some("e2-standard-4"), Some(3))
     );
     assert_eq!(pool.steps().done(), handle.plan().steps());
@@ -120,10 +120,10 @@ async fn a_plan_that_ends_in_time_is_done() {
         .await
         .unwrap();
     assert_eq!(
-        serde_json::from_value::<Outcome>(json!(outcome)).unwrap(),
+        serde_json::from_value::<ApplyOutcome>(json!(outcome)).unwrap(),
         outcome
     );
-    assert!(matches!(outcome, Outcome::Done(pool) if pool.steps().done().len() == 2));
+    assert!(matches!(outcome, ApplyOutcome::Done(pool) if pool.steps().done().len() == 2));
 }
 
 #[tokio::test]
@@ -148,7 +148,10 @@ async fn a_deadline_before_any_write_leaves_every_step_to_the_handle() {
     );
     blocker.finish();
     assert_eq!(
-        attach_elsewhere(&gke, &handle).await.unwrap().node_count(),
+        attach_elsewhere(&gke, &handle)
+            .await
+            .unwrap()
+            .total_node_count(),
         Some(3)
     );
 }
@@ -271,7 +274,7 @@ async fn a_handle_of_format_1_is_attached_to_after_gke_has_forgotten_its_operati
         (Allow::RecreateNodes, Some(1), Some(2))
     );
     let (pool, events) = with_events(gke.pools.attach(handle)).await;
-    assert_eq!(pool.unwrap().node_count(), Some(3));
+    assert_eq!(pool.unwrap().total_node_count(), Some(3));
     assert_eq!(events[1].to_string(), "step 1 of 2 is done");
     assert_eq!(gke.writes(), ["setSize"]);
 }

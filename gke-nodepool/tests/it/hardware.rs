@@ -80,16 +80,18 @@ async fn only_what_a_plan_newly_asks_of_a_zone_is_looked_up() {
     gke.emulator
         .put_node_pool(POOL, json!({"config": gpus()}))
         .unwrap();
-    gke.plan(json!({"config": gpus(), "nodeCount": 3})).await;
-    gke.plan(json!({"name": "defaults"})).await;
+    let _ = gke.plan(json!({"config": gpus(), "nodeCount": 3})).await;
+    let _ = gke.plan(json!({"name": "defaults"})).await;
     assert_eq!(
         (look_ups(&gke).len(), gke.reads().get("clusters.get")),
         (0, None)
     );
 
-    gke.plan(json!({"locations": ["us-central1-a", "us-central1-c"]}))
+    let _ = gke
+        .plan(json!({"locations": ["us-central1-a", "us-central1-c"]}))
         .await;
-    gke.plan(json!({"config": {"machineType": "n1-standard-8"}}))
+    let _ = gke
+        .plan(json!({"config": {"machineType": "n1-standard-8"}}))
         .await;
     let expected = [
         "us-central1-a/machineTypes/n1-standard-8",

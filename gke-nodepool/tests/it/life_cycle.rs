@@ -16,7 +16,7 @@ async fn a_pool_is_created_changed_and_deleted() {
     };
     let pool = gke.converge(&version("e2-medium", "web")).await;
     assert_eq!(
-        (pool.status(), pool.node_count()),
+        (pool.status(), pool.total_node_count()),
         (Some(PoolStatus::Running), Some(2))
     );
 
@@ -45,7 +45,10 @@ async fn every_field_reads_back_typed() {
     assert_eq!(pool.autoscaling().total_max_node_count(), 8);
     assert!(pool.management().auto_repair() && !pool.management().auto_upgrade());
     assert_eq!(pool.upgrade_settings().max_unavailable(), 1);
-    assert_eq!((pool.locations().len(), pool.node_count()), (2, Some(2)));
+    assert_eq!(
+        (pool.locations().len(), pool.total_node_count()),
+        (2, Some(2))
+    );
 }
 
 #[tokio::test]
@@ -109,7 +112,7 @@ async fn a_stored_plan_is_applied_by_another_client_with_events() {
     let plan: Plan = serde_json::from_value(stored).unwrap();
     let other = NodePools::new(&gke.emulator.cloud());
     let (pool, events) = with_events(other.apply(plan, Allow::KeepNodes)).await;
-    assert_eq!(pool.unwrap().node_count(), Some(3));
+    assert_eq!(pool.unwrap().total_node_count(), Some(3));
     let lines = events
         .iter()
         .map(ToString::to_string)

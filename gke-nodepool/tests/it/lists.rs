@@ -78,7 +78,10 @@ async fn both_colours_of_a_zone_are_counted_and_a_group_that_is_gone_is_not() {
         ]})
     })
     .await;
-    assert_eq!(pools.list(CLUSTER).await.unwrap()[0].node_count(), Some(5));
+    assert_eq!(
+        pools.list(CLUSTER).await.unwrap()[0].total_node_count(),
+        Some(5)
+    );
 }
 
 #[tokio::test]

@@ -29,4 +29,5 @@ mod spec_rules;
 mod specs;
 mod steering;
 mod support;
+mod tenants;
 mod wire;

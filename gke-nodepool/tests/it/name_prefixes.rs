@@ -94,7 +94,7 @@ async fn the_mark_is_no_drift_beside_declared_metadata() {
     let gke = Gke::start().await;
     let metadata = json!({"config": {"metadata": {"team": "data"}}});
     let pool = gke
-        .converge(&prefixed!("batch-").raw(metadata).build().unwrap())
+        .converge(&prefixed!("batch-").overlay(metadata).build().unwrap())
         .await;
     assert_eq!(pool.config().metadata()["team"], "data");
     assert_eq!(pool.name_prefix(), Some("batch-"));

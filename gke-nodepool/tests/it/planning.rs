@@ -105,11 +105,11 @@ fn what_gke_adds_or_rewrites_is_not_drift() {
             ),
         ),
         (
-            json!({"raw": {"maxPodsConstraint": {"maxPodsPerNode": 110}, "networkConfig": {"createPodRange": true}}}),
+            json!({"overlay": {"maxPodsConstraint": {"maxPodsPerNode": 110}, "networkConfig": {"createPodRange": true}}}),
             json!({}),
         ),
         (
-            json!({"raw": config(json!({"kubeletConfig": {"cpuCfsQuota": true}, "gvnic": {"enabled": false}}))}),
+            json!({"overlay": config(json!({"kubeletConfig": {"cpuCfsQuota": true}, "gvnic": {"enabled": false}}))}),
             json!({}),
         ),
     ];
@@ -253,7 +253,7 @@ fn each_change_is_one_step_with_its_call_impact_and_node_count() {
             Some(6),
         ),
         (
-            json!({"raw": config(json!({"invented": 1}))}),
+            json!({"overlay": config(json!({"invented": 1}))}),
             json!({}),
             None,
             ReplacePool,
@@ -280,7 +280,7 @@ fn a_request_repeats_what_the_spec_leaves_to_others() {
     );
 
     let request = only_request(
-        json!({"raw": config(json!({"kubeletConfig": {"cpuCfsQuota": false}}))}),
+        json!({"overlay": config(json!({"kubeletConfig": {"cpuCfsQuota": false}}))}),
         json!({}),
     );
     assert_eq!(
@@ -317,7 +317,10 @@ fn a_request_drops_the_alternative_that_it_replaces() {
         blue_green(json!({"batchPercentage": 0.5})),
     );
     assert_eq!(only_request(surge.clone(), by_count.clone()), surge);
-    assert_eq!(only_request(json!({"raw": by_share}), by_count), by_share);
+    assert_eq!(
+        only_request(json!({"overlay": by_share}), by_count),
+        by_share
+    );
 }
 
 #[test]

@@ -39,7 +39,7 @@ async fn list_gives_what_get_gives_from_one_call_and_one_per_zone() {
         json!({"nodePools.list": 2, "instanceGroupManagers.list": 3})
     );
     assert_eq!(names(&pools), ["batch", "web"]);
-    assert_eq!(pools[1].node_count(), Some(11));
+    assert_eq!(pools[1].total_node_count(), Some(11));
     assert_eq!(pools[1], gke.pools.get(web.id()).await.unwrap());
 }
 
@@ -199,7 +199,7 @@ async fn only_a_spec_with_a_host_maintenance_policy_goes_through_v1beta1() {
     gke.converge(&beta).await;
     let pool = gke.pools.find(&beta).await.unwrap().unwrap();
     assert_eq!(
-        pool.config().maintenance_interval().unwrap().as_str(),
+        pool.config().host_maintenance_interval().unwrap().as_str(),
         "PERIODIC"
     );
 

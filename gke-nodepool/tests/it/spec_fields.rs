@@ -7,7 +7,7 @@ use google_cloud_container_v1::model;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::support::web;
+use crate::support::{live, try_spec, web};
 
 /// Users have stored this format, so the file is never edited.
 const FORMAT_1: &str = include_str!("fixtures/spec-format-1.json");
@@ -368,9 +368,54 @@ fn a_setters_bad_text_is_reported_by_build() {
 
 #[test]
 fn debug_output_hides_a_registrys_token() {
-    let printed = format!("{:?}", every_setter());
-    assert!(
-        printed.contains("Authorization") && !printed.contains("hunter2"),
-        "{printed}"
-    );
+    let typed = every_setter();
+    let pool = ObservedPool::from_json(typed.id().clone(), typed.as_json().clone());
+    let registries = json!({"containerdConfig": typed.as_json()["config"]["containerdConfig"]});
+    let overlaid = web!()
+        .overlay(json!({"config": registries}))
+        .build()
+        .unwrap();
+    let header = pool.config().containerd().registries()[0].hosts()[0].headers()[0];
+    for printed in [
+        format!("{typed:?}"),
+        format!("{overlaid:?}"),
+        format!("{pool:?}"),
+        format!("{:?}", pool.config()),
+        format!("{header:?}"),
+        format!("{:?}", plan(&typed, None).unwrap().steps()),
+        format!("{:?}", plan(&overlaid, Some(&live(json!({})))).unwrap()),
+    ] {
+        assert!(
+            printed.contains("Authorization") && !printed.contains("hunter2"),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
+fn a_header_of_the_wrong_shape_is_named_and_not_quoted() {
+    let token = "Bearer hunter2";
+    for header in [
+        json!(token),
+        json!([token]),
+        json!([{"key": "Authorization", "value": token}]),
+    ] {
+        let registry =
+            json!({"server": "docker.io", "hosts": [{"host": "a.example", "header": header}]});
+        let config = json!({"containerdConfig": {"registryHosts": [registry]}});
+        let assert_unquoted = |text: String| {
+            assert!(
+                text.contains("hosts[0].header") && !text.contains("hunter2"),
+                "{text}"
+            );
+        };
+        assert_unquoted(try_spec(json!({"config": config})).unwrap_err().to_string());
+        #[cfg(feature = "manifest")]
+        {
+            let mut object = manifest::Manifest::from(web!().build().unwrap()).to_json();
+            object["spec"]["nodeConfig"] = config;
+            let file = manifest::Manifests::builder().text("pool.json", object.to_string());
+            assert_unquoted(file.load().unwrap_err().to_string());
+        }
+    }
 }

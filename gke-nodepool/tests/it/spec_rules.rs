@@ -58,16 +58,16 @@ fn a_stored_spec_must_have_the_right_shape() {
         {"nodeCount": -1} => Refused("nodeCount: invalid value"),
         {"config": {"windowsNodeConfig": {}, "kubeletConfig": {}}, "queuedProvisioning": {}} => Passes,
     }
-    rules! { "raw";
-        [] => Refused("raw: expected a JSON object"),
-        {"name": "other"} => Refused("raw.name: a typed field sets this too"),
+    rules! { "overlay";
+        [] => Refused("overlay: expected a JSON object"),
+        {"name": "other"} => Refused("overlay.name: a typed field sets this too"),
         {"config": {"storage_pools": []}} => Refused("camelCase"),
-        {"config": {"bootDisk": null}} => Refused("raw.config.bootDisk: null"),
+        {"config": {"bootDisk": null}} => Refused("overlay.config.bootDisk: null"),
         {"nodeCount": 1} => Refused("no such field"),
         {"config": {"storagePools": []}} => Passes,
     }
     rules! { "";
-        {"config": {"spot": false}, "raw": {"config": {"spot": true}}} => Refused("raw.config.spot: a typed"),
+        {"config": {"spot": false}, "overlay": {"config": {"spot": true}}} => Refused("overlay.config.spot: a typed"),
     }
 }
 

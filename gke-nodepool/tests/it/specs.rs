@@ -30,7 +30,7 @@ pub(crate) fn every_field() -> NodePoolSpec {
         .management(Management::builder().auto_upgrade(false).build())
         .upgrade_settings(UpgradeSettings::surge(0, 1))
         .config(config.build())
-        .raw(json!({"maxPodsConstraint": {"maxPodsPerNode": 32}, "config": {"gvnic": {"enabled": true}}}))
+        .overlay(json!({"maxPodsConstraint": {"maxPodsPerNode": 32}, "config": {"gvnic": {"enabled": true}}}))
         .build()
         .unwrap()
 }
@@ -111,7 +111,7 @@ fn all_problems_are_reported_together_with_their_paths() {
         .autoscaling(Autoscaling::per_zone(3, 2))
         .upgrade_settings(UpgradeSettings::surge(0, 0))
         .config(config.build())
-        .raw(json!({"etag": "x"}))
+        .overlay(json!({"etag": "x"}))
         .build()
         .unwrap_err();
     insta::assert_snapshot!(problems);

@@ -54,7 +54,10 @@ async fn a_resize_is_one_write_and_a_shrink_needs_consent() {
                 .is_empty()
         );
         assert_eq!(
-            resize(0, Allow::RemoveNodes).await.unwrap().node_count(),
+            resize(0, Allow::RemoveNodes)
+                .await
+                .unwrap()
+                .total_node_count(),
             Some(0)
         );
         assert_eq!(
@@ -170,7 +173,7 @@ async fn a_rollback_undoes_a_cancelled_upgrade_and_never_waits_for_a_running_one
         gke.pools.cancel_upgrade(POOL).await.unwrap();
         let pool = gke.pools.rollback(POOL).await.unwrap();
         assert_eq!(
-            (pool.config().machine_type(), pool.node_count()),
+            (pool.config().machine_type(), pool.total_node_count()),
             (Some("e2-medium"), Some(2))
         );
         assert_eq!(

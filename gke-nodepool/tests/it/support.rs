@@ -105,7 +105,7 @@ pub(crate) struct Gke {
 impl Gke {
     pub(crate) async fn start() -> Self {
         let emulator = Emulator::start().await.unwrap();
-        let pools = NodePools::new(&emulator.cloud().with_retry(quick_retries()));
+        let pools = NodePools::new(&emulator.cloud().with_retry(quick_retries()).unwrap());
         Self { emulator, pools }
     }
 

@@ -162,7 +162,7 @@ async fn false_empty_unknown_fields_and_the_etag_reach_the_wire() {
     let want = json!({
         "autoscaling": {"enabled": false},
         "config": {"tags": [], "diskSizeGb": 50},
-        "raw": {"config": {"kubeletConfig": {"cpuCfsQuota": false}}},
+        "overlay": {"config": {"kubeletConfig": {"cpuCfsQuota": false}}},
     });
     script.apply(want, have).await.0.unwrap();
     let kubelet =
@@ -194,7 +194,7 @@ fn googles_generated_models_know_every_name_and_word_that_we_send() {
     );
     let on = json!({"enabled": true});
     let others = spec(
-        json!({"nodeCount": 1, "locations": ["us-central1-a"], "raw": {
+        json!({"nodeCount": 1, "locations": ["us-central1-a"], "overlay": {
             "networkConfig": {"enablePrivateNodes": true},
             "config": {
                 "imageType": "UBUNTU_CONTAINERD",

@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use gcp_types::Diagnostics;
 
+use super::names::{is_namespace, is_object_name};
 pub(crate) use leadership::Leadership;
 
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -91,12 +92,12 @@ impl Election {
         let (namespace, name) = (&self.namespace, &self.name);
         let (lease, renew, retry) = (self.lease_duration, self.renew_deadline, self.retry_period);
         require(
-            namespace.len() <= 63 && is_label(namespace),
+            is_namespace(namespace),
             "namespace",
             format!("{namespace:?} must be up to 63 lower-case letters, digits and inner hyphens"),
         );
         require(
-            name.len() <= 253 && name.split('.').all(is_label),
+            is_object_name(name),
             "lease_name",
             format!(
                 "{name:?} must be up to 253 lower-case letters, digits, inner hyphens and dots"
@@ -123,9 +124,4 @@ impl Election {
             format!("{retry:?} must be above zero and less than the renew deadline, {renew:?}"),
         );
     }
-}
-
-fn is_label(text: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    !text.is_empty() && text.chars().all(is_allowed) && text.trim_matches('-') == text
 }

@@ -3,6 +3,7 @@
 mod passes;
 
 use std::collections::{HashMap, HashSet};
+use std::task::Poll;
 use std::time::Duration;
 
 use gcp_types::{Error, ErrorKind, Result};
@@ -13,7 +14,7 @@ use super::limits::Limits;
 use super::owners::Owners;
 use super::schedule::{Reads, Schedule, Sweep};
 use super::updates::Outbox;
-use crate::{ClusterId, PoolId, Status};
+use crate::{ClusterId, PoolId, Reason, Status};
 
 /// Claims that are set one by one within this time still share their first reads.
 const GATHERING: Duration = Duration::from_millis(20);
@@ -89,9 +90,23 @@ impl Book {
     }
 
     pub(super) fn retire(&mut self, name: &str, now: Instant) -> Result<()> {
-        let unknown = || Error::new(ErrorKind::NotFound, format!("there is no claim {name:?}"));
-        let claim = self.entries.get(name).ok_or_else(unknown)?.claim.clone();
+        let claim = self
+            .entries
+            .get(name)
+            .ok_or_else(|| unknown(name))?
+            .claim
+            .clone();
         self.set(claim.retiring(), now)
+    }
+
+    /// It counts as a new version, so that a pass which read the pool earlier does not answer it.
+    pub(super) fn refresh(&mut self, name: &str, now: Instant) -> Result<()> {
+        let entry = self.entries.get_mut(name).ok_or_else(|| unknown(name))?;
+        self.last_version += 1;
+        (entry.version, entry.is_reported) = (self.last_version, false);
+        let name = entry.claim.name.clone();
+        self.schedule_first_pass(&name, now);
+        Ok(())
     }
 
     pub(super) fn remove(&mut self, name: &str, now: Instant) -> bool {
@@ -112,6 +127,21 @@ impl Book {
 
     pub(super) fn status(&self, name: &str) -> Option<&Status> {
         self.entries.get(name)?.claim.status.as_deref()
+    }
+
+    /// The status of the claim's current version once it is at rest, or nothing if there is no claim.
+    pub(super) fn settled(&self, name: &str) -> Poll<Option<Status>> {
+        let Some(entry) = self.entries.get(name) else {
+            return Poll::Ready(None);
+        };
+        let is_at_work =
+            |status: &Status| matches!(status.reason(), Reason::Updating | Reason::Deleting);
+        match entry.claim.status.as_deref() {
+            Some(status) if entry.is_reported && !is_at_work(status) => {
+                Poll::Ready(Some(status.clone()))
+            }
+            _ => Poll::Pending,
+        }
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -166,9 +196,13 @@ impl Book {
     }
 }
 
+fn unknown(name: &str) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no claim {name:?}"))
+}
+
 fn moved(old: &Claim, new: &Claim) -> Error {
     let (name, from, to) = (&old.name, old.pool(), new.pool());
     let message = format!("claim {name:?} is for {from}, and cannot turn to {to}");
     Error::new(ErrorKind::Conflict, message)
-        .with_advice("retire or remove the claim first, or give the new pool a claim of its own")
+        .with_advice("retire or forget the claim first, or give the new pool a claim of its own")
 }

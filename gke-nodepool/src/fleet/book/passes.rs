@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{ErrorKind, Result};
 use tokio::time::Instant;
 
@@ -171,6 +172,7 @@ fn may_hide_an_operation(result: &Reconciled) -> bool {
 fn update(claim: &Claim, result: &Reconciled, is_retired: bool) -> StatusUpdate {
     let drift = result.plan().filter(|plan| !plan.is_empty());
     StatusUpdate {
+        format_version: FormatVersion,
         claim: claim.name.clone(),
         pool: claim.pool().clone(),
         status: result.status().clone(),

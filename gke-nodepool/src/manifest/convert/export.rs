@@ -1,28 +1,20 @@
 //! From a live pool to the smallest spec that plans no change and would make that pool again.
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{DiagnosticCode, Diagnostics, Error, Result};
 use serde_json::{Value, json};
 
 use super::field::{Field, Kind, Need};
 use super::table;
 use super::write::{is_empty, remove};
-use crate::format::FormatVersion;
 use crate::plan::taints;
 use crate::replace::NOTE_LABEL;
-use crate::spec::{MARK_PREFIX, SANDBOX_KEY, SCOPE_PREFIX};
+use crate::spec::{MARK_PREFIX, OUTPUTS, SANDBOX_KEY, SCOPE_PREFIX};
 use crate::{NodePoolSpec, ObservedPool, json};
 
-/// What only GKE writes, and what repeats another field.
-const OUTPUTS: &[&str] = &[
-    "conditions",
-    "etag",
-    "instanceGroupUrls",
+/// Beside [`OUTPUTS`]: what GKE fills in further down, and what repeats another field.
+const DERIVED: &[&str] = &[
     "kubeletCertInfo",
-    "podIpv4CidrSize",
-    "selfLink",
-    "status",
-    "statusMessage",
-    "updateInfo",
     "config.bootDisk.diskType",
     "config.bootDisk.sizeGb",
     "config.effectiveCgroupMode",
@@ -56,7 +48,7 @@ pub(crate) fn minimal_spec(pool: &ObservedPool, in_beta: &Value) -> Result<NodeP
         // An output too, but here an empty object means that both switches are off.
         management.remove("upgradeOptions");
     }
-    for path in OUTPUTS {
+    for path in OUTPUTS.iter().chain(DERIVED) {
         remove(&mut stored, path);
     }
     json::put(
@@ -192,7 +184,7 @@ fn name_pod_range(stored: &mut Value, pool: &ObservedPool) {
 /// Only a size that every zone has, and that no autoscaler moves, can be kept up without a change.
 fn state_size(stored: &mut Value, pool: &ObservedPool) {
     let counts: Vec<u32> = pool
-        .node_counts()
+        .counts_by_zone()
         .into_iter()
         .flatten()
         .map(|(_, count)| *count)
@@ -262,7 +254,7 @@ fn restore_required(fields: &[Field], object: &mut Value) {
     }
 }
 
-/// Builds the spec, with each field that it has no type for in its raw overlay.
+/// Builds the spec, with each field that it has no type for in its overlay.
 fn with_overlay(mut stored: Value) -> Result<NodePoolSpec, Diagnostics> {
     loop {
         let problems = match NodePoolSpec::from_stored(stored.clone()) {
@@ -275,12 +267,12 @@ fn with_overlay(mut stored: Value) -> Result<NodePoolSpec, Diagnostics> {
         // The overlay cannot add to a list's item, so the list moves whole.
         let path = unknown.and_then(|problem| problem.path().split('[').next());
         let Some(path) =
-            path.filter(|path| !path.starts_with("raw") && !json::at(&stored, path).is_null())
+            path.filter(|path| !path.starts_with("overlay") && !json::at(&stored, path).is_null())
         else {
             return Err(problems);
         };
         let value = json::at(&stored, path).clone();
         remove(&mut stored, path);
-        json::put(&mut stored, &format!("raw.{path}"), value);
+        json::put(&mut stored, &format!("overlay.{path}"), value);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{DiagnosticCode, Diagnostics};
 use serde_json::{Map, Value};
 
@@ -9,6 +10,7 @@ use super::field::{Field, Kind, LinkForm, Need};
 use super::origins::{Origins, Spot, annotation_path, join};
 use super::scalar::{self, mismatch};
 use super::{EXTRA_FIELDS, PROJECT_ID, Place, REPLACEMENT, Reference, advice, link, sizing, table};
+use crate::redacted::is_in_headers;
 use crate::{NodePoolSpec, Replacement, json};
 
 type Resolve<'a> = dyn FnMut(&Reference) -> Result<String, String> + 'a;
@@ -65,7 +67,7 @@ impl Reader<'_, '_> {
         json::put(
             &mut stored,
             "formatVersion",
-            serde_json::json!(crate::format::FormatVersion),
+            serde_json::json!(FormatVersion),
         );
         self.add_replacement(&mut stored, &object["metadata"]["annotations"][REPLACEMENT]);
         self.add_extra_fields(
@@ -103,7 +105,7 @@ impl Reader<'_, '_> {
             path,
             value
                 .as_object()
-                .ok_or_else(|| mismatch("a mapping", value)),
+                .ok_or_else(|| misshapen(path, "a mapping", value)),
         )
     }
 
@@ -337,7 +339,9 @@ impl Reader<'_, '_> {
     ) -> Option<Value> {
         let items = self.accept(
             &at.manifest,
-            value.as_array().ok_or_else(|| mismatch("a list", value)),
+            value
+                .as_array()
+                .ok_or_else(|| misshapen(&at.manifest, "a list", value)),
         )?;
         let faults = self.faulty.len();
         let mut stored = Vec::new();
@@ -407,5 +411,12 @@ impl Reader<'_, '_> {
             (Some(_), ..) => Err("external goes alone, without name or namespace".into()),
         };
         self.accept(path, link)
+    }
+}
+
+fn misshapen(path: &str, expected: &str, value: &Value) -> String {
+    match value.is_string() && is_in_headers(path) {
+        true => format!("expected {expected}, found a string"),
+        false => mismatch(expected, value),
     }
 }

@@ -36,7 +36,7 @@ fn deleting_first_makes_nodes_once_and_as_many_as_there_last_were() {
             .finish(&spec)
             .ends_with("deleting growing restoring marking")
     );
-    assert_eq!(cluster.pools[0].node_count(), Some(12));
+    assert_eq!(cluster.pools[0].total_node_count(), Some(12));
 }
 
 #[test]

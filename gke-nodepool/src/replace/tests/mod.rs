@@ -65,7 +65,7 @@ impl Cluster {
         let pool = &self.pools[index];
         let mut edited = pool.as_json().clone();
         json::put(&mut edited, path, value);
-        let counts = pool.node_counts().unwrap().clone();
+        let counts = pool.node_counts().unwrap();
         self.pools[index] =
             ObservedPool::from_json(pool.id().clone(), edited).with_node_counts(counts);
     }
@@ -78,7 +78,7 @@ impl Cluster {
 
     fn next(&self, spec: &NodePoolSpec) -> Result<Next> {
         let roster = Roster::of(self.pools.clone());
-        let up = |pool: &ObservedPool| pool.node_counts().unwrap().clone();
+        let up = |pool: &ObservedPool| pool.node_counts().unwrap();
         match Lineage::of(spec, &roster)? {
             Lineage::Alone(pool) => decide::alone(spec, pool),
             Lineage::Pair { old, new } if decide::is_unwanted(spec, old, new)? => {
@@ -139,8 +139,8 @@ impl Cluster {
             json!({"enabled": true, "maxNodeCount": 9})
         );
         assert_eq!(pool_json["config"]["labels"], json!({"team": "shop"}));
-        assert_ne!(*json::at(pool_json, super::note::BUDGETS), true, "{story}");
-        assert!(pool.node_count() >= Some(5), "{story}");
+        assert!(!pool.respects_budgets(), "{story}");
+        assert!(pool.total_node_count() >= Some(5), "{story}");
         story
     }
 

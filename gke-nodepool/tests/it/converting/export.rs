@@ -116,6 +116,6 @@ async fn fields_without_a_type_travel_in_the_annotation() {
         .as_str()
         .unwrap();
     let expected =
-        json!({"config": {"flexStart": true}, "raw": {"config": {"newThing": {"level": 2}}}});
+        json!({"config": {"flexStart": true}, "overlay": {"config": {"newThing": {"level": 2}}}});
     assert_eq!(extra.parse::<Value>().unwrap(), expected);
 }

@@ -169,7 +169,7 @@ async fn each_field_of_the_crd_reaches_the_create_request() {
                     json!({"name": index.to_string(), "namespace": "infra"});
             }
         }
-        let by_name = Manifests::loader()
+        let by_name = Manifests::builder()
             .resolver(Numbered(given.clone()))
             .text("pool.json", manifest.to_string());
         assert_eq!(by_name.load().unwrap().specs(), [spec]);

@@ -159,6 +159,6 @@ pub(super) fn beyond_the_crd() -> Vec<Value> {
         json!({"upgradeSettings": {"blueGreenSettings": {"nodePoolSoakDuration": "60s"}}}),
         json!({"config": {"kubeletConfig": {"podPidsLimit": "2048"}}}),
         json!({"config": {"taints": [{"key": "alone", "effect": "NO_SCHEDULE"}]}}),
-        json!({"raw": {"config": {"storagePools": ["fast"], "linuxNodeConfig": {"hugepages": {"hugepageSize2m": 4}}}}}),
+        json!({"overlay": {"config": {"storagePools": ["fast"], "linuxNodeConfig": {"hugepages": {"hugepageSize2m": 4}}}}}),
     ]
 }

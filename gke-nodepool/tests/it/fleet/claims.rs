@@ -52,7 +52,7 @@ async fn a_pool_that_vanishes_from_the_set_or_is_abandoned_stays() {
     assert!(rig.fleet.replace_all(claims).is_empty());
     rig.all_ready().await;
 
-    assert!(rig.fleet.remove("removed"));
+    assert!(rig.fleet.forget("removed"));
     rig.fleet.retire("abandoned").unwrap();
     assert!(rig.fleet.replace_all([]).is_empty());
     let last = rig.update(StatusUpdate::is_retired).await;
@@ -71,7 +71,7 @@ async fn a_pass_under_way_writes_nothing_for_a_claim_that_was_changed_or_removed
     rig.want("removed", 1);
     until(|| stall.strikes() >= 2).await;
     rig.want("changed", 2);
-    rig.fleet.remove("removed");
+    rig.fleet.forget("removed");
     stall.lift();
     rig.all_ready().await;
     assert_eq!(
@@ -109,7 +109,7 @@ async fn a_name_prefix_and_a_name_that_it_could_make_exclude_each_other() {
             set("second", second).unwrap_err().kind(),
             ErrorKind::Conflict
         );
-        rig.fleet.remove("first");
+        rig.fleet.forget("first");
     }
     set("before", &pool("web-frontend", 1)).unwrap();
     set("between", &pool("web-backends", 1)).unwrap();

@@ -6,6 +6,7 @@ mod stopping;
 mod sweeps;
 mod tenants;
 mod trouble;
+mod waiting;
 
 use std::time::Duration;
 
@@ -33,7 +34,8 @@ impl Rig {
 
     async fn with((fleet, updates): (Fleet, StatusUpdates)) -> Self {
         let gke = Gke::start().await;
-        let tenant = Tenant::with_any_project(&gke.emulator.cloud().with_retry(quick_retries()));
+        let tenant =
+            Tenant::with_any_project(&gke.emulator.cloud().with_retry(quick_retries()).unwrap());
         Self {
             gke,
             tenant,

@@ -71,7 +71,7 @@ async fn a_fleet_runs_without_a_listener() {
 fn a_fleet_needs_a_runtime_and_stops_with_it() {
     assert_eq!(
         Fleet::builder().start().unwrap_err().kind(),
-        ErrorKind::InvalidInput
+        ErrorKind::Unsupported
     );
     let runtime = tokio::runtime::Builder::new_current_thread()
         .build()

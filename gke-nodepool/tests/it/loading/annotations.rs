@@ -112,7 +112,7 @@ fn a_bad_or_unknown_annotation_of_ours_is_an_error() {
 #[test]
 fn the_project_is_the_annotations_then_the_default_then_the_namespaces_name() {
     let project = |text: &str, default: Option<&str>| {
-        let loaded = Manifests::loader()
+        let loaded = Manifests::builder()
             .text("a", text)
             .maybe_project(default)
             .load();

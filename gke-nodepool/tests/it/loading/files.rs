@@ -143,7 +143,7 @@ fn mistakes_around_the_spec_are_named() {
 
 #[test]
 fn every_files_problems_come_in_one_pass() {
-    let problems = Manifests::loader()
+    let problems = Manifests::builder()
         .project("demo-project")
         .path("no/such/file.yaml")
         .text("a.yaml", "a: [")
@@ -221,7 +221,7 @@ fn a_folder_is_read_by_name_at_any_depth_and_each_file_once() {
 
     let load = || {
         let paths = [folder.path().to_owned(), folder.path().join("b.YML")];
-        Manifests::loader()
+        Manifests::builder()
             .project("demo-project")
             .paths(paths)
             .load()
@@ -256,6 +256,29 @@ fn size_depth_and_alias_expansion_are_limited() {
     refused(chain(1), 65, Limit, "64 deep");
 }
 
+#[test]
+fn a_file_on_disk_may_have_16_mib_and_no_more() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let load_of = |size: usize| {
+        fs::write(&file, format!("{WEB}#{}", "x".repeat(size - WEB.len() - 1))).unwrap();
+        let manifests = Manifests::builder().project("demo-project");
+        manifests.path(file.path()).load()
+    };
+    assert_eq!(load_of(16 << 20).unwrap().specs(), [spec(WEB)]);
+    let problems = load_of((16 << 20) + 1).unwrap_err();
+    assert_eq!(Vec::from_iter(problems.iter().map(|it| it.code())), [Limit]);
+}
+
+#[test]
+fn a_value_may_lie_64_deep_and_no_more() {
+    let nested = |depth: usize| {
+        let lists = depth - 1;
+        format!("{WEB}status: {}x{}", "[".repeat(lists), "]".repeat(lists))
+    };
+    assert_eq!(spec(nested(64)), spec(WEB));
+    refused(nested(65), 11, Limit, "64 deep");
+}
+
 #[tokio::test]
 async fn an_exported_pool_loads_and_plans_no_change() {
     let emulator = gcp_emulator::Emulator::start().await.unwrap();
@@ -266,7 +289,7 @@ async fn an_exported_pool_loads_and_plans_no_change() {
 
     let yaml = pools.export(wanted.id()).await.unwrap().to_yaml();
     assert!(yaml.contains("\"on\": \"no\""), "{yaml}");
-    let exported = Manifests::loader().text("export", yaml).load().unwrap();
+    let exported = Manifests::builder().text("export", yaml).load().unwrap();
     assert!(exported.warnings().is_empty(), "{}", exported.warnings());
     assert!(pools.plan(&exported.specs()[0]).await.unwrap().is_empty());
 }

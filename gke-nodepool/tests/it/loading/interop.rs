@@ -29,7 +29,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn load(name: &Path, text: &str) -> Result<Manifests, Diagnostics> {
-    let loader = Manifests::loader()
+    let loader = Manifests::builder()
         .project("acme-prod")
         .location("us-central1");
     loader.text(name, text).load()
@@ -98,7 +98,7 @@ async fn both_samples_of_the_reference_page_apply() {
         applies_and_settles(load(Path::new("sample"), text).unwrap()).await;
     }
     for folder in entries(&shared("data/recorded/samples")) {
-        let manifests = Manifests::loader()
+        let manifests = Manifests::builder()
             .project("acme-prod")
             .path(folder)
             .load()

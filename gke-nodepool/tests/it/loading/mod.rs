@@ -23,7 +23,7 @@ spec:
 ";
 
 fn load(text: impl AsRef<[u8]>) -> Result<Manifests, Diagnostics> {
-    let loader = Manifests::loader().project("demo-project");
+    let loader = Manifests::builder().project("demo-project");
     loader.text("pool.yaml", text).load()
 }
 

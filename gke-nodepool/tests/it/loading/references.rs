@@ -47,7 +47,7 @@ fn other_objects_answer_references_and_the_cluster_gives_the_location() {
         other("ComputeSubnetwork", "name: sub", "spec: {region: us-east1}"),
     ]
     .concat();
-    let loader = Manifests::loader()
+    let loader = Manifests::builder()
         .project("demo-project")
         .location("us-west1");
     let manifests = loader.text("all.yaml", text).load().unwrap();
@@ -74,7 +74,7 @@ fn other_objects_answer_references_and_the_cluster_gives_the_location() {
 #[test]
 fn the_default_location_serves_only_a_pool_without_one() {
     let location = |text: &str| {
-        let loader = Manifests::loader()
+        let loader = Manifests::builder()
             .project("demo-project")
             .location("us-west1");
         loader.text("a", text).load().unwrap().specs()[0]
@@ -133,7 +133,7 @@ impl Resolver for Inventory {
 #[test]
 fn a_resolver_comes_after_the_files_and_before_the_fallbacks() {
     let cluster = |text: &str| {
-        let loader = Manifests::loader()
+        let loader = Manifests::builder()
             .project("demo-project")
             .resolver(Inventory);
         let loaded = loader.text("a", text).load();

@@ -97,13 +97,13 @@ pub(super) fn all() -> Vec<Row> {
         }
         "networkConfig.", it = pool.network() => {
             "subnetwork" = "text" => it.subnetwork(),
-            "enablePrivateNodes" = false => it.enable_private_nodes(),
+            "enablePrivateNodes" = false => it.private_nodes(),
             "podRange" = "text" => it.pod_range(),
             "podIpv4CidrBlock" = "text" => it.pod_ipv4_cidr_block(),
             "podIpv4RangeUtilization" = 0.25 => it.pod_ipv4_range_utilization(),
             "createPodRange" = true => it.create_pod_range(),
-            "podCidrOverprovisionConfig.disable" = true => it.pod_cidr_overprovision_disabled(),
-            "networkPerformanceConfig.totalEgressBandwidthTier" = "NEW_WORD" => it.total_egress_bandwidth_tier(),
+            "podCidrOverprovisionConfig.disable" = true => !it.pod_cidr_overprovisioning(),
+            "networkPerformanceConfig.totalEgressBandwidthTier" = "NEW_WORD" => it.egress_bandwidth_tier(),
         }
         "networkConfig.additionalNodeNetworkConfigs.0.", it = pool.network().additional_node_networks()[0] => {
             "network" = "text" => it.network(),
@@ -133,7 +133,7 @@ pub(super) fn all() -> Vec<Row> {
             "minCpuPlatform" = "text" => it.min_cpu_platform(),
             "bootDiskKmsKey" = "text" => it.boot_disk_kms_key(),
             "localSsdCount" = 7 => it.local_ssd_count(),
-            "localNvmeSsdBlockConfig.localSsdCount" = 7 => it.local_nvme_ssd_count(),
+            "localNvmeSsdBlockConfig.localSsdCount" = 7 => it.local_nvme_ssd_block_count(),
             "ephemeralStorageLocalSsdConfig.localSsdCount" = 7 => it.ephemeral_storage_ssd_count(),
             "ephemeralStorageLocalSsdConfig.dataCacheCount" = 7 => it.data_cache_count(),
             "advancedMachineFeatures.threadsPerCore" = "7" => int64(it.threads_per_core()),
@@ -144,12 +144,12 @@ pub(super) fn all() -> Vec<Row> {
             "shieldedInstanceConfig.enableIntegrityMonitoring" = true => it.integrity_monitoring(),
             "gvnic.enabled" = true => it.gvnic(),
             "fastSocket.enabled" = true => it.fast_socket(),
-            "gcfsConfig.enabled" = true => it.gcfs(),
+            "gcfsConfig.enabled" = true => it.image_streaming(),
             "sandboxConfig.type" = "NEW_WORD" => it.sandbox(),
             "workloadMetadataConfig.mode" = "NEW_WORD" => it.workload_metadata(),
             "loggingConfig.variantConfig.variant" = "NEW_WORD" => it.logging_variant(),
             "windowsNodeConfig.osVersion" = "NEW_WORD" => it.windows_os_version(),
-            "hostMaintenancePolicy.maintenanceInterval" = "NEW_WORD" => it.maintenance_interval(),
+            "hostMaintenancePolicy.maintenanceInterval" = "NEW_WORD" => it.host_maintenance_interval(),
             "nodeGroup" = "text" => it.node_group(),
         }
         "config.taints.0.", it = pool.config().taints()[0] => {
@@ -161,11 +161,11 @@ pub(super) fn all() -> Vec<Row> {
             "acceleratorType" = "text" => it.accelerator_type(),
             "acceleratorCount" = "7" => int64(it.accelerator_count()),
             "gpuDriverInstallationConfig.gpuDriverVersion" = "NEW_WORD" => it.driver(),
-            "gpuPartitionSize" = "text" => it.gpu_partition_size(),
+            "gpuPartitionSize" = "text" => it.partition_size(),
             "gpuSharingConfig.gpuSharingStrategy" = "NEW_WORD" => it.gpu_sharing_strategy(),
             "gpuSharingConfig.maxSharedClientsPerGpu" = "7" => int64(it.max_shared_clients_per_gpu()),
         }
-        "config.soleTenantConfig.nodeAffinities.0.", it = pool.config().node_affinities()[0] => {
+        "config.soleTenantConfig.nodeAffinities.0.", it = pool.config().sole_tenant_affinities()[0] => {
             "key" = "text" => it.key(),
             "operator" = "NEW_WORD" => it.operator(),
             "values" = ["a", "b"] => it.values(),
@@ -192,7 +192,7 @@ pub(super) fn all() -> Vec<Row> {
         }
         "config.linuxNodeConfig.swapConfig.", it = pool.config().linux().swap() => {
             "enabled" = true => it.enabled(),
-            "encryptionConfig.disabled" = true => it.encryption_disabled(),
+            "encryptionConfig.disabled" = true => !it.encrypted(),
             "dedicatedLocalSsdProfile.diskCount" = "7" => int64(it.dedicated_local_ssd_count()),
             "bootDiskProfile.swapSizeGib" = "7" => int64(it.boot_disk().unwrap().gib()),
             "ephemeralLocalSsdProfile.swapSizePercent" = 7 => it.ephemeral_local_ssd().unwrap().percent(),
@@ -213,9 +213,9 @@ pub(super) fn all() -> Vec<Row> {
             "dialTimeout" = "90s" => seconds(it.dial_timeout()),
             "header.0.key" = "text" => it.headers()[0].key(),
             "header.0.value" = ["a", "b"] => it.headers()[0].values(),
-            "ca.0.gcpSecretManagerSecretUri" = "text" => it.ca()[0].secret_uri(),
-            "client.0.cert.gcpSecretManagerSecretUri" = "text" => it.clients()[0].cert().secret_uri(),
-            "client.0.key.gcpSecretManagerSecretUri" = "text" => it.clients()[0].key().secret_uri(),
+            "ca.0.gcpSecretManagerSecretUri" = "text" => it.ca_certificates()[0].secret_uri(),
+            "client.0.cert.gcpSecretManagerSecretUri" = "text" => it.client_certificates()[0].cert().secret_uri(),
+            "client.0.key.gcpSecretManagerSecretUri" = "text" => it.client_certificates()[0].key().secret_uri(),
         }
     }
 }

@@ -99,7 +99,7 @@ fn unknown_fields_and_words_and_a_stated_false_survive_storage() {
         again.config().taints()[0].effect().unwrap().as_str(),
         "NO_ADMIT"
     );
-    assert_eq!(again.network().enable_private_nodes(), Some(false));
+    assert_eq!(again.network().private_nodes(), Some(false));
     assert_eq!(again.config().kubelet().cpu_cfs_quota(), None);
 }
 

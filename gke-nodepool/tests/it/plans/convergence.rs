@@ -85,9 +85,9 @@ fn changeable() -> Choices {
         ("config.windowsNodeConfig.osVersion", json!(["OS_VERSION_LTSC2019", "OS_VERSION_LTSC2022"])),
         ("config.workloadMetadataConfig.mode", json!(["GCE_METADATA", "GKE_METADATA", "MODE_UNSPECIFIED"])),
         ("config.loggingConfig.variantConfig.variant", json!(["DEFAULT", "MAX_THROUGHPUT"])),
-        ("raw.config.consolidationDelay", json!(["60s", "600s"])),
-        ("raw.config.taintConfig.architectureTaintBehavior", json!(["NONE", "ARM"])),
-        ("raw.maintenancePolicy.exclusionUntilEndOfSupport.enabled", json!([true, false])),
+        ("overlay.config.consolidationDelay", json!(["60s", "600s"])),
+        ("overlay.config.taintConfig.architectureTaintBehavior", json!(["NONE", "ARM"])),
+        ("overlay.maintenancePolicy.exclusionUntilEndOfSupport.enabled", json!([true, false])),
     ]
 }
 
@@ -188,7 +188,7 @@ async fn any_spec_applied_after_any_other_leaves_nothing_to_plan() {
         "{real} of {pairs}"
     );
     for (path, _) in changeable() {
-        let path = path.trim_start_matches("raw.");
+        let path = path.trim_start_matches("overlay.");
         let mut fields = changed.iter().flatten();
         assert!(
             fields.any(|field| path.starts_with(field)),

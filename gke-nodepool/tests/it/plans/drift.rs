@@ -8,9 +8,9 @@ use crate::support::plan_for;
 
 const SUBNET: &str = "projects/demo-project/regions/us-central1/subnetworks/pods";
 
-/// `raw` hands the planner each value exactly as it is written here.
-fn plan_raw(path: &str, want: Value, have: Value) -> Plan {
-    plan_for(json!({"raw": at(path, want)}), at(path, have))
+/// `overlay` hands the planner each value exactly as it is written here.
+fn plan_overlay(path: &str, want: Value, have: Value) -> Plan {
+    plan_for(json!({"overlay": at(path, want)}), at(path, have))
 }
 
 #[test]
@@ -60,7 +60,8 @@ fn another_spelling_is_not_drift_and_another_value_is() {
         ])),
     ];
     for (path, values) in cases {
-        let [same, other] = [1, 2].map(|n| plan_raw(path, values[n].clone(), values[0].clone()));
+        let [same, other] =
+            [1, 2].map(|n| plan_overlay(path, values[n].clone(), values[0].clone()));
         assert!(same.is_empty() && same.notices().is_empty(), "{same}");
         assert_eq!(other.steps().len(), 1, "{path} {values}: {other}");
     }
@@ -74,7 +75,7 @@ fn what_gke_moves_by_itself_is_never_compared() {
         "config.effectiveCgroupMode",
         "networkConfig.podIpv4RangeUtilization",
     ] {
-        assert!(plan_raw(path, json!(1), json!(2)).is_empty(), "{path}");
+        assert!(plan_overlay(path, json!(1), json!(2)).is_empty(), "{path}");
     }
 }
 

@@ -95,7 +95,7 @@ fn recordings() -> Vec<Recording> {
 
 impl Recording {
     fn spec(&self, file: &str) -> NodePoolSpec {
-        let loader = Manifests::loader().project(PROJECT);
+        let loader = Manifests::builder().project(PROJECT);
         let manifests = loader.text(file, read(&self.folder.join(file))).load();
         manifests.unwrap().specs().remove(0)
     }

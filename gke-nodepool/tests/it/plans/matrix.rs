@@ -126,10 +126,10 @@ async fn the_boot_disk_and_its_twins_change_in_one_request_that_agrees_with_itse
     let want = nested([
         ("config.diskType", json!("hyperdisk-balanced")),
         (
-            "raw.config.bootDisk",
+            "overlay.config.bootDisk",
             json!({"sizeGb": "50", "provisionedIops": "3000"}),
         ),
-        ("raw.config.storagePools", pools),
+        ("overlay.config.storagePools", pools),
     ]);
     let pool = gke.converge(&spec(want)).await;
     assert_eq!(pool.as_json()["config"]["diskSizeGb"], 50);

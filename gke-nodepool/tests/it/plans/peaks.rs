@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{at, blue_green, cards, nested};
 use crate::support::{POOL, live, plan_for, spec};
 
-fn pair(peak: Option<Peak>) -> (u64, u64) {
+fn pair(peak: Option<&Peak>) -> (u64, u64) {
     let peak = peak.unwrap();
     (peak.extra_nodes(), peak.extra_gpus())
 }

@@ -105,7 +105,7 @@ async fn turning_autoscaling_off_keeps_the_nodes_that_it_added() {
     gke.converge(&spec(json!({"nodeCount": 2}))).await;
     let off = spec(json!({"initialNodeCount": 2, "autoscaling": {"enabled": false}}));
     assert_eq!(gke.pools.plan(&off).await.unwrap().spec(), &off);
-    assert_eq!(gke.converge(&off).await.node_count(), Some(3));
+    assert_eq!(gke.converge(&off).await.total_node_count(), Some(3));
     assert_eq!(gke.writes(), ["setAutoscaling"]);
 }
 

@@ -165,6 +165,7 @@ fn reason(pass: &Reconciled) -> Reason {
 fn assert_ready(pass: &Reconciled) {
     assert!(pass.status().is_ready(), "{}", pass.status());
     assert!(pass.error().is_none() && pass.status().operation().is_none());
+    assert_eq!(pass.status().error_kind(), None);
 }
 
 #[track_caller]
@@ -172,5 +173,10 @@ fn assert_fails(pass: &Reconciled, kind: ErrorKind, words: &str) {
     let status = pass.status();
     assert!(!status.is_ready() && pass.come_back_in().is_some());
     assert_eq!(pass.error().map(|it| it.kind()), Some(kind), "{status}");
+    assert_eq!(status.error_kind(), Some(kind));
+    assert_eq!(
+        status.needs_consent().is_some(),
+        kind == ErrorKind::ConsentRequired
+    );
     assert!(status.condition().message().contains(words), "{status}");
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod case;
 mod kills;
+mod later_releases;
 mod order;
 mod outsiders;
 mod plans;

@@ -76,7 +76,7 @@ impl Stage {
     }
 
     pub(super) fn client(&self) -> NodePools {
-        NodePools::new(&self.emulator.cloud().with_retry(quick_retries()))
+        NodePools::new(&self.emulator.cloud().with_retry(quick_retries()).unwrap())
     }
 
     pub(super) fn inject(&self, fault: Fault) -> InjectedFault {
@@ -182,7 +182,7 @@ impl Stage {
             resource.kind() == ResourceKind::NodePool && resource.path() != BYSTANDER
         });
         pools
-            .map(|pool| (pool.path().to_owned(), pool.json().clone()))
+            .map(|pool| (pool.path().to_owned(), pool.as_json().clone()))
             .collect()
     }
 

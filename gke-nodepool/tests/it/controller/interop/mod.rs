@@ -124,7 +124,7 @@ fn election(site: &Site, identity: &str) -> Election {
 }
 
 fn tenant(site: &Site) -> Tenant {
-    Tenant::with_any_project(&site.emulator.cloud().with_retry(quick_retries()))
+    Tenant::with_any_project(&site.emulator.cloud().with_retry(quick_retries()).unwrap())
 }
 
 fn pools(site: &Site) -> NodePools {

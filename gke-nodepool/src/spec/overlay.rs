@@ -1,9 +1,13 @@
 //! The overlay for API fields that have no typed setter.
 
+use std::fmt;
+
 use gcp_types::{DiagnosticCode, Diagnostics};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json;
+use crate::redacted::Redacted;
 
 /// What only GKE writes.
 pub(crate) const OUTPUTS: &[&str] = &[
@@ -16,6 +20,16 @@ pub(crate) const OUTPUTS: &[&str] = &[
     "statusMessage",
     "updateInfo",
 ];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Overlay(pub(super) Value);
+
+impl fmt::Debug for Overlay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Redacted(&self.0).fmt(f)
+    }
+}
 
 /// Checks `overlay`, and adds it to the typed fields if they could be lowered.
 pub(super) fn lay_over(typed: Option<&mut Value>, overlay: &Value, problems: &mut Diagnostics) {
