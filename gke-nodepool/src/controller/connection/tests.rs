@@ -15,7 +15,7 @@ use super::{Kubernetes, api_error};
 
 const SECRET: &str = "s3cret";
 
-fn file(text: &str) -> NamedTempFile {
+fn file(text: &(impl AsRef<[u8]> + ?Sized)) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     file
@@ -116,9 +116,122 @@ async fn a_bad_file_is_named_and_never_quoted() {
     }
 }
 
+/// `text` as editors and Windows save it.
+fn as_saved(text: &str) -> [Vec<u8>; 5] {
+    let crlf = text.replace('\n', "\r\n");
+    let marked = format!("\u{feff}{crlf}");
+    let little = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    [text.into(), crlf.into(), marked.into(), little, big]
+}
+
+/// A kubeconfig in YAML. `cluster` and `user` are lines.
+fn yaml(cluster: &[&str], user: &[&str]) -> String {
+    let [cluster, user] = [cluster, user].map(|lines| lines.join("\n    "));
+    format!(
+        "current-context: main\n\
+         contexts:\n- name: main\n  context:\n    cluster: c\n    user: u\n\
+         clusters:\n- name: c\n  cluster:\n    {cluster}\n\
+         users:\n- name: u\n  user:\n    {user}\n"
+    )
+}
+
+#[tokio::test]
+async fn a_kubeconfig_and_its_token_file_as_editors_save_them_read_like_clean_ones() {
+    let server = server(&["stored"]).await;
+    let text = yaml(
+        &[&format!("server: {}", server.uri())],
+        &["tokenFile: token"],
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("config");
+    for (config, token) in as_saved(&text).into_iter().zip(as_saved("stored\n")) {
+        std::fs::write(&path, config).unwrap();
+        std::fs::write(folder.path().join("token"), token).unwrap();
+        assert_eq!(
+            get(Kubernetes::from_kubeconfig(&path)).await.unwrap(),
+            "stored"
+        );
+    }
+
+    let [.., wide, _] = as_saved(&text);
+    for broken in [&wide[2..], &wide[..wide.len() - 1]] {
+        let outcome = get(Kubernetes::from_kubeconfig(file(broken).path())).await;
+        assert_fails(outcome, ErrorKind::InvalidInput, "UTF-16");
+    }
+}
+
+#[tokio::test]
+async fn certificates_beside_a_kubeconfig_as_editors_save_them_read_like_clean_ones() {
+    let make = || rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (own, client) = (make(), make());
+    let server = format!("server: {}", tls_server(&own, &client).await);
+    let user = ["client-certificate: client.crt", "client-key: ./client.key"];
+    let files = [
+        (
+            "config",
+            yaml(&[&server, "certificate-authority: ca.crt"], &user),
+        ),
+        ("ca.crt", own.cert.pem()),
+        ("client.crt", client.cert.pem()),
+        ("client.key", client.signing_key.serialize_pem()),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    for form in 0..as_saved("").len() {
+        for (name, text) in &files {
+            std::fs::write(folder.path().join(name), &as_saved(text)[form]).unwrap();
+        }
+        let kubernetes = Kubernetes::from_kubeconfig(folder.path().join("config"));
+        assert_eq!(get(kubernetes).await.unwrap(), "hello");
+    }
+}
+
+#[tokio::test]
+async fn of_several_kubeconfigs_the_first_with_a_name_wins_and_a_bad_one_is_named() {
+    let cluster = |host: &str| file(&yaml(&[&format!("server: https://{host}")], &["{}"]));
+    let (first, second, broken) = (
+        cluster("first.invalid"),
+        cluster("second.invalid"),
+        file("["),
+    );
+    let config = |files: [&NamedTempFile; 2]| {
+        let paths = files.map(|file| file.path().to_owned());
+        tokio::task::spawn_blocking(move || super::kubeconfig::config(&paths, None))
+    };
+    let merged = config([&first, &second]).await.unwrap().unwrap();
+    assert_eq!(merged.cluster_url.host(), Some("first.invalid"));
+    let error = config([&first, &broken]).await.unwrap().unwrap_err();
+    let name = broken.path().display().to_string();
+    assert!(error.message().contains(&name), "{error}");
+}
+
+#[tokio::test]
+async fn a_kubeconfig_is_limited_to_16_mib_and_a_file_that_it_names_to_1() {
+    let server = server(&["stored"]).await;
+    let cluster = json!({"server": server.uri()});
+    let padded = |size: usize| file(&format!("stored{}", " ".repeat(size - 6)));
+    let (full, large) = (padded(1 << 20), padded((1 << 20) + 1));
+    let user = json!({"tokenFile": full.path()});
+    assert_eq!(get_as(&cluster, &user).await.unwrap(), "stored");
+    for field in ["tokenFile", "client-certificate", "client-key"] {
+        let outcome = get_as(&cluster, &json!({field: large.path()})).await;
+        assert_fails(outcome, ErrorKind::Io, "limit of 1 MiB");
+    }
+    let trusting = json!({"server": server.uri(), "certificate-authority": large.path()});
+    assert_fails(
+        get_as(&trusting, &json!({})).await,
+        ErrorKind::Io,
+        "limit of 1 MiB",
+    );
+
+    let huge = padded((16 << 20) + 1);
+    let outcome = get(Kubernetes::from_kubeconfig(huge.path())).await;
+    assert_fails(outcome, ErrorKind::Io, "limit of 16 MiB");
+}
+
 #[tokio::test]
 async fn a_bad_setting_is_refused_before_any_call() {
-    use ErrorKind::{InvalidInput, Io, Unauthenticated, Unsupported};
+    use ErrorKind::{InvalidInput, Io, Unsupported};
     let server = server(&[]).await;
     let (secret, folder) = (BASE64_STANDARD.encode(SECRET), tempfile::tempdir().unwrap());
     let absent = folder.path().join("absent");
@@ -138,12 +251,7 @@ async fn a_bad_setting_is_refused_before_any_call() {
             InvalidInput,
             "no PEM",
         ),
-        (
-            "certificate-authority",
-            json!(absent),
-            InvalidInput,
-            "absent",
-        ),
+        ("certificate-authority", json!(absent), Io, "absent"),
     ] {
         let mut cluster = json!({"server": server.uri()});
         cluster[field] = value;
@@ -156,7 +264,7 @@ async fn a_bad_setting_is_refused_before_any_call() {
             InvalidInput,
             "line break",
         ),
-        (json!({"tokenFile": absent}), Unauthenticated, "absent"),
+        (json!({"tokenFile": absent}), Io, "absent"),
         (
             json!({"client-key-data": secret}),
             InvalidInput,

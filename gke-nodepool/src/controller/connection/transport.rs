@@ -1,10 +1,12 @@
 //! HTTP and TLS under kube's client. kube's own stack would install a process-wide TLS provider.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use gcp_types::{Error, ErrorKind, Result};
+use http::header::AUTHORIZATION;
 use http::{HeaderValue, Request, Response, Uri};
 use kube::Config;
 use kube::client::{AuthError, Body, ConfigExt as _};
@@ -12,6 +14,9 @@ use kube::config::{AuthInfo, ExecInteractiveMode};
 use reqwest::{Certificate, Identity, NoProxy, Proxy};
 use secrecy::ExposeSecret as _;
 use tower::{BoxError, ServiceBuilder};
+
+use super::kubeconfig::named_file;
+use super::token_file::TokenFile;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than a watch, which the server ends after five minutes at most.
@@ -23,6 +28,7 @@ pub(super) fn client(mut config: Config) -> Result<kube::Client> {
         plugin.interactive_mode = Some(ExecInteractiveMode::Never);
     }
     let http = http_client(&config)?;
+    let token_file = TokenFile::take_from(&mut config.auth_info)?.map(Arc::new);
     // kube would panic on it.
     if let Some(token) = &config.auth_info.token
         && HeaderValue::from_str(token.expose_secret()).is_err()
@@ -47,7 +53,7 @@ pub(super) fn client(mut config: Config) -> Result<kube::Client> {
         .layer(config.base_uri_layer())
         .option_layer(token)
         .layer(headers.map_err(|cause| invalid("the user to impersonate", cause))?)
-        .service_fn(move |request| send(http.clone(), request));
+        .service_fn(move |request| send(http.clone(), token_file.clone(), request));
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
@@ -67,9 +73,13 @@ fn no_token(cause: &AuthError) -> Error {
 
 async fn send(
     http: reqwest::Client,
+    token_file: Option<Arc<TokenFile>>,
     request: Request<Body>,
 ) -> Result<Response<reqwest::Body>, BoxError> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    if let Some(file) = token_file {
+        head.headers.insert(AUTHORIZATION, file.header().await);
+    }
     let request = Request::from_parts(head, body.collect_bytes().await?);
     Ok(http.execute(request.try_into()?).await?.into())
 }
@@ -144,9 +154,7 @@ fn pem(field: &str, data: Option<&str>, path: Option<&str>) -> Result<Option<Vec
             let bytes = BASE64_STANDARD.decode(data).map(Some);
             bytes.map_err(|_| Error::new(ErrorKind::InvalidInput, message))
         }
-        (None, Some(path)) => std::fs::read(path).map(Some).map_err(|cause| {
-            Error::new(ErrorKind::Io, format!("cannot read the {field} {path}")).with_source(cause)
-        }),
+        (None, Some(path)) => Ok(Some(named_file(field, path)?.into_bytes())),
         (None, None) => Ok(None),
     }
 }
