@@ -6,6 +6,7 @@ mod interop;
 mod messages;
 mod round_trip;
 mod samples;
+mod setter_map;
 
 use gke_nodepool::manifest::{Manifest, Manifests};
 use gke_nodepool::{Diagnostics, NodePoolSpec};
@@ -27,7 +28,7 @@ fn object(fields: Value) -> Value {
 }
 
 fn load(text: impl ToString) -> Result<Manifests, Diagnostics> {
-    Manifests::loader()
+    Manifests::builder()
         .text("pool.yaml", text.to_string())
         .load()
 }
