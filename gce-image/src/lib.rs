@@ -1,7 +1,7 @@
 //! Bake Compute Engine images from Rust, without Packer.
 //!
-//! A build starts a temporary VM, runs your steps on it over SSH, makes an image of its disk and
-//! deletes the VM. Describe it with an [`ImageConfig`] and run it with [`Build`]:
+//! A build starts a temporary VM, runs your steps on it over SSH or WinRM, makes an image of its
+//! disk and deletes the VM. Describe it with an [`ImageConfig`] and run it with [`Build`]:
 //!
 //! ```
 //! use gce_image::{Build, File, ImageConfig, Shell, Source};

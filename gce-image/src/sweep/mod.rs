@@ -52,6 +52,8 @@ impl Sweep {
         owner: Option<String>,
         /// Takes only what the build with this [id](crate::Build::id) made, and without
         /// `older_than` does so at once. That is how to try its [leftovers](crate::Leftover) again.
+        ///
+        /// It also takes a kept disk or image that the build's error says a sweep will take.
         #[builder(into)]
         build_id: Option<String>,
         /// Takes what was created at least this long ago, in place of what has expired. That
