@@ -144,7 +144,9 @@ pub(super) async fn series_disks(lab: &Lab) -> Checked {
                 vm["disks"][0]["initializeParams"]["diskType"] = disk_type.into();
                 vm["disks"][0]["interface"] = interface.into();
             };
-            lab.vm(&format!("{machine}-{disk_type}"), edit).await
+            // A refusal may quote the name, so that must not hold the disk type as it is.
+            let name = format!("{machine}-{}", disk_type.replace('-', ""));
+            lab.vm(&name, edit).await
         };
         let made = expect_valid(insert(taken).await)?;
         lab.rest.delete(text(&made["targetLink"])).await?;

@@ -34,15 +34,15 @@ async fn relabel(lab: &Lab, pool: &str, value: &str) -> Checked<Value> {
     lab.rest.send(Method::PUT, pool, &body).await
 }
 
-/// Whether the pool shows GKE's taint of this key. It is assumed to show no other.
-async fn has_taint(lab: &Lab, pool: &str, key: &str) -> Checked<bool> {
+/// GKE's taint is assumed to have this key. A pool that shows none decides nothing.
+async fn expect_taint(lab: &Lab, pool: &str, key: &str) -> Checked {
     let taints = lab.rest.get(pool).await?["config"]["taints"].take();
     let is_known = |taint: &Value| taint["key"] == key && taint["effect"] == "NO_SCHEDULE";
     expect(
         items(&taints).iter().all(is_known),
         format!("the taints are {taints}"),
     )?;
-    Ok(!items(&taints).is_empty())
+    need(!items(&taints).is_empty(), "the pool shows no taint")
 }
 
 fn expect_link(link: &Value, name: &str) -> Checked {
@@ -97,10 +97,7 @@ pub(super) async fn sandbox_taint(lab: &Lab) -> Checked {
     const KEY: &str = "sandbox.gke.io/runtime";
     let config = json!({"machineType": "e2-standard-2", "sandboxConfig": {"type": "GVISOR"}});
     let pool = pool(lab, "sandbox", json!({"config": config})).await?;
-    need(
-        has_taint(lab, &pool, KEY).await?,
-        "the pool shows no taint to lose",
-    )?;
+    expect_taint(lab, &pool, KEY).await?;
     let ours = json!({"key": "ours", "value": "yes", "effect": "NO_SCHEDULE"});
     expect_valid(update(lab, &pool, json!({"taints": {"taints": [ours]}})).await)?;
     let taints = lab.rest.get(&pool).await?["config"]["taints"].take();
@@ -158,7 +155,8 @@ pub(super) async fn additional_networks(lab: &Lab) -> Checked {
         expect_link(&live["additionalNodeNetworkConfigs"][0][field], &name)?;
     }
 
-    let plain = pool(lab, "one-network", json!({})).await?;
+    // A refusal may quote the name, so that must not hold the topic.
+    let plain = pool(lab, "plain", json!({})).await?;
     match update(lab, &plain, json!({"nodeNetworkConfig": network})).await {
         Ok(_) => {
             let live = lab.rest.get(&plain).await?["networkConfig"].take();
@@ -258,7 +256,7 @@ pub(super) async fn arm_taint(lab: &Lab) -> Checked {
         json!({"config": {"machineType": "t2a-standard-1"}}),
     )
     .await?;
-    has_taint(lab, &pool, "kubernetes.io/arch").await.map(drop)
+    expect_taint(lab, &pool, "kubernetes.io/arch").await
 }
 
 fn gpus(kind: &str, count: &str) -> Value {
@@ -273,7 +271,7 @@ async fn t4_pool(lab: &Lab, name: &str) -> Checked<String> {
 
 pub(super) async fn gpu_pool(lab: &Lab) -> Checked {
     let pool = t4_pool(lab, "gpu").await?;
-    has_taint(lab, &pool, "nvidia.com/gpu").await?;
+    let tainted = expect_taint(lab, &pool, "nvidia.com/gpu").await;
     expect_valid(
         update(
             lab,
@@ -286,7 +284,8 @@ pub(super) async fn gpu_pool(lab: &Lab) -> Checked {
     expect(
         live[0]["acceleratorCount"] == "2",
         format!("the pool has {live}"),
-    )
+    )?;
+    tainted
 }
 
 pub(super) async fn gpu_machine_change(lab: &Lab) -> Checked {
