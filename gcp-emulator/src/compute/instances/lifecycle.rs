@@ -142,14 +142,16 @@ impl Vm {
 
     async fn end_run_after(self, run: u64, limit: Duration) {
         tokio::time::sleep(limit).await;
-        if self
-            .update(|instance| instance.is_on && instance.runs == run)
-            .unwrap_or_default()
-        {
+        let event = self.update(|instance| {
+            let event = match text(&instance.json["scheduling"]["instanceTerminationAction"]) {
+                "DELETE" => "compute.instances.deferredDelete",
+                _ => "compute.instances.deferredStop",
+            };
+            (instance.is_on && instance.runs == run).then_some(event)
+        });
+        if let Ok(Some(event)) = event {
             // It can fail only because the VM has gone.
-            let _ = self
-                .terminate("compute.instances.deferredTermination", PowerOff::Clean)
-                .await;
+            let _ = self.terminate(event, PowerOff::Clean).await;
         }
     }
 

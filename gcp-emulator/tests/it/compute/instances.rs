@@ -220,18 +220,29 @@ async fn stopping_a_vm_with_local_ssd_needs_a_decision() {
 }
 
 #[tokio::test]
-async fn a_vm_is_deleted_when_its_run_time_is_over() {
-    let limit = json!({"maxRunDuration": {"seconds": 3600}, "instanceTerminationAction": "DELETE"});
-    let compute = with_vm(with(vm("a"), "scheduling", limit)).await;
+async fn a_vm_is_deleted_or_stopped_when_its_run_time_is_over() {
+    let limited = |name, action| {
+        let limit =
+            json!({"maxRunDuration": {"seconds": 3600}, "instanceTerminationAction": action});
+        with(vm(name), "scheduling", limit)
+    };
+    let compute = with_vm(limited("a", "DELETE")).await;
+    compute.change(INSTANCES, limited("b", "STOP")).await;
     tokio::time::pause();
     tokio::time::sleep(Duration::from_secs(3500)).await;
-    assert_eq!(compute.names(ResourceKind::Instance), ["a"]);
+    assert_eq!(compute.names(ResourceKind::Instance), ["a", "b"]);
     tokio::time::sleep(Duration::from_secs(200)).await;
     tokio::time::resume();
-    while !compute.names(ResourceKind::Instance).is_empty() {
+    while compute.names(ResourceKind::Instance) != ["b"] {
         tokio::task::yield_now().await;
     }
-    assert!(compute.names(ResourceKind::Disk).is_empty());
+    assert_eq!(compute.names(ResourceKind::Disk), ["b"]);
+    for (event, vm) in [("deferredDelete", "/a"), ("deferredStop", "/b")] {
+        let path = format!("{ZONE}/operations?filter=operationType=compute.instances.{event}");
+        let events = compute.get(&path).await.ok();
+        let target = events["items"][0]["targetLink"].as_str().unwrap();
+        assert!(target.ends_with(vm), "{event}: {target}");
+    }
 }
 
 #[tokio::test]
