@@ -30,6 +30,7 @@ const ANY_METHOD: &str = "*";
 ///
 /// `gce-image` and `gke-nodepool` try again after a lost reply, a 429, a 403 `rateLimitExceeded` and
 /// any 5xx but 501. So such a fault fails their work only if it outlasts the cloud's retry policy.
+/// A reconciler reports a write that failed at once, and tries again in a later pass.
 ///
 /// The IAP relay's methods are `iap.connect` and `iap.reconnect`. A call of them is the WebSocket
 /// upgrade, and its answer is the relay's first frame; no session is opened or resumed before that.

@@ -60,7 +60,6 @@ mod concurrent;
 #[cfg(feature = "controller")]
 pub mod controller;
 mod fleet;
-
 mod google;
 mod id;
 mod json;

@@ -40,8 +40,8 @@ impl Tenant {
 
     /// Reads and changes pools as this tenant.
     ///
-    /// For another project every method fails with [`Permission`](crate::ErrorKind::Permission) and
-    /// makes no call, also when the project comes from a stored plan or handle.
+    /// No method makes a call for another project. One that would fails with
+    /// [`Permission`](crate::ErrorKind::Permission), also when the project comes from a stored plan or handle.
     pub fn pools(&self) -> &NodePools {
         &self.0
     }

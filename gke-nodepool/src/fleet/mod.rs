@@ -67,7 +67,10 @@ pub use updates::{StatusUpdate, StatusUpdates};
 /// with its [plan](StatusUpdate::plan) in the update and the level in [`Status::needs_consent`]. Once a
 /// person agrees, [`set`](Self::set) the claim with that level,
 /// [wait until it settles](Self::wait_until_settled), and set it back. In between, the consent
-/// covers any drift up to that level, not only the plan that was shown.
+/// covers any drift up to that level, not only the plan that was shown. A pool that differed when it
+/// was first claimed also needs [`disrupt_on_adoption`](crate::DesiredPoolBuilder::disrupt_on_adoption).
+/// If the claim settles without being ready, approve again once the cause is gone: without the
+/// consent, a half-done replacement stays as it is, with both pools.
 #[must_use = "dropping a fleet stops it"]
 pub struct Fleet(Arc<Shared>);
 
@@ -216,6 +219,9 @@ impl Fleet {
 
     /// Reads the claim's pool now, and sends an update even if nothing has changed.
     ///
+    /// A pass that is under way writes nothing more, so calls that come faster than a pass ends keep
+    /// the claim from converging.
+    ///
     /// # Errors
     ///
     /// Those of [`retire`](Self::retire).
@@ -226,8 +232,11 @@ impl Fleet {
 
     /// Waits until the claim, as last set or refreshed, is neither `Updating` nor `Deleting`.
     ///
+    /// It also waits through failures of the kinds `Busy`, `RateLimit` and `Unavailable`, which pass.
+    ///
     /// The status says whether the pool is ready, or why not. There is none if the fleet has no such
-    /// claim, as when it has been retired. The stream of updates loses nothing by this.
+    /// claim: retired, forgotten or never set. So only after [`retire`](Self::retire) has taken this
+    /// name does it mean that the retirement is over. The stream of updates loses nothing by this.
     ///
     /// # Errors
     ///

@@ -19,8 +19,8 @@ const MOST_UNREAD_RETIREMENTS: usize = 65_536;
 
 /// A claim's new status.
 ///
-/// It serialises with a `formatVersion`, under its methods' names in camel case. The plan in
-/// that form has the spec, with the values of any registry headers.
+/// It serialises with a `formatVersion`, under its methods' names in camel case; an error
+/// inside has its own keys. The plan in that form has the spec, with the values of any registry headers.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusUpdate {

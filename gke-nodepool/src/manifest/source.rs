@@ -1,7 +1,6 @@
 //! From paths and texts to the files that are read.
 
 use std::collections::BTreeSet;
-
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 

@@ -40,7 +40,7 @@ use crate::{NodePoolSpec, PoolId};
 /// review, and another process apply. That form has the spec, with the values of any registry headers.
 ///
 /// Applying does not trust the stored steps: it plans again from the spec, and gives
-/// [`Conflict`](crate::ErrorKind::Conflict) unless the steps, their impacts and the pool's etag are
+/// [`Conflict`](crate::ErrorKind::Conflict) unless the pool, its etag, the steps and their impacts are
 /// the same. So any update of the pool, an auto-upgrade included, makes a plan stale, while the
 /// number of nodes counts only if a step changes it. After a failed step, plan again. Whoever can
 /// edit a stored plan can swap its spec and steps together, so keep it where only reviewers can write.
@@ -106,7 +106,7 @@ impl Plan {
 
     /// Whether both were made from the same pool in the same state, and say the same.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
-        self.etag == other.etag
+        (&self.pool, &self.etag) == (&other.pool, &other.etag)
             && self.steps.len() == other.steps.len()
             && std::iter::zip(&self.steps, &other.steps).all(|(a, b)| a.is_same_as(b))
     }

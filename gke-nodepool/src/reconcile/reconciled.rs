@@ -13,8 +13,8 @@ use crate::Plan;
 
 /// What one pass found and did, and when the next is due.
 ///
-/// It serialises with a `formatVersion`, under its methods' names in camel case. The plan in
-/// that form has the spec, with the values of any registry headers.
+/// It serialises with a `formatVersion`, under its methods' names in camel case; an error
+/// inside has its own keys. The plan in that form has the spec, with the values of any registry headers.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[must_use = "the next pass needs its status"]

@@ -193,6 +193,21 @@ async fn a_plan_whose_pool_has_changed_writes_nothing() {
 }
 
 #[tokio::test]
+async fn a_stored_plan_that_was_edited_to_name_another_pool_writes_nothing() {
+    let creating = (Gke::start().await, json!({}));
+    let replacing = (Gke::with_pool().await, json!({"config": {"spot": true}}));
+    for (gke, fields) in [creating, replacing] {
+        let mut stored = json!(gke.plan(fields).await);
+        assert_eq!(stored["pool"], POOL);
+        stored["pool"] = json!(format!("{POOL}-other"));
+        let plan = serde_json::from_value(stored).unwrap();
+        let outcome = gke.pools.apply(plan, Allow::ReplacePool).await;
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Conflict);
+        assert!(gke.writes().is_empty());
+    }
+}
+
+#[tokio::test]
 async fn a_stored_plan_whose_impact_was_edited_writes_nothing() {
     let gke = Gke::with_pool().await;
     let mut stored = json!(gke.plan(json!({"nodeCount": 0})).await);

@@ -134,8 +134,11 @@ impl Book {
         let Some(entry) = self.entries.get(name) else {
             return Poll::Ready(None);
         };
-        let is_at_work =
-            |status: &Status| matches!(status.reason(), Reason::Updating | Reason::Deleting);
+        let is_at_work = |status: &Status| {
+            use ErrorKind::{Busy, RateLimit, Unavailable};
+            matches!(status.reason(), Reason::Updating | Reason::Deleting)
+                || matches!(status.error_kind(), Some(Busy | RateLimit | Unavailable))
+        };
         match entry.claim.status.as_deref() {
             Some(status) if entry.is_reported && !is_at_work(status) => {
                 Poll::Ready(Some(status.clone()))

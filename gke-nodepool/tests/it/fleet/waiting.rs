@@ -38,6 +38,23 @@ async fn a_change_is_held_approved_and_waited_for_and_so_is_a_retirement() {
 }
 
 #[tokio::test]
+async fn a_wait_goes_on_through_an_outage_but_ends_at_a_lasting_refusal() {
+    let rig = Rig::start().await;
+    let _outage = rig.inject(Fault::refuse(CREATE, 503, "backendError").times(1));
+    rig.want("web", 1);
+    assert!(rig.settled().await.unwrap().is_ready());
+
+    let _denial = rig.inject(Fault::refuse(
+        "container.nodePools.delete",
+        403,
+        "forbidden",
+    ));
+    rig.fleet.retire("web").unwrap();
+    let refused = rig.settled().await.unwrap();
+    assert_eq!(refused.error_kind(), Some(ErrorKind::Permission));
+}
+
+#[tokio::test]
 async fn a_refresh_finds_drift_before_the_interval_is_over() {
     let rig = Rig::start().await;
     rig.want("web", 3);
