@@ -315,7 +315,7 @@ impl ImageConfig {
     }
 
     /// What the checks found that does not stop a build, such as a warning from a step's
-    /// [`validate`](crate::Provisioner::validate).
+    /// [`validate`](crate::Provisioner::validate). Those of a template's steps are with the template.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
     }

@@ -119,7 +119,8 @@ impl Job {
 
     fn sweep_warning(&self, noun: &str, cause: &Error) -> String {
         format!(
-            "a sweep will take that {noun} after {} unless you remove its label {EXPIRES_LABEL}: {}",
+            "a sweep will take that {noun} after {}, or at once if given this build's id, unless you \
+             remove its label {EXPIRES_LABEL}: {}",
             self.ownership.expires(),
             cause.message()
         )

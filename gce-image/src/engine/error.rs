@@ -1,5 +1,6 @@
 use std::fmt;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ErrorKind};
 use serde::Serialize;
 
@@ -9,10 +10,11 @@ use crate::{Image, Leftover, Phase, Resource};
 
 /// Why a build failed, and what it could not delete.
 ///
-/// It converts into an [`Error`] whose text names the leftovers too. As JSON it has `build_id`,
-/// `phase`, `error`, `kept_image`, `kept_disks` and `leftovers`.
+/// It converts into an [`Error`] whose text names the leftovers too. As JSON it has `format_version`,
+/// `build_id`, `phase`, `error`, `kept_image`, `kept_disks` and `leftovers`.
 #[derive(Clone, Serialize)]
 pub struct BuildError {
+    format_version: FormatVersion,
     build_id: Option<String>,
     phase: Option<Phase>,
     error: Error,
@@ -25,6 +27,7 @@ impl BuildError {
     pub(super) fn new(error: Error, phase: Option<Phase>, remains: Remains) -> Self {
         let error = remains.notes.iter().fold(error, Error::with_detail);
         Self {
+            format_version: FormatVersion,
             build_id: None,
             phase,
             error: remains.leftovers.iter().fold(error, Error::with_detail),

@@ -80,7 +80,7 @@ pub enum Use {
         /// Such as `tagValues/456`.
         value: String,
     },
-    /// A data source that is read.
+    /// One of the built-in data sources, which is read.
     #[non_exhaustive]
     DataSource {
         /// Its type, such as `googlecompute-secretsmanager`.
@@ -94,12 +94,26 @@ pub enum Use {
     },
     /// A `gs://` URL that is read or written.
     StoragePath(String),
+    /// Something else, as a plugin of your own names it: see [`Use::custom`].
+    #[non_exhaustive]
+    Custom {
+        /// What sort of thing it is, such as `Vault secret`.
+        kind: String,
+        /// Which one it is.
+        name: String,
+    },
 }
 
 impl Use {
-    /// What a [`DataSource`](super::DataSource) of your own reads, for its
-    /// [`uses`](super::DataSource::uses).
-    pub fn data_source(
+    /// What a plugin of your own uses, such as what a [`DataSource`](super::DataSource) reads.
+    pub fn custom(kind: impl Into<String>, name: impl Into<String>) -> Self {
+        Self::Custom {
+            kind: kind.into(),
+            name: name.into(),
+        }
+    }
+
+    pub(crate) fn data_source(
         kind: impl Into<String>,
         project: ProjectId,
         location: Option<String>,
@@ -152,6 +166,7 @@ impl fmt::Display for Use {
                     .try_for_each(|place| write!(f, " at {place}"))
             }
             Self::StoragePath(url) => write!(f, "the storage path {url}"),
+            Self::Custom { kind, name } => write!(f, "the {kind} {name}"),
         }
     }
 }

@@ -331,6 +331,7 @@ async fn a_report_is_stored_with_each_outcome_or_error_and_the_leftovers() {
     let failure = report.get("bad").unwrap().unwrap_err();
     assert_eq!(failure.leftovers().len(), 2);
     let error = json!({
+        "format_version": 1,
         "build_id": failure.build_id().unwrap(), "phase": "provision", "error": failure.error(),
         "kept_image": null, "kept_disks": [], "leftovers": failure.leftovers(),
     });

@@ -78,8 +78,7 @@ impl DataSource for Inventory {
     }
 
     fn uses(&self) -> Vec<Use> {
-        let project = "other-project".parse().unwrap();
-        vec![Use::data_source("inventory", project, None, "hosts")]
+        vec![Use::custom("inventory", "hosts")]
     }
 }
 
@@ -96,9 +95,6 @@ fn the_policy_judges_what_a_data_source_says_it_reads() {
         .restricted(Restrictions::new(folder.path(), only_the_demo_project));
     assert_eq!(
         problems(template.load()),
-        [
-            "InvalidValue: data.inventory.all may not use the inventory data hosts in \
-             other-project: it is not yours"
-        ]
+        ["InvalidValue: data.inventory.all may not use the inventory hosts: it is not yours"]
     );
 }
