@@ -20,7 +20,7 @@ pub(crate) struct Lab {
     pub(crate) zone: String,
     pub(crate) say: fn(&str),
     region: String,
-    account: Option<String>,
+    pub(crate) account: Option<String>,
     network: OnceCell<Checked<String>>,
     cluster: OnceCell<Checked<String>>,
 }

@@ -38,7 +38,7 @@ pub(crate) async fn run(lab: &Lab, checks: &[&Check]) -> Report {
         results,
         leftovers: clean_up::everything(lab).await,
         chosen: checks.len(),
-        clean_command: clean_command(&lab.rest.project, &lab.run),
+        clean_command: clean_command(&lab.rest.project, &lab.run, lab.account.as_deref()),
     }
 }
 

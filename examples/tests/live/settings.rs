@@ -69,13 +69,14 @@ impl Settings {
              {minutes} minutes and US${dollars:.2}.\n\
              All is deleted at the end, also after Ctrl-C. If this process is killed, a cluster \
              costs money until you run:\n  {}",
-            clean_command(project.as_str(), run)
+            clean_command(project.as_str(), run, self.account.as_deref())
         )
     }
 }
 
-pub(crate) fn clean_command(project: &str, run: &str) -> String {
-    format!("scripts/live {project} --clean {run}")
+pub(crate) fn clean_command(project: &str, run: &str, account: Option<&str>) -> String {
+    let account = account.map_or(String::new(), |account| format!(" --account {account}"));
+    format!("scripts/live {project} --clean {run}{account}")
 }
 
 fn new_run() -> String {

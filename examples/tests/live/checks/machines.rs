@@ -184,6 +184,10 @@ async fn forbidden(lab: &Lab, what: &str, call: &str) -> Checked {
     let Err(failure) = lab.rest.find(&format!("{vm}/{call}")).await else {
         return need(false, "the project has no such policy");
     };
+    if let Failure::Refused(refusal) = &failure {
+        let lacks_permission = refusal.message.contains("Required '");
+        need(!lacks_permission, "IAM refused the call, not a policy")?;
+    }
     expect_refusal(Err(failure), |it| match it.status {
         400 | 403 => !it.has_code("resourceNotReady") && !it.has_code("rateLimitExceeded"),
         status => status == 412 && it.message.contains("constraints/"),
