@@ -70,10 +70,8 @@ async fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     eprintln!("error: {}", support::describe(&*error));
-    let settings = error
-        .downcast_ref()
-        .and_then(gke_nodepool::Error::diagnostics);
-    ExitCode::from(if settings.is_some() { 2 } else { 1 })
+    let is_misused = error.is::<gke_nodepool::Diagnostics>();
+    ExitCode::from(if is_misused { 2 } else { 1 })
 }
 
 async fn run(arguments: Arguments) -> Result<()> {

@@ -130,7 +130,7 @@ impl Session {
 
     fn load(&mut self, files: &Files) -> Result<Manifests> {
         let load = |project: Option<&str>| {
-            Manifests::loader()
+            Manifests::builder()
                 .paths(&files.paths)
                 .maybe_project(project)
                 .maybe_location(files.location.as_ref())

@@ -92,7 +92,7 @@ async fn act(guest: &dyn Communicator, action: Action) -> Result<ExitCode> {
     let (progress, mut events) = Progress::channel();
     let show_progress = async {
         let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
-        while let Some(event) = events.next().await {
+        while let Some(event) = events.next_event().await {
             bar.set_length(event.total_bytes().unwrap_or(event.bytes()));
             bar.set_position(event.bytes());
         }

@@ -29,7 +29,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .startup_script(StartupScript::default().awaited_on_windows(true))
         .provision(File::content("Welcome\r\n", r"C:\Acme\index.html"))
         .provision(install.env("FEATURE", "Web-Server"))
-        .provision(WindowsRestart::new().check_registry())
+        .provision(WindowsRestart::new().check_registry(true))
         .provision(PowerOff::sysprep())
         .build()?;
 

@@ -78,14 +78,10 @@ fn feature_sets(package: &Package) -> Vec<(&'static str, BTreeSet<&str>)> {
 /// A program outside the workspace, so that no sibling turns a feature on, with the same versions.
 fn write_scratch_crate(folder: &Path, name: &str, features: &BTreeSet<&str>) -> Result<()> {
     let (path, list) = (format!("{WORKSPACE}/{name}"), Vec::from_iter(features));
-    let mut manifest = format!(
+    let manifest = format!(
         "[package]\nname = \"scratch\"\nedition = \"2024\"\n\n[workspace]\n\n[dependencies]\n\
          {name} = {{ path = {path:?}, default-features = false, features = {list:?} }}\n"
     );
-    // The program, not a library, chooses the version of Kubernetes.
-    if features.contains("controller") {
-        manifest += "k8s-openapi = { version = \"*\", features = [\"earliest\"] }\n";
-    }
     let main = format!("use {} as _;\nfn main() {{}}\n", name.replace('-', "_"));
     std::fs::create_dir(folder.join("src"))?;
     std::fs::write(folder.join("src/main.rs"), main)?;

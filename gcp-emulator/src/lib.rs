@@ -62,7 +62,7 @@ mod world;
 pub use compute::Policy;
 pub use emulator::{Emulator, EmulatorBuilder};
 pub use fault::{Fault, InjectedFault};
-pub use gcp_types::{Cloud, Error, ErrorKind, Result};
+pub use gcp_types::{Cloud, Error, ErrorKind, InvalidValue, Result};
 #[doc(hidden)]
 pub use gke::{BusyMessage, ClusterOperation};
 pub use guest::{BootDelays, Guest, GuestActivity, GuestCommand, GuestUpload};

@@ -72,7 +72,7 @@ spec:
     };
     let yaml: String = (0..teams).map(team).collect();
     Ok(Box::new(move || {
-        let manifests = Manifests::loader().text("pools.yaml", &yaml).load()?;
+        let manifests = Manifests::builder().text("pools.yaml", &yaml).load()?;
         expect_count("pools", manifests.pools().len(), teams)
     }))
 }

@@ -63,7 +63,7 @@ impl Site {
         for resource in self.emulator.resources() {
             match resource.kind() {
                 ResourceKind::Cluster => {}
-                ResourceKind::Image if resource.json()["status"] == "READY" => {
+                ResourceKind::Image if resource.as_json()["status"] == "READY" => {
                     others.insert(resource.name().to_owned());
                 }
                 _ => return Err(format!("{} was left behind", resource.path()).into()),

@@ -25,7 +25,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use gcp_types::{Error, ErrorKind};
+use gcp_types::InvalidValue;
 
 use crate::world::lock;
 
@@ -77,16 +77,13 @@ impl fmt::Display for Guest {
 }
 
 impl FromStr for Guest {
-    type Err = Error;
+    type Err = InvalidValue;
 
-    fn from_str(name: &str) -> Result<Self, Error> {
+    fn from_str(name: &str) -> Result<Self, InvalidValue> {
         match name {
             "sandbox" => Ok(Self::Sandbox),
             "recorder" => Ok(Self::Recorder),
-            _ => Err(Error::new(
-                ErrorKind::InvalidInput,
-                format!("{name:?} is not a guest: use \"sandbox\" or \"recorder\""),
-            )),
+            _ => Err(InvalidValue::new("guest", name, "use sandbox or recorder")),
         }
     }
 }

@@ -41,11 +41,15 @@ fn by_size<T>(files: Vec<T>, length: fn(&T) -> Option<u64>) -> [(Vec<T>, usize);
 
 /// Names the entry. One that is missing must not read as if the whole folder were.
 fn at(path: &[u8], error: Error) -> Error {
-    match error.kind() {
+    let error = match error.kind() {
         ErrorKind::NotFound => Error::new(ErrorKind::Io, error.message()),
         _ => error,
+    };
+    match path {
+        // The caller names the top folder.
+        [] => error,
+        _ => error.context(shown(path)),
     }
-    .context(shown(path))
 }
 
 async fn stat(client: &Client, path: &[u8]) -> Result<Attributes> {
