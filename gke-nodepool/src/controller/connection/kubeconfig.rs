@@ -63,11 +63,11 @@ pub(super) fn config(paths: &[PathBuf], context: Option<&String>) -> Result<Conf
 
 /// The text of a certificate, key or token that `field` names. Blocks.
 pub(super) fn named_file(field: &str, path: &str) -> Result<String> {
-    text_of(field, Path::new(path), MAX_NAMED_FILE_BYTES)
+    text_of(Path::new(path), MAX_NAMED_FILE_BYTES).map_err(|error| error.context(field))
 }
 
-fn text_of(what: &str, path: &Path, limit: u64) -> Result<String> {
-    let failure = format!("cannot read the {what} {}", path.display());
+fn text_of(path: &Path, limit: u64) -> Result<String> {
+    let failure = format!("cannot read {}", path.display());
     match read_file(path, limit) {
         Ok(bytes) => read_text(&bytes).map_err(|error| error.context(failure)),
         Err(cause) => Err(Error::new(ErrorKind::Io, failure).with_source(cause)),
@@ -75,7 +75,7 @@ fn text_of(what: &str, path: &Path, limit: u64) -> Result<String> {
 }
 
 fn read(path: &Path) -> Result<Kubeconfig> {
-    let text = text_of("kubeconfig", path, MAX_KUBECONFIG_BYTES)?;
+    let text = text_of(path, MAX_KUBECONFIG_BYTES)?;
     if text.contains('\0') {
         let message = "it has NUL bytes, as UTF-16 without a byte order mark does";
         return Err(
