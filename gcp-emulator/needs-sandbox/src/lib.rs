@@ -3,8 +3,8 @@
 //! Rust's test harness cannot skip a test at run time, and a test that returns early counts as
 //! passed. So the machine is probed while the tests compile.
 
+// This file and its script are links to the emulator's, which `cargo package` follows.
 #[cfg(target_os = "linux")]
-#[path = "../../src/guest/sandbox/host.rs"]
 mod host;
 
 use proc_macro::TokenStream;

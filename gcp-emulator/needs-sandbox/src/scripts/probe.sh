@@ -1,0 +1,1 @@
+../../../src/guest/sandbox/scripts/probe.sh
