@@ -29,8 +29,11 @@ const ANY_METHOD: &str = "*";
 /// | `container.operations` | `get`, `list`, `cancel` |
 ///
 /// `gce-image` and `gke-nodepool` try again after a lost reply, a 429, a 403 `rateLimitExceeded` and
-/// any 5xx but 501. So such a fault fails their work only if it outlasts the cloud's retry policy.
-/// A reconciler reports a write that failed at once, and tries again in a later pass.
+/// any 5xx but 501. So such a fault fails their work only if it outlasts the cloud's retry policy,
+/// or, for a write to a pool that gets a 5xx or no reply, four tries.
+///
+/// A reconciler, and so a fleet, does not wait: one 5xx to a write shows at once as `UpdateFailed`
+/// or `DeleteFailed`, and a later pass tries again.
 ///
 /// The IAP relay's methods are `iap.connect` and `iap.reconnect`. A call of them is the WebSocket
 /// upgrade, and its answer is the relay's first frame; no session is opened or resumed before that.
@@ -93,10 +96,19 @@ impl Fault {
 
     /// The call is accepted, and its operation ends with this code.
     ///
-    /// Compute shows any code as it is. GKE shows its own form of `QUOTA_EXCEEDED`,
-    /// `PERMISSION_DENIED`, `NOT_FOUND`, `ALREADY_EXISTS`, `FAILED_PRECONDITION`,
-    /// `RESOURCE_EXHAUSTED`, `INTERNAL`, `UNAVAILABLE` and `DEADLINE_EXCEEDED`, and
-    /// `INVALID_ARGUMENT` for a code that it does not know.
+    /// | To test | Compute | GKE |
+    /// |---|---|---|
+    /// | No quota | `QUOTA_EXCEEDED` | `QUOTA_EXCEEDED`, `RESOURCE_EXHAUSTED` |
+    /// | No capacity | [`stockout`](Self::stockout) | [`stockout`](Self::stockout) |
+    /// | Too many changes of one resource | `RESOURCE_OPERATION_RATE_EXCEEDED` | |
+    /// | No permission | `PERMISSION_DENIED` | `PERMISSION_DENIED` |
+    /// | A missing resource | `RESOURCE_NOT_FOUND` | `NOT_FOUND` |
+    /// | A taken name | `RESOURCE_ALREADY_EXISTS` | `ALREADY_EXISTS` |
+    /// | An unmet condition | `CONDITION_NOT_MET` | `FAILED_PRECONDITION` |
+    /// | A failure at Google | `INTERNAL_ERROR` | `INTERNAL`, `UNAVAILABLE`, `DEADLINE_EXCEEDED` |
+    ///
+    /// Compute shows any other code as it is. GKE shows `INVALID_ARGUMENT` for one that is in
+    /// neither column.
     pub fn fail_operation(method: impl Into<String>, code: impl Into<String>) -> Self {
         Self::new(method, Effect::FailOperation { code: code.into() })
     }
