@@ -14,8 +14,8 @@ use crate::inspect::RequestLog;
 use crate::server::{self, Routes};
 use crate::world::Shared;
 use crate::{
-    BootDelays, Fault, Guest, InjectedFault, Request, Resource, ResourceKind, compute, gke, iap,
-    identity, kms, os_login, secrets, storage,
+    BootDelays, Fault, Guest, GuestAnswer, InjectedFault, Request, Resource, ResourceKind, compute,
+    gke, iap, identity, kms, os_login, secrets, storage,
 };
 
 /// A Compute Engine and a GKE on a loopback port.
@@ -160,6 +160,14 @@ impl Emulator {
         self.shared.hypervisor.delay_boot(delays);
     }
 
+    /// Gives an exit code and output to the matching commands that start from now on, on any VM.
+    ///
+    /// Fails unless the guest is the [recorder](Guest::Recorder), and if the answer has no text or
+    /// is to be given 0 times.
+    pub fn add_answer(&self, answer: GuestAnswer) -> Result<()> {
+        self.shared.hypervisor.add_answer(answer)
+    }
+
     /// Puts a fault in force. Fails if it could never strike, as with a misspelt method.
     pub fn inject(&self, fault: Fault) -> Result<InjectedFault> {
         self.shared.faults.inject(fault, &self.shared.routes)
@@ -175,6 +183,13 @@ impl Emulator {
         let world = self.shared.world();
         let keys = self.shared.os_login.resources();
         [world.compute.resources(), world.gke.resources(), keys].concat()
+    }
+
+    /// The one of the [`resources`](Self::resources) that has this [path](Resource::path), such as
+    /// `projects/demo-project/global/images/web`.
+    pub fn resource(&self, path: &str) -> Option<Resource> {
+        let mut resources = self.resources().into_iter();
+        resources.find(|resource| resource.path() == path)
     }
 
     /// The names of the [`resources`](Self::resources) of one kind, sorted.

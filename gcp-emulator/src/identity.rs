@@ -121,6 +121,9 @@ async fn generate_token(call: Call) -> Reply {
 impl Emulator {
     /// Makes `token` an access token of `account`, such as `ada@example.com`. Any other token is
     /// [`DEMO_ACCOUNT`]'s.
+    ///
+    /// To call as that account, give `Credentials::access_token(token)` to
+    /// [`Cloud::with_credentials`](crate::Cloud::with_credentials) on [`cloud`](Self::cloud).
     pub fn add_token(&self, token: &str, account: &str) -> Result<()> {
         check_account(account)?;
         let tokens = &mut self.shared.world().tokens.0;

@@ -36,7 +36,13 @@
 //! By default that depends on the machine. Where the [sandbox](Guest::Sandbox) does not work, the
 //! [recorder](Guest::Recorder) takes its place, and **every command succeeds without running**. A
 //! test that depends on what a command does should start with
-//! `Emulator::builder().guest(Guest::Sandbox)`, which fails there.
+//! `Emulator::builder().guest(Guest::Sandbox)`, which fails there. To test a failing step or check
+//! on any machine, choose the recorder and give it a [`GuestAnswer`].
+//!
+//! # Compatibility
+//!
+//! Items marked `#[doc(hidden)]` are hooks for the repository's own tests. They are outside the
+//! compatibility promise: any release may change or remove them.
 //!
 //! The manual has more, in the repository's `docs/emulator.md` and `docs/guests.md`.
 
@@ -65,7 +71,7 @@ pub use fault::{Fault, InjectedFault};
 pub use gcp_types::{Cloud, Error, ErrorKind, InvalidValue, Result};
 #[doc(hidden)]
 pub use gke::{BusyMessage, ClusterOperation};
-pub use guest::{BootDelays, Guest, GuestActivity, GuestCommand, GuestUpload};
+pub use guest::{BootDelays, Guest, GuestActivity, GuestAnswer, GuestCommand, GuestUpload};
 #[doc(hidden)]
 pub use iap::LinkDrop;
 pub use inspect::{Request, Resource, ResourceKind};

@@ -139,6 +139,10 @@ impl ActivityLog {
         lock(&self.0).winrm_requests += 1;
     }
 
+    pub(super) fn uploads(&self) -> Vec<GuestUpload> {
+        lock(&self.0).uploads.clone()
+    }
+
     pub(super) fn add_upload(&self, upload: GuestUpload) {
         lock(&self.0).uploads.push(upload);
     }

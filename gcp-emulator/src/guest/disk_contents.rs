@@ -34,6 +34,7 @@ impl DiskContents {
             console: Default::default(),
             attributes: Default::default(),
             activity: Default::default(),
+            answers: Default::default(),
             windows: None,
         };
         let system = self.0.copy().await?.boot(hardware).await?;

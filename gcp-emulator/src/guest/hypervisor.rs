@@ -8,15 +8,16 @@ use gcp_types::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::network::{Address, Network, Ports};
-use super::recorder::Recorders;
+use super::recorder::{Answers, Recorders};
 use super::system::Platform;
-use super::{BootDelays, DiskContents, Guest, Machine, MachineSpec, lock};
+use super::{BootDelays, DiskContents, Guest, GuestAnswer, Machine, MachineSpec, lock};
 
 pub(crate) struct Hypervisor {
     guest: Guest,
     platform: Arc<dyn Platform>,
     network: Arc<Network>,
     delays: Arc<Mutex<BootDelays>>,
+    answers: Answers,
     closed: CancellationToken,
 }
 
@@ -33,6 +34,7 @@ impl Hypervisor {
             platform: platform(guest).await?,
             network,
             delays: Arc::default(),
+            answers: Answers::default(),
             closed: CancellationToken::new(),
         })
     }
@@ -55,6 +57,15 @@ impl Hypervisor {
         *lock(&self.delays) = delays;
     }
 
+    pub(crate) fn add_answer(&self, answer: GuestAnswer) -> Result<()> {
+        if self.guest != Guest::Recorder {
+            let message = format!("cannot add an answer: the {} runs its commands", self.guest);
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_advice("start with `Emulator::builder().guest(Guest::Recorder)`"));
+        }
+        self.answers.add(answer)
+    }
+
     /// A loopback address for the VM or static address called `holder`: `wanted`, if that is free.
     pub(crate) fn lease_address(
         &self,
@@ -72,7 +83,7 @@ impl Hypervisor {
     /// Makes a machine that is switched off.
     pub(crate) fn machine(&self, spec: MachineSpec, address: Arc<Address>) -> Machine {
         let (delays, removed) = (Arc::clone(&self.delays), self.closed.child_token());
-        Machine::new(spec, address, delays, removed)
+        Machine::new(spec, address, delays, self.answers.clone(), removed)
     }
 
     /// Ends every guest and removes every disk before it returns, whoever still holds one.

@@ -14,6 +14,7 @@ use tokio_util::task::TaskTracker;
 use super::agent::{Agent, Instance};
 use super::attributes::GuestAttribute;
 use super::network::Address;
+use super::recorder::Answers;
 use super::serial::SerialOutput;
 use super::system::{Hardware, PowerRequest, System};
 use super::{ActivityLog, BootDelays, DiskContents, Installation, Metadata, lock, ssh, winrm};
@@ -46,6 +47,7 @@ struct Parts {
     /// The external address that has replaced the first, which stays as the internal one.
     later_address: Mutex<Option<Arc<Address>>>,
     activity: ActivityLog,
+    answers: Answers,
     delays: Arc<Mutex<BootDelays>>,
     on_power_off: Box<dyn Fn() + Send + Sync>,
     removed: CancellationToken,
@@ -90,6 +92,7 @@ impl Machine {
         spec: MachineSpec,
         address: Arc<Address>,
         delays: Arc<Mutex<BootDelays>>,
+        answers: Answers,
         removed: CancellationToken,
     ) -> Self {
         Self {
@@ -105,6 +108,7 @@ impl Machine {
                 address,
                 later_address: Mutex::default(),
                 activity: ActivityLog::default(),
+                answers,
                 delays,
                 on_power_off: spec.on_power_off,
                 removed,
@@ -215,6 +219,7 @@ impl Parts {
             console: self.instance.console.clone(),
             attributes: self.instance.attribute_store().unwrap_or_default(),
             activity: self.activity.clone(),
+            answers: self.answers.clone(),
             windows: None,
         };
         let disk = Arc::clone(&self.disk.0);

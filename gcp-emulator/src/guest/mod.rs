@@ -37,6 +37,7 @@ pub(crate) use hypervisor::Hypervisor;
 pub(crate) use machine::{Machine, MachineSpec};
 pub(crate) use metadata::Metadata;
 pub(crate) use network::{Address, Ports};
+pub use recorder::GuestAnswer;
 pub(crate) use windows::Installation;
 
 /// What answers the commands that are sent to a VM. Neither runs them on the host itself.
@@ -49,7 +50,8 @@ pub enum Guest {
     /// and see neither the host's home folders nor its environment. Every account is user 0, so
     /// file permissions are not enforced. `sudo` and `reboot` work.
     Sandbox,
-    /// Commands are recorded and answered with exit status 0, and uploads are kept. Nothing runs.
+    /// Commands are recorded, and uploads are kept. Nothing runs: a command ends with exit status
+    /// 0, unless a [`GuestAnswer`] says otherwise.
     Recorder,
 }
 

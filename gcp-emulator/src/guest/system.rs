@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::ActivityLog;
 use super::attributes::Attributes;
 use super::metadata::Accounts;
+use super::recorder::Answers;
 use super::serial::SerialPort;
 use super::windows::Reporter;
 
@@ -36,6 +37,7 @@ pub(super) struct Hardware {
     pub(super) console: SerialPort,
     pub(super) attributes: Attributes,
     pub(super) activity: ActivityLog,
+    pub(super) answers: Answers,
     /// Present if the system is to be Windows.
     pub(super) windows: Option<Reporter>,
 }

@@ -1,23 +1,22 @@
 //! The guest that runs nothing: it notes commands, and keeps uploads in memory.
 
+mod answers;
 mod files;
+mod process;
+mod wording;
 
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use gcp_types::async_trait;
-use tokio::io::{AsyncBufReadExt, BufReader};
 
+pub(super) use self::answers::Answers;
+pub use self::answers::GuestAnswer;
 use self::files::Tree;
+pub(super) use self::process::record;
 use super::metadata::Accounts;
-use super::system::{Disk, Exit, Files, Hardware, Platform, Process, System, home_of};
+use super::system::{Disk, Files, Hardware, Platform, Process, System, home_of};
 use super::{ActivityLog, lock};
-
-const NOTICE: &str = "recorder guest: nothing ran; the command was only recorded\n";
-const PIPE_BYTES: usize = 64 * 1024;
-/// A client that neither sends input nor closes it, as `ssh` on a terminal, is answered after this.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Recorders;
 
@@ -41,6 +40,7 @@ impl Disk for MemoryDisk {
         Ok(Arc::new(Recorder {
             disk: self,
             activity: hardware.activity,
+            answers: hardware.answers,
             accounts: Mutex::default(),
         }))
     }
@@ -49,6 +49,7 @@ impl Disk for MemoryDisk {
 struct Recorder {
     disk: Arc<MemoryDisk>,
     activity: ActivityLog,
+    answers: Answers,
     accounts: Mutex<Accounts>,
 }
 
@@ -72,7 +73,8 @@ impl System for Recorder {
     }
 
     async fn spawn(self: Arc<Self>, user: &str, line: &str) -> io::Result<Process> {
-        Ok(record(&self.activity, user, line, |_| {}))
+        let (activity, answers) = (&self.activity, &self.answers);
+        Ok(record(activity, answers, user, line, String::new(), |_| {}))
     }
 
     async fn spawn_script(self: Arc<Self>, key: &str) -> io::Result<Process> {
@@ -81,40 +83,5 @@ impl System for Recorder {
 
     fn files(self: Arc<Self>) -> Arc<dyn Files> {
         self
-    }
-}
-
-/// A process that notes its command and input, shows the input to `at_end`, and succeeds.
-pub(super) fn record(
-    activity: &ActivityLog,
-    user: &str,
-    line: &str,
-    at_end: impl FnOnce(&[u8]) + Send + 'static,
-) -> Process {
-    let activity = activity.clone();
-    let command = activity.add_command(user, line);
-    let (stdin, input) = tokio::io::duplex(PIPE_BYTES);
-    let exit = async move {
-        let (mut input, mut received) = (BufReader::new(input), Vec::new());
-        if tokio::time::timeout(PATIENCE, input.fill_buf())
-            .await
-            .is_ok()
-        {
-            while let Ok(bytes @ [_, ..]) = input.fill_buf().await {
-                let length = bytes.len();
-                activity.add_input(command, bytes);
-                received.extend_from_slice(bytes);
-                input.consume(length);
-            }
-        }
-        at_end(&received);
-        Exit::Status(0)
-    };
-    Process {
-        stdin: Box::new(stdin),
-        stdout: Box::new(tokio::io::empty()),
-        stderr: Box::new(NOTICE.as_bytes()),
-        exit: Box::pin(exit),
-        signals: None,
     }
 }

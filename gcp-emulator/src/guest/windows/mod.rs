@@ -21,8 +21,9 @@ use self::effect::Effect;
 pub(super) use self::line::encoded_script;
 use self::passwords::PasswordAgent;
 use super::metadata::Accounts;
+use super::recorder::{Answers, record};
 use super::system::{Disk, Files, Hardware, PowerRequest, Process, System};
-use super::{ActivityLog, recorder, winrm};
+use super::{ActivityLog, winrm};
 
 /// The account that runs the scripts in metadata.
 pub(super) const SYSTEM: &str = "SYSTEM";
@@ -64,6 +65,7 @@ impl Installation {
         Ok(Arc::new(Windows {
             reporter,
             activity: hardware.activity.clone(),
+            answers: hardware.answers.clone(),
             booted: Timestamp::now(),
             power: tokio::sync::Mutex::new(plans),
             going_down,
@@ -114,6 +116,7 @@ struct Windows {
     inner: Arc<dyn System>,
     reporter: Reporter,
     activity: ActivityLog,
+    answers: Answers,
     booted: Timestamp,
     power: tokio::sync::Mutex<UnboundedReceiver<PowerPlan>>,
     going_down: Duration,
@@ -160,17 +163,19 @@ impl System for Windows {
             return Arc::clone(&self.inner).spawn(user, line).await;
         }
         let text = encoded_script(line).unwrap_or_else(|| line.to_owned());
-        let asks_boot_time = text.contains("LastBootUpTime");
+        let output = if text.contains("LastBootUpTime") {
+            let ticks = TICKS_AT_UNIX_EPOCH + self.booted.as_nanosecond() / 100;
+            format!("{ticks}\r\n")
+        } else {
+            String::new()
+        };
         let reporter = self.reporter.clone();
-        let mut process = recorder::record(&self.activity, user, line, move |input| {
+        let obey = move |input: &[u8]| {
             reporter.obey_text(&text);
             reporter.obey_sysprep_in_step(&String::from_utf8_lossy(input));
-        });
-        if asks_boot_time {
-            let ticks = TICKS_AT_UNIX_EPOCH + self.booted.as_nanosecond() / 100;
-            process.stdout = Box::new(io::Cursor::new(format!("{ticks}\r\n")));
-        }
-        Ok(process)
+        };
+        let (activity, answers) = (&self.activity, &self.answers);
+        Ok(record(activity, answers, user, line, output, obey))
     }
 
     async fn spawn_script(self: Arc<Self>, key: &str) -> io::Result<Process> {
@@ -179,7 +184,8 @@ impl System for Windows {
         }
         let reporter = self.reporter.clone();
         let obey = move |script: &[u8]| reporter.obey_text(&String::from_utf8_lossy(script));
-        Ok(recorder::record(&self.activity, SYSTEM, key, obey))
+        let (activity, answers) = (&self.activity, &self.answers);
+        Ok(record(activity, answers, SYSTEM, key, String::new(), obey))
     }
 
     fn files(self: Arc<Self>) -> Arc<dyn Files> {

@@ -17,12 +17,9 @@ async fn the_demo_cluster_runs_a_version_on_offer_and_shows_its_pools() {
     );
     assert_eq!(cluster["currentNodeCount"], 2);
     assert_eq!(cluster["nodePools"], json!([gke.pool().await]));
-    let resources = gke.emulator.resources();
-    assert!(
-        resources
-            .iter()
-            .any(|found| found.kind() == ResourceKind::NodePool && found.path() == POOL)
-    );
+    let found = gke.emulator.resource(POOL).unwrap();
+    assert_eq!((found.kind(), found.path()), (ResourceKind::NodePool, POOL));
+    assert_eq!(gke.emulator.resource(found.name()), None);
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! The guests, reached as a client reaches them: made over HTTP, and logged in to with russh.
 
 mod agent;
+mod answers;
 mod client;
 mod files;
 #[cfg(target_os = "linux")]

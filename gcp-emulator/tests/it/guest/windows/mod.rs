@@ -9,7 +9,7 @@ use aws_lc_rs::rsa::{
     KeySize, OAEP_SHA256_MGF1SHA256, OaepPrivateDecryptingKey, PrivateDecryptingKey,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gcp_emulator::{BootDelays, Guest};
+use gcp_emulator::{BootDelays, Guest, GuestAnswer};
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -47,6 +47,21 @@ async fn wait_for_boots(vm: &Vm, count: usize) -> String {
         (console.matches("Starting startup").count() == count).then_some(console)
     })
     .await
+}
+
+#[tokio::test]
+async fn a_command_whose_answer_fails_leaves_the_machine_as_it_is() {
+    let vm = windows(Guest::Recorder, &[SSH]).await;
+    let answer = GuestAnswer::to("Stop-Computer").exit_code(5);
+    vm.emulator().add_answer(answer).unwrap();
+    let client = vm.log_in().await;
+    let refused = client.run(&powershell("Stop-Computer"), b"").await;
+    assert_eq!(refused.status, Some(5));
+    assert!(boot_time(&vm).await > 0);
+
+    // A power-off that was under way would win over this restart.
+    client.run("shutdown /r /t 0", b"").await;
+    wait_for_boots(&vm, 2).await;
 }
 
 #[tokio::test]
