@@ -2,8 +2,8 @@
 
 use gce_image::{
     Access, Ansible, AnsibleLocal, BootDisk, Build, BuildSet, Cloud, DryRun, EncryptionKey,
-    ImageConfig, ImageOptions, LocalShell, Machine, PowerShell, PrivateKey, Provisioner, Result,
-    Route, Shell, StepContext, async_trait,
+    ErrorKind, ImageConfig, ImageOptions, LocalShell, Machine, PowerShell, PrivateKey, Provisioner,
+    Result, Route, Shell, StepContext, async_trait,
 };
 use gcp_emulator::{Fault, Guest};
 use serde_json::json;
@@ -11,8 +11,8 @@ use serde_json::json;
 use crate::transcript::{learn, note, note_error};
 use crate::{secret, start};
 
-/// 32 bytes in base64.
-const RAW_KEY: &str = "MARKERxMARKERxAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
+/// `MARKERxMARKER-a-raw-key-32-bytes` in base64, so the marker gives it away in either form.
+const RAW_KEY: &str = "TUFSS0VSeE1BUktFUi1hLXJhdy1rZXktMzItYnl0ZXM=";
 
 macro_rules! config {
     ($family:expr) => {
@@ -47,13 +47,19 @@ impl Provisioner for Gossip {
     }
 }
 
-/// Of an ECDSA key, whose first lines are the same in many keys, or hold the public half.
+/// Learns the private scalar of a P-256 key, as bytes and as it stands in the key's file.
 pub(crate) fn learn_key(key: &PrivateKey) {
-    learn(key.to_openssh().unwrap().expose().lines().nth(5).unwrap());
+    let text = key.to_openssh().unwrap();
+    let parsed = russh::keys::PrivateKey::from_openssh(text.expose()).unwrap();
+    let scalar = parsed.key_data().ecdsa().unwrap().private_key_bytes();
+    assert_eq!(scalar.len(), 32);
+    learn(scalar);
+    // The lines before hold the public point, twice. The scalar begins at byte 267 or 268.
+    learn(&text.expose().lines().nth(6).unwrap()[8..48]);
 }
 
-/// Notes all that a build shows, and returns whether it passed.
-pub(crate) async fn watch(mut build: Build) -> bool {
+/// Notes all that a build shows, and returns how it failed, if it did.
+pub(crate) async fn watch(mut build: Build) -> Option<ErrorKind> {
     note(format_args!("{build:?}"));
     while let Some(event) = build.next_event().await {
         note(format_args!("{event} {event:?} {}", json!(event)));
@@ -63,10 +69,14 @@ pub(crate) async fn watch(mut build: Build) -> bool {
         Ok(outcome) => note(format_args!("{outcome} {outcome:?} {}", json!(outcome))),
         Err(error) => note_error(error),
     }
-    result.is_ok()
+    result.err().map(|error| error.kind())
 }
 
 pub(crate) async fn passes(cloud: &Cloud, config: &ImageConfig) -> bool {
+    failure(cloud, config).await.is_none()
+}
+
+pub(crate) async fn failure(cloud: &Cloud, config: &ImageConfig) -> Option<ErrorKind> {
     note(format_args!("{cloud:?} {config:?}"));
     watch(Build::start(cloud, config.clone())).await
 }
@@ -92,10 +102,12 @@ pub(crate) async fn on_linux() {
         config.build().unwrap()
     };
     assert!(passes(&cloud, &config("good", "true")).await);
-    assert!(!passes(&cloud, &config("failed-step", "exit 3")).await);
+    let failed = failure(&cloud, &config("failed-step", "exit 3")).await;
+    assert_eq!(failed, Some(ErrorKind::CommandFailed));
     let refusal = Fault::refuse("compute.images.insert", 403, "forbidden");
     emulator.inject(refusal).unwrap();
-    assert!(!passes(&cloud, &config("refused", "true")).await);
+    let refused = failure(&cloud, &config("refused", "true")).await;
+    assert_eq!(refused, Some(ErrorKind::Permission));
 
     let dry_run = DryRun::of(&cloud, &config("dry", "true")).await.unwrap();
     note(format_args!("{dry_run} {dry_run:?} {}", json!(dry_run)));
@@ -122,7 +134,7 @@ pub(crate) async fn on_windows() {
     let config = config.provision(step).build().unwrap();
     let refusal = Fault::refuse("compute.images.insert", 403, "forbidden");
     emulator.inject(refusal).unwrap();
-    assert!(!passes(&cloud, &config).await);
+    assert_eq!(failure(&cloud, &config).await, Some(ErrorKind::Permission));
     assert!(passes(&cloud, &config).await);
 }
 

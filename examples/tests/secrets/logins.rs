@@ -1,15 +1,15 @@
 //! Your own logins: to the guest, and to the proxies and bastions on the way.
 
 use gce_image::{
-    Access, Bastion, HostKeys, HttpProxy, Login, Machine, PrivateKey, Shell, Socks5, Ssh, Target,
-    Timeouts,
+    Access, Bastion, ErrorKind, HostKeys, HttpProxy, Login, Machine, PrivateKey, Shell, Socks5,
+    Ssh, Target,
 };
 use gcp_emulator::Guest;
-use tokio::net::TcpListener;
 
-use crate::builds::{config, learn_key, passes};
+use crate::builds::{config, failure, learn_key, passes};
+use crate::doors::Door;
 use crate::transcript::{note, note_error};
-use crate::{secret, start};
+use crate::{IN_BASE64, secret, start};
 
 /// Made for this test, with the passphrase `secret("passphrase")`.
 const ENCRYPTED_KEY: &str = "\
@@ -26,41 +26,58 @@ KvabzoudwLwVt+3bKXZvZEG9PaAk7rO0w3waHo87FFfpS7MD+ijyXTxQhVWXeNuvn4zGJi
 
 pub(crate) async fn refused() {
     let (emulator, cloud) = start(Guest::Recorder).await;
-    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let port = silent.local_addr().unwrap().port();
-    let socks = Socks5::builder().host("127.0.0.1").port(port);
-    let socks = socks.login("ada", secret("socks")).build();
-    let proxy = HttpProxy::builder().host("127.0.0.1").port(port);
-    let proxy = proxy.login("ada", secret("proxy")).build();
+    // The first refusal ends a build, so that no clock does.
+    let access = || Access::builder().handshake_attempts(1);
+    let fails = async |family: &str, access: Access, kind: ErrorKind| {
+        let config = config!(family).access(access).build().unwrap();
+        assert_eq!(failure(&cloud, &config).await, Some(kind), "{config:?}");
+    };
+
+    let door = Door::socks5().await;
+    let socks = Socks5::builder().host("127.0.0.1").port(door.port);
+    let socks = access().route(socks.login("ada", secret("socks")).build());
+    fails("debian-12", socks.build(), ErrorKind::Permission).await;
+    door.assert_heard(&[secret("socks")]);
+
+    let door = Door::http_proxy().await;
+    let proxy = HttpProxy::builder().host("127.0.0.1").port(door.port);
+    let proxy = access().route(proxy.login("ada", secret("proxy")).build());
+    fails("debian-12", proxy.build(), ErrorKind::Permission).await;
+    door.assert_heard(&[IN_BASE64[1].to_owned()]);
+
+    let door = Door::ssh().await;
     let login = Login::password("ada", secret("password"))
         .with_keyboard_interactive(|_| async { Ok(vec![secret("answer").into()]) });
-    let by_password = || Access::builder().login(login.clone()).build();
+    let direct = access()
+        .host("127.0.0.1")
+        .protocol(Ssh::builder().port(door.port).build())
+        .host_keys(HostKeys::unchecked())
+        .login(login.clone());
+    fails("debian-12", direct.build(), ErrorKind::Unauthenticated).await;
+    door.assert_heard(&[secret("password"), secret("answer")]);
 
-    // It takes the key but not the password, and then forwards nothing.
+    let by_bastion = |host: &str, port: u16, login: Login| {
+        let target = Target::new(host, login).host_keys(HostKeys::unchecked());
+        let bastion = Bastion::new(Ssh::builder().port(port).build(), target);
+        access().route(bastion).build()
+    };
+    let bastion = by_bastion(
+        "127.0.0.1",
+        door.port,
+        Login::password("ada", secret("bastion")),
+    );
+    fails("debian-12", bastion, ErrorKind::Unauthenticated).await;
+    door.assert_heard(&[secret("bastion")]);
+
+    // This bastion takes the key, and then forwards nothing.
     let key = decrypt("passphrase").await.unwrap();
     let admitted = format!("ada:{}", key.public_key());
     let host = emulator.add_vm("bastion", &admitted).await.unwrap();
-    let by_bastion = |login| {
-        let ssh = Ssh::builder().port(emulator.ssh_port()).build();
-        let target = Target::new(&*host, login).host_keys(HostKeys::unchecked());
-        Access::builder().route(Bastion::new(ssh, target)).build()
-    };
+    let bastion = by_bastion(&host, emulator.ssh_port(), Login::key("ada", key));
+    fails("debian-12", bastion, ErrorKind::Permission).await;
 
-    for (family, access) in [
-        ("debian-12", Access::builder().route(socks).build()),
-        ("debian-12", Access::builder().route(proxy).build()),
-        (
-            "debian-12",
-            by_bastion(Login::password("ada", secret("bastion"))),
-        ),
-        ("debian-12", by_bastion(Login::key("ada", key))),
-        ("debian-12", by_password()),
-        ("windows-2022", by_password()),
-    ] {
-        let timeouts = Timeouts::builder().connect("1s").build();
-        let config = config!(family).access(access).timeouts(timeouts);
-        assert!(!passes(&cloud, &config.build().unwrap()).await);
-    }
+    let by_winrm = access().login(login).build();
+    fails("windows-2022", by_winrm, ErrorKind::Unauthenticated).await;
 }
 
 pub(crate) async fn with_an_encrypted_key() {

@@ -5,6 +5,7 @@
 
 mod builds;
 mod credentials;
+mod doors;
 mod kubeconfigs;
 mod logins;
 mod pools;
@@ -42,34 +43,42 @@ async fn serve(router: Router) -> String {
     url
 }
 
-#[needs_sandbox::needs_sandbox]
 #[tokio::test]
+#[cfg_attr(not(unix), ignore = "a kubeconfig's plugin is a shell script")]
 async fn no_secret_shows_at_trace_level() {
-    transcript::start();
-    Box::pin(builds::on_linux()).await;
+    let _alone = transcript::start().await;
     Box::pin(builds::on_windows()).await;
     Box::pin(builds::with_ansible()).await;
     Box::pin(logins::refused()).await;
     Box::pin(logins::with_an_encrypted_key()).await;
     Box::pin(credentials::of_each_kind()).await;
-    Box::pin(templates::with_sensitive_values()).await;
     Box::pin(templates::with_passwords()).await;
     Box::pin(pools::with_a_registry_token()).await;
     Box::pin(kubeconfigs::refused()).await;
 
-    for proof_of_listening in [
-        "gce_image::",
-        "russh::",
-        "kube_client::",
-        "<secret> <secret>",
-    ] {
-        let heard = transcript::lines_with(proof_of_listening);
-        assert!(!heard.is_empty(), "{proof_of_listening}");
+    let learnt = transcript::learnt().len();
+    assert_eq!(learnt, 5, "a key in two forms, two passwords and a token");
+    assert_only_harmless_lines(&["gce_image::", "russh::", "kube_client::"]);
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn no_secret_shows_when_guest_commands_print_it() {
+    let _alone = transcript::start().await;
+    Box::pin(builds::on_linux()).await;
+    Box::pin(templates::with_sensitive_values()).await;
+
+    assert_eq!(transcript::learnt().len(), 10, "five keys in two forms");
+    assert_only_harmless_lines(&["gce_image::", "russh::", "<secret> <secret>"]);
+}
+
+fn assert_only_harmless_lines(proofs_of_listening: &[&str]) {
+    for proof in proofs_of_listening {
+        let heard = transcript::lines_with(proof.as_bytes());
+        assert!(!heard.is_empty(), "{proof}");
     }
-    let learnt = transcript::learnt();
-    assert_eq!(learnt.len(), 9, "six keys, two passwords and a token");
-    let learnt = learnt.iter().map(String::as_str);
-    for secret in learnt.chain([MARKER]).chain(IN_BASE64) {
-        assert_eq!(transcript::lines_with(secret), [""; 0]);
+    let planted = IN_BASE64.into_iter().chain([MARKER]).map(Vec::from);
+    for secret in planted.chain(transcript::learnt()) {
+        assert_eq!(transcript::lines_with(&secret), [""; 0]);
     }
 }
