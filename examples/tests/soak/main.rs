@@ -25,17 +25,19 @@ use site::Site;
 use tally::Tally;
 use usage::Usage;
 
-const BUILDS_AT_ONCE: usize = 16;
 /// Only a round that is stuck takes this long.
 const ROUND_LIMIT: Duration = Duration::from_secs(600);
 /// A `Cloud` keeps as many connections as it has needed at once, each with a task and a descriptor.
-const IDLE_CONNECTIONS: usize = 128;
+/// A build's first reads go out together, and so do the passes over a cluster's pools.
+const CONNECTIONS_PER_BUILD: usize = 7;
+const CONNECTIONS_FOR_POOLS: usize = 16;
 /// Each of its two HTTP clients has a task that closes idle connections.
 const CLIENT_TASKS: usize = 2;
 
 struct Size {
     rounds: usize,
     builds_per_round: usize,
+    builds_at_once: usize,
     clusters_per_round: usize,
     /// Not counting the passes that follow once faults have stopped.
     passes_per_pool: usize,
@@ -52,6 +54,7 @@ fn a_short_soak_leaves_nothing_behind() {
     run(&Size {
         rounds: 4,
         builds_per_round: 16,
+        builds_at_once: 4,
         clusters_per_round: 1,
         passes_per_pool: 10,
         // The heap is still finding its size, so this catches only a gross leak.
@@ -66,6 +69,7 @@ fn a_thorough_soak_stays_flat() {
     run(&Size {
         rounds: 20,
         builds_per_round: 250,
+        builds_at_once: 16,
         clusters_per_round: 2,
         passes_per_pool: 25,
         // Half a KiB for each of the 2,500 builds between the two quarters.
@@ -98,14 +102,19 @@ async fn soak(size: &Size, mut rng: Rng) {
     let (unused, started) = (Usage::now(), Instant::now());
     println!("before: {unused}");
 
+    let idle_connections = size.builds_at_once * CONNECTIONS_PER_BUILD + CONNECTIONS_FOR_POOLS;
+    assert!(
+        idle_connections < size.rounds * size.builds_per_round,
+        "a connection leaked by each build would pass"
+    );
     let mut memory = Vec::with_capacity(size.rounds);
     for round in 0..size.rounds {
         let work = play_round(size, round, &site, &keepers, &tally, &mut rng);
         let ended = tokio::time::timeout(ROUND_LIMIT, Box::pin(work)).await;
         ended.expect("the round is stuck");
         let usage = Usage::within(
-            unused.tasks + CLIENT_TASKS + IDLE_CONNECTIONS,
-            unused.descriptors + IDLE_CONNECTIONS,
+            unused.tasks + CLIENT_TASKS + idle_connections,
+            unused.descriptors + idle_connections,
         )
         .await;
         println!("round {round}: {usage}, {:.0?}", started.elapsed());
@@ -143,7 +152,7 @@ async fn play_round(
     let (mut for_builds, mut for_pools) = (rng.fork(), rng.fork());
     let builds = stream::iter(0..size.builds_per_round)
         .map(|number| builds::play(site, tally, project("build", number), for_builds.fork()))
-        .buffer_unordered(BUILDS_AT_ONCE);
+        .buffer_unordered(size.builds_at_once);
     let clusters = async {
         for number in 0..size.clusters_per_round {
             let cluster = pools::Cluster::open(site, keepers, tally, project("pools", number));

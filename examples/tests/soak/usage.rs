@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+/// An HTTP client closes an idle connection within 180 s, so only a leak outlasts this.
+const PATIENCE: Duration = Duration::from_secs(200);
 
 pub(crate) struct Usage {
     /// Anonymous memory, resident or swapped. Code and mapped files do not count.
