@@ -3,7 +3,7 @@ use std::time::Duration;
 use gcp_types::GoDuration;
 
 /// A duration prints as text that parses back, and its parts add up.
-pub fn duration(input: &[u8]) {
+pub fn duration(input: &[u8]) -> bool {
     if let Some((seconds, rest)) = input.split_first_chunk()
         && let Some(nanoseconds) = rest.first_chunk()
     {
@@ -12,7 +12,7 @@ pub fn duration(input: &[u8]) {
     }
     let text = String::from_utf8_lossy(input);
     let Ok(parsed) = text.parse::<GoDuration>() else {
-        return;
+        return false;
     };
     round_trip(parsed);
     let parts = text.trim_start_matches('+');
@@ -20,6 +20,7 @@ pub fn duration(input: &[u8]) {
     if parts != "0" {
         assert_eq!(twice, parsed.get().checked_mul(2), "{text}");
     }
+    true
 }
 
 fn round_trip(duration: GoDuration) {

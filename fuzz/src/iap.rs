@@ -11,7 +11,7 @@ const LONGEST_MESSAGE: u8 = 125;
 
 /// The input is the relay's messages, each after a byte that gives its length. The tunnel
 /// delivers what a plain reading of the protocol says, however the bytes are cut.
-pub fn iap(input: &[u8]) {
+pub fn iap(input: &[u8]) -> bool {
     let (mut messages, mut wire, mut rest) = (Vec::new(), Vec::new(), input);
     while let Some(length) = rest.split_off_first() {
         let length = usize::from(*length.min(&LONGEST_MESSAGE)).min(rest.len());
@@ -27,6 +27,7 @@ pub fn iap(input: &[u8]) {
             expected
         );
     }
+    expected != Outcome::NotOpened
 }
 
 #[derive(Debug, PartialEq)]

@@ -1,4 +1,4 @@
-//! A fuzz target for each parser that we wrote. Each panics if its input breaks a property.
+//! Fuzz targets for eight of our own parsers. Each panics if its input breaks a property.
 //!
 //! None runs a command, opens a socket or writes outside a temporary folder. See docs/fuzzing.md.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
@@ -24,8 +24,9 @@ pub use template::template;
 use gcp_types::Diagnostics;
 use tokio::runtime::{Builder, Runtime};
 
-/// Takes any bytes.
-pub type Target = fn(&[u8]);
+/// Takes any bytes, and returns whether its parser accepted them. Most properties are checked only
+/// then.
+pub type Target = fn(&[u8]) -> bool;
 
 /// Each target, by the name of its folder of seeds.
 pub const TARGETS: [(&str, Target); 8] = [

@@ -5,16 +5,18 @@ use gcp_types::internal::ResourceLink;
 use gcp_types::{InvalidValue, KmsKeyName};
 
 /// A link prints as a path that parses back, and that is safe to put in a URL.
-pub fn link(input: &[u8]) {
+pub fn link(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
-    parse_path::<KmsKeyName>(&text);
-    if let Some(link) = parse_path::<ResourceLink>(&text) {
+    let key = parse_path::<KmsKeyName>(&text);
+    let link = parse_path::<ResourceLink>(&text);
+    if let Some(link) = &link {
         assert!(text.ends_with(&link.to_string()), "{text} became {link}");
         if link.project().is_some() {
             let url = format!("https://compute.googleapis.com/compute/v1/{link}");
-            assert_eq!(url.parse(), Ok(link));
+            assert_eq!(url.parse().as_ref(), Ok(link));
         }
     }
+    key.is_some() || link.is_some()
 }
 
 fn parse_path<T: FromStr<Err = InvalidValue> + Debug + Display + PartialEq>(

@@ -4,7 +4,7 @@ use gke_nodepool::manifest::Manifests;
 use crate::check_problems;
 
 /// Problems lie within the file, and each pool is written as YAML that loads back the same.
-pub fn manifest(input: &[u8]) {
+pub fn manifest(input: &[u8]) -> bool {
     let loaded = load(input);
     check_problems(loaded.as_ref().map(Manifests::warnings), input);
     for pool in loaded.iter().flat_map(Manifests::pools) {
@@ -13,6 +13,7 @@ pub fn manifest(input: &[u8]) {
         assert_eq!(again.specs(), [pool.spec().clone()], "{yaml}");
         assert_eq!(again.pools()[0].to_yaml(), yaml);
     }
+    loaded.is_ok_and(|file| !file.pools().is_empty())
 }
 
 fn load(text: &[u8]) -> Result<Manifests, Diagnostics> {

@@ -9,17 +9,21 @@ const CHANNEL_BINDING: u16 = 10;
 
 /// The input is a challenge, and also a sealed reply. An answer is well formed and signs only our
 /// own service and binding, and only what was sealed can be unsealed.
-pub fn ntlm(input: &[u8]) {
+pub fn ntlm(input: &[u8]) -> bool {
+    let mut is_accepted = false;
     for end_point in [None, Some(&[7; 32][..])] {
         if let Ok(answer) = ntlm_answer(input, end_point) {
             check_answer(&answer, end_point.is_some());
+            is_accepted = true;
         }
     }
     if let Ok(envelope) = ntlm_unseal(input) {
         assert_eq!(envelope, SIGNED);
+        is_accepted = true;
     }
     let sealed = ntlm_seal_as_server(input).unwrap();
     assert_eq!(ntlm_unseal(&sealed).unwrap(), input);
+    is_accepted
 }
 
 fn check_answer(answer: &[u8], is_over_tls: bool) {

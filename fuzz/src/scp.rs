@@ -11,13 +11,21 @@ use tokio::io::AsyncWriteExt;
 
 use crate::{block_on, piece_size};
 
+/// Deep in the temporary folder, so that a name which climbs out lands where it is seen.
+const DESTINATION: &str = "1/2/3/4/5/6/7/in";
+
 /// The input is what the guest's `scp` sends. A download stays in its folder, and comes out the
 /// same however the bytes are cut.
-pub fn scp(input: &[u8]) {
+pub fn scp(input: &[u8]) -> bool {
     let pieces = piece_size(input);
-    assert_eq!(file(input, usize::MAX), file(input, pieces));
-    if input.starts_with(b"D") || input.starts_with(b"T") {
-        assert_eq!(folder(input, usize::MAX), folder(input, pieces));
+    let whole = file(input, usize::MAX);
+    assert_eq!(whole, file(input, pieces));
+    let mut is_accepted = whole.0.is_ok();
+    // Folders are slow to make, and no other record names anything.
+    if let [b'C' | b'D' | b'T', ..] = input {
+        let whole = folder(input, usize::MAX);
+        assert_eq!(whole, folder(input, pieces));
+        is_accepted |= whole.0.is_ok();
     }
     if !input.is_empty() {
         let header = format!("C0640 {} name\n", input.len());
@@ -25,6 +33,7 @@ pub fn scp(input: &[u8]) {
         let expected = Transferred::new(input.len() as u64).with_mode(0o640);
         assert_eq!(file(&sent, 61), (Ok(expected), input.to_vec()));
     }
+    is_accepted
 }
 
 type Outcome = Result<Transferred, ErrorKind>;
@@ -42,15 +51,22 @@ fn file(bytes: &[u8], piece: usize) -> (Outcome, Vec<u8>) {
 
 fn folder(bytes: &[u8], piece: usize) -> (Outcome, Tree) {
     let root = tempfile::tempdir().unwrap();
-    let local = root.path().join("in");
+    let local = root.path().join(DESTINATION);
+    fs::create_dir_all(local.parent().unwrap()).unwrap();
     let outcome = block_on(scp_download_folder(&Sends { bytes, piece }, &local));
     let mut tree = Tree::new();
     read_tree(root.path(), Path::new(""), &mut tree);
-    for path in tree.keys() {
-        assert!(path == "in" || path.starts_with("in/folder"), "{path:?}");
+    // A download that fails may have written something first.
+    let inside = Path::new(DESTINATION).join("folder");
+    for (path, content) in &tree {
+        let leads_there = content.is_none() && inside.starts_with(path);
+        assert!(leads_there || path.starts_with(&inside), "{path:?}");
     }
     if let Ok(moved) = &outcome {
-        assert_eq!(moved.files(), tree.values().flatten().count() as u64);
+        let sizes = || tree.values().flatten().map(|file| file.len() as u64);
+        assert_eq!(moved.files(), sizes().count() as u64);
+        // A name that is sent twice counts twice.
+        assert!(moved.bytes() >= sizes().sum());
     }
     (outcome.map_err(|error| error.kind()), tree)
 }

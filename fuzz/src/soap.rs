@@ -6,14 +6,15 @@ use crate::{block_on, piece_size};
 
 /// The input is a WinRM reply, and also PowerShell's stderr. Errors are short and printable,
 /// stderr reads the same however it is cut, and any text survives being sent in either form.
-pub fn soap(input: &[u8]) {
-    if let Err(error) = read_poll(200, input) {
+pub fn soap(input: &[u8]) -> bool {
+    let (success, failure) = (read_poll(200, input), read_poll(500, input));
+    if let Err(error) = &success {
         assert!(error.message().chars().count() < 1100, "{error}");
         assert!(!error.message().contains(char::is_control), "{error:?}");
     }
-    if let Ok(received) = read_poll(500, input) {
+    if let Ok(received) = &failure {
         assert_eq!(
-            received,
+            *received,
             (Vec::new(), Vec::new(), None),
             "a failure gave output"
         );
@@ -35,6 +36,7 @@ pub fn soap(input: &[u8]) {
         decode(as_clixml(&text).as_bytes(), usize::MAX),
         text.as_bytes()
     );
+    success.is_ok() || failure.is_ok() || whole != input
 }
 
 fn decode(stderr: &[u8], piece: usize) -> Vec<u8> {

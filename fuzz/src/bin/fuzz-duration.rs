@@ -1,4 +1,6 @@
 //! [`fuzz::duration`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::duration(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::duration(input);
+});

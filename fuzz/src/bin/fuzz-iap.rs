@@ -1,4 +1,6 @@
 //! [`fuzz::iap`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::iap(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::iap(input);
+});

@@ -1,4 +1,6 @@
 //! [`fuzz::link`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::link(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::link(input);
+});

@@ -1,4 +1,6 @@
 //! [`fuzz::manifest`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::manifest(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::manifest(input);
+});

@@ -1,4 +1,6 @@
 //! [`fuzz::ntlm`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::ntlm(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::ntlm(input);
+});

@@ -1,4 +1,6 @@
 //! [`fuzz::scp`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::scp(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::scp(input);
+});

@@ -1,4 +1,6 @@
 //! [`fuzz::soap`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::soap(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::soap(input);
+});

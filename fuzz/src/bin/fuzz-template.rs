@@ -1,4 +1,6 @@
 //! [`fuzz::template`] under libFuzzer.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| fuzz::template(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::template(input);
+});
