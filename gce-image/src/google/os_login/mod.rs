@@ -55,7 +55,7 @@ impl Import {
             match sent {
                 Ok(profile) => break profile,
                 Err(error) if error.kind() == ErrorKind::Conflict => {
-                    wait.pause().await.map_err(|_| error)?;
+                    wait.pause().await.map_err(|_| as_busy(&error))?;
                 }
                 Err(error) if is_full(&error) => {
                     // With nothing to prune, another build may just have made the room.
@@ -156,7 +156,7 @@ pub(crate) async fn remove_key(cloud: &Cloud, key: &OurKey) -> Result<()> {
         });
         match if_found(removed.await) {
             Err(error) if error.kind() == ErrorKind::Conflict => {
-                wait.pause().await.map_err(|_| error)?;
+                wait.pause().await.map_err(|_| as_busy(&error))?;
             }
             removed => return removed.map(drop),
         }
@@ -209,6 +209,23 @@ fn turns(cloud: &Cloud) -> Wait {
     let policy = cloud.retry();
     Wait::new("a turn to change the login profile", policy.deadline())
         .pauses(policy.first_pause(), policy.longest_pause())
+}
+
+/// For a write whose turn never came. As a `Conflict` it would read as a name that is taken, and
+/// not as trouble that passes.
+fn as_busy(refusal: &Error) -> Error {
+    let mut error = Error::new(ErrorKind::Busy, refusal.message())
+        .with_advice("run fewer builds of this account at once, or raise the retry deadline");
+    if let Some(reason) = refusal.reason() {
+        error = error.with_reason(reason);
+    }
+    if let Some(status) = refusal.http_status() {
+        error = error.with_http_status(status);
+    }
+    match refusal.outcome_is_unknown() {
+        true => error.with_unknown_outcome(),
+        false => error,
+    }
 }
 
 /// Google has no code of its own for this.

@@ -120,6 +120,20 @@ async fn an_import_that_is_never_answered_is_a_leftover() {
 }
 
 #[tokio::test]
+async fn a_profile_that_is_never_free_is_busy() {
+    let emulator = recorder().await;
+    let refusal = Fault::refuse(IMPORT, 409, "aborted").always();
+    emulator.inject(refusal).unwrap();
+    let cloud = emulator.cloud().with_retry(support::hasty(Duration::ZERO));
+    let config = trial!().access(access(OsLogin::default())).build().unwrap();
+    let run = Run::of(Build::start(&cloud.unwrap(), config)).await;
+
+    assert_eq!(run.error().kind(), ErrorKind::Busy);
+    assert!(run.error_text().contains("importing an OS Login key"));
+    assert_nothing_remains(&emulator, &run);
+}
+
+#[tokio::test]
 async fn passing_faults_of_import_and_removal_are_tried_again() {
     for method in [IMPORT, DELETE] {
         for fault in [
