@@ -149,3 +149,23 @@ fn a_restricted_template_shows_its_worker_and_stays_in_its_folder() {
         assert!(uses.contains(&used), "{used}");
     }
 }
+
+#[test]
+fn an_exports_scopes_may_be_left_out_but_not_all_be_empty() {
+    let folder = tempfile::tempdir().unwrap();
+    let host = Host::new(folder.path().into(), Default::default(), None);
+    let read = |scopes: Value| {
+        let export = json!({"paths": "gs://staging/a", "scopes": scopes});
+        config(&host, &[&[(EXPORT, export)]])
+    };
+    for scopes in [json!([]), json!(["", "devstorage.read_write"])] {
+        read(scopes).unwrap();
+    }
+    for scopes in [json!([""]), json!([null, ""])] {
+        let problems = read(scopes).unwrap_err().to_string();
+        assert!(
+            problems.contains("scopes: every item is empty"),
+            "{problems}"
+        );
+    }
+}

@@ -27,6 +27,11 @@ pub(super) fn export(settings: &mut Settings<'_>) -> Option<Export> {
         settings.require("service_account_email");
     }
     let options = &mut Options::new(settings);
+    // An unset variable must not give the worker the widest scope.
+    if options.has_only_blanks("scopes") {
+        let rule = "every item is empty; name a scope, or leave it out for cloud-platform";
+        options.settings.invalid("scopes", rule);
+    }
     let scopes = Some(options.list("scopes")).filter(|scopes| !scopes.is_empty());
     let machine = Machine::builder()
         .machine_type(options.text_or("machine_type", "n1-highcpu-4"))

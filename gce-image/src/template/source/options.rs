@@ -80,6 +80,18 @@ impl<'s, 'a> Options<'s, 'a> {
         }
     }
 
+    /// Whether the setting is a list with items, all of which [`list`](Self::list) drops.
+    pub(crate) fn has_only_blanks(&mut self, name: &str) -> bool {
+        let is_blank =
+            |item: &Value| *item == Value::Null || item.to_text().is_some_and(|it| it.is_empty());
+        match self.settings.value(name) {
+            Some(Value::List(items) | Value::Set(items)) => {
+                !items.is_empty() && items.iter().all(is_blank)
+            }
+            _ => false,
+        }
+    }
+
     pub(crate) fn map(&mut self, name: &str) -> BTreeMap<String, String> {
         let entries = self.settings.text_map(name).unwrap_or_default();
         if !entries.is_empty() {
