@@ -1,6 +1,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use gcp_types::internal::home;
 use gcp_types::{Result, async_trait};
 use serde::{Deserialize, Serialize};
 
@@ -75,10 +76,12 @@ impl PostProcessor for Artifact {
     }
 
     async fn process(&self, _: &Artifact, _: &mut PostContext) -> Result<Artifact> {
-        for file in &self.files {
-            let found = tokio::fs::metadata(file).await;
+        let mut artifact = self.clone();
+        for file in &mut artifact.files {
+            *file = home::expand(file)?;
+            let found = tokio::fs::metadata(&file).await;
             found.map_err(|cause| crate::local_file::unreadable(file, &cause))?;
         }
-        Ok(self.clone())
+        Ok(artifact)
     }
 }

@@ -1,13 +1,7 @@
 //! Checks that several kinds of step make.
 
-use std::io;
-use std::path::Path;
-
 use gcp_comm::GuestOs;
-use gcp_types::internal::home;
-use gcp_types::{DiagnosticCode, Diagnostics, Error, ErrorKind, Result};
-
-use crate::local_file;
+use gcp_types::{Diagnostics, Error, ErrorKind, Result};
 
 /// Refuses a step that `needs` another kind of guest than the build `has`.
 pub(crate) fn check_guest_os(needs: Option<GuestOs>, has: GuestOs) -> Result<()> {
@@ -23,22 +17,6 @@ pub(crate) fn check_guest_os(needs: Option<GuestOs>, has: GuestOs) -> Result<()>
         _ => return Ok(()),
     };
     Err(Error::new(ErrorKind::InvalidInput, message).with_advice(advice))
-}
-
-/// Reports a local path that `read` fails on, with `~` expanded as a transfer does.
-pub(super) fn check_local<T>(
-    field: &str,
-    path: &Path,
-    problems: &mut Diagnostics,
-    read: impl FnOnce(&Path) -> io::Result<T>,
-) -> Option<T> {
-    let full = home::expand(path);
-    let full = full
-        .map_err(|error| problems.error(field, DiagnosticCode::MissingFile, error))
-        .ok()?;
-    read(&full)
-        .map_err(|cause| local_file::report(field, path, &cause, problems))
-        .ok()
 }
 
 pub(super) fn check_remote(field: &str, path: &str, problems: &mut Diagnostics) {

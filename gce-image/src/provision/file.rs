@@ -6,10 +6,14 @@ use gcp_comm::{Command, Communicator, CommunicatorExt, GuestOs};
 use gcp_types::internal::home;
 use gcp_types::{Diagnostics, Error, ErrorKind, Result, async_trait};
 
+use super::recovery::Unfinished;
+use super::staging::Staging;
 use super::{Provisioner, StepContext, check_local, check_remote};
 use crate::Inputs;
+use crate::local_file::unreadable;
 
 const CONTENT_MODE: u32 = 0o644;
+const WIDEST_MODE: u32 = 0o777;
 
 /// Lists the paths that match `$1`. With no separators, the shell expands wildcards and no more.
 const LIST_MATCHES: &str = concat!(
@@ -26,15 +30,22 @@ exit 0";
 
 /// A step that copies files to or from the guest, as the login user.
 ///
-/// To fill a place that only root may write, upload to `/tmp` and move it in a
-/// [`Shell`](crate::Shell) step. On Windows a remote path may have `\` or `/`, missing folders
-/// are made, and permissions are not copied.
+/// To fill a place that only root may write, set [`sudo`](Self::sudo):
+///
+/// ```
+/// let step = gce_image::File::upload("app.conf", "/etc/").sudo(true).mode(0o600);
+/// ```
+///
+/// On Windows a remote path may have `\` or `/`, missing folders are made, and permissions are not
+/// copied.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct File {
     transfer: Transfer,
     remote: String,
     is_generated: bool,
+    sudo: bool,
+    mode: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +79,7 @@ impl File {
         Self::new(Transfer::Upload(local.into()), remote.into())
     }
 
-    /// Writes `content` to the file `remote`, with mode 0644.
+    /// Writes `content` to the file `remote`, with mode 0644 unless [`mode`](Self::mode) is set.
     pub fn content(content: impl Into<Vec<u8>>, remote: impl Into<String>) -> Self {
         Self::new(
             Transfer::Content(Content(content.into().into())),
@@ -102,39 +113,153 @@ impl File {
         self
     }
 
+    /// Writes an upload or content as root, on a POSIX guest. The login user must need no password
+    /// for that.
+    ///
+    /// It goes through a private folder in `/tmp`. Each file then belongs to root, and replaces any
+    /// file or link of its name. Folders that exist keep their owner and permissions.
+    pub fn sudo(mut self, as_root: bool) -> Self {
+        self.sudo = as_root;
+        self
+    }
+
+    /// The permissions of an uploaded file or of content, such as `0o600`, on a POSIX guest. It
+    /// does not go with a folder.
+    pub fn mode(mut self, mode: u32) -> Self {
+        self.mode = Some(mode);
+        self
+    }
+
     fn new(transfer: Transfer, remote: String) -> Self {
         Self {
             transfer,
             remote,
             is_generated: false,
+            sudo: false,
+            mode: None,
         }
     }
 
-    async fn copy(&self, guest: &dyn Communicator) -> Result<()> {
-        let remote = self.remote.as_str();
+    async fn try_once(&self, context: &mut StepContext) -> Result<()> {
+        if !self.sudo {
+            return self.copy(context.communicator(), &self.remote).await;
+        }
+        context.recover().await?;
+        let staging = Staging::new();
+        // Noted first, since a timeout drops this future.
+        context.recovery.unfinished = Some(Unfinished::Upload(staging.clone()));
+        let installed = self.install(&staging, context).await;
+        // If the guest does not answer, the folder stays noted and goes once it does.
+        let _ = context.recover_on_this_link().await;
+        installed
+    }
+
+    async fn install(&self, staging: &Staging, context: &mut StepContext) -> Result<()> {
+        let remote = match &self.transfer {
+            Transfer::Upload(local) if !is_folder(&home::expand(local)?).await => {
+                place_of_file(local, &self.remote)?
+            }
+            _ => self.remote.clone(),
+        };
+        let guest = context.communicator();
+        guest.run(&staging.creation()).await?;
+        self.copy(guest, &staging.item()).await?;
+        context.run(&staging.installation(&remote)).await
+    }
+
+    async fn copy(&self, guest: &dyn Communicator, remote: &str) -> Result<()> {
         let copied = match &self.transfer {
-            Transfer::Upload(local) => guest.upload_path(local, remote).await,
+            Transfer::Upload(local) => match self.mode {
+                Some(mode) => return upload_with_mode(guest, local, remote, mode).await,
+                None => guest.upload_path(local, remote).await,
+            },
             Transfer::Content(Content(bytes)) => {
-                let length = bytes.len() as u64;
-                guest
-                    .upload_sized(&mut bytes.as_ref(), length, remote, CONTENT_MODE)
-                    .await
+                let mode = self.mode.unwrap_or(CONTENT_MODE);
+                guest.upload_bytes(bytes, remote, mode).await
             }
             Transfer::Download(local) => guest.download_path(remote, local).await,
             Transfer::DownloadMatching(local) => return download_all(guest, remote, local).await,
         };
         copied.map(drop)
     }
+
+    fn check_sudo_and_mode(&self, problems: &mut Diagnostics) {
+        if matches!(
+            self.transfer,
+            Transfer::Download(_) | Transfer::DownloadMatching(_)
+        ) {
+            if self.sudo {
+                let rule = "a download runs as the login user; copy the file in a shell step first";
+                problems.invalid("sudo", rule);
+            }
+            if self.mode.is_some() {
+                problems.invalid("mode", "a download keeps the permissions of its source");
+            }
+        } else if let Some(mode) = self.mode.filter(|mode| *mode > WIDEST_MODE) {
+            let rule = "write it in octal, as in 0o644, and set special bits in a shell step";
+            problems.invalid(
+                "mode",
+                format!("{mode:#o} is over {WIDEST_MODE:#o}; {rule}"),
+            );
+        }
+    }
+}
+
+/// Whether a path with this last part stands for a folder's contents.
+fn is_nameless(last: Option<&str>) -> bool {
+    matches!(last, Some("" | "." | ".."))
+}
+
+async fn is_folder(local: &Path) -> bool {
+    (tokio::fs::metadata(local).await).is_ok_and(|found| found.is_dir())
+}
+
+/// The path that the file `local` gets on a POSIX guest.
+fn place_of_file(local: &Path, remote: &str) -> Result<String> {
+    if !is_nameless(remote.rsplit('/').next()) {
+        return Ok(remote.to_owned());
+    }
+    let Some(name) = local.file_name().and_then(|name| name.to_str()) else {
+        let message = format!("{} has no name in UTF-8", local.display());
+        return Err(Error::new(ErrorKind::InvalidInput, message)
+            .with_advice("name the file in the remote path"));
+    };
+    Ok(format!("{}/{name}", remote.trim_end_matches('/')))
+}
+
+fn not_one_file(local: &Path) -> String {
+    let local = local.display();
+    format!("a mode is for one regular file, which {local} is not")
+}
+
+/// The mode goes with the transfer, so the file is never open to more users than it allows.
+async fn upload_with_mode(
+    guest: &dyn Communicator,
+    local: &Path,
+    remote: &str,
+    mode: u32,
+) -> Result<()> {
+    let (full, unreadable) = (home::expand(local)?, |cause| unreadable(local, &cause));
+    let found = tokio::fs::metadata(&full).await.map_err(unreadable)?;
+    if !found.is_file() {
+        return Err(Error::new(ErrorKind::InvalidInput, not_one_file(local)));
+    }
+    let remote = place_of_file(local, remote)?;
+    let mut source = tokio::fs::File::open(&full).await.map_err(unreadable)?;
+    let sent = match found.len() {
+        // The files under /proc give their length as zero.
+        0 => guest.upload(&mut source, &remote, mode).await,
+        length => guest.upload_sized(&mut source, length, &remote, mode).await,
+    };
+    sent.map(drop)
 }
 
 /// Adds what is at `local`, and its name if that goes with it to the guest.
 async fn with_upload(inputs: Inputs, local: &Path, remote: &str) -> Inputs {
-    let is_nameless = |last: Option<&str>| matches!(last, Some("" | "." | ".."));
     if is_nameless(local.to_string_lossy().rsplit(is_separator).next()) {
         return inputs.folder("local", local);
     }
-    let is_folder = (tokio::fs::metadata(local).await).is_ok_and(|found| found.is_dir());
-    let keeps_name = is_folder || is_nameless(remote.rsplit(['/', '\\']).next());
+    let keeps_name = is_folder(local).await || is_nameless(remote.rsplit(['/', '\\']).next());
     match local.file_name().filter(|_| keeps_name) {
         Some(name) => inputs.bytes("name", name.as_encoded_bytes()),
         None => inputs,
@@ -172,10 +297,10 @@ impl Provisioner for File {
     }
 
     async fn provision(&self, context: &mut StepContext) -> Result<()> {
-        match self.copy(context.communicator()).await {
+        match self.try_once(context).await {
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 context.reconnect().await?;
-                self.copy(context.communicator()).await
+                self.try_once(context).await
             }
             outcome => outcome,
         }
@@ -183,12 +308,16 @@ impl Provisioner for File {
 
     fn validate(&self, problems: &mut Diagnostics) {
         check_remote("remote", &self.remote, problems);
+        self.check_sudo_and_mode(problems);
         if self.is_generated && !matches!(self.transfer, Transfer::Upload(_)) {
             problems.invalid("generated", "only an upload has a local source");
         }
         match &self.transfer {
             Transfer::Upload(local) if !self.is_generated => {
-                check_local("local", local, problems, Path::metadata);
+                let found = check_local("local", local, problems, Path::metadata);
+                if self.mode.is_some() && found.is_some_and(|found| !found.is_file()) {
+                    problems.invalid("mode", not_one_file(local));
+                }
             }
             Transfer::Content(_) if self.remote.ends_with(['/', '\\']) => {
                 problems.invalid(
@@ -207,13 +336,20 @@ impl Provisioner for File {
         }
     }
 
+    fn guest_os(&self) -> Option<GuestOs> {
+        (self.sudo || self.mode.is_some()).then_some(GuestOs::Posix)
+    }
+
     async fn inputs(&self) -> Result<Option<Inputs>> {
         let Self {
             transfer,
             remote,
             is_generated,
+            sudo,
+            mode,
         } = self;
         let inputs = Inputs::new("file").text("remote", remote);
+        let inputs = inputs.flag("sudo", *sudo).each("mode", mode);
         Ok(match transfer {
             Transfer::Content(Content(bytes)) => Some(inputs.bytes("content", Arc::clone(bytes))),
             Transfer::Upload(local) if !is_generated => {

@@ -18,6 +18,7 @@ mod recovery;
 mod script;
 mod shell;
 mod shutdown;
+mod staging;
 mod step;
 mod template;
 mod variables;
@@ -49,7 +50,8 @@ pub use step::Step;
 pub use windows::{ExecutionPolicy, PowerShell, WindowsRestart, WindowsShell};
 
 use crate::Inputs;
-use check::{check_local, check_remote};
+use crate::local_file::check_local;
+use check::check_remote;
 use length::Length;
 
 /// The work of one [`Step`]. [`Shell`], [`File`] and [`Reboot`] are provisioners, and so can your

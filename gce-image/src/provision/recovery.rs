@@ -8,6 +8,7 @@ use gcp_types::internal::Wait;
 
 use super::StepContext;
 use super::launcher::Launch;
+use super::staging::Staging;
 
 /// The command that tests a link. POSIX shells, cmd.exe and PowerShell all take it.
 pub(crate) const PROBE: &str = "exit 0";
@@ -18,6 +19,9 @@ pub(super) const PROBE_LIMIT: Duration = Duration::from_secs(15);
 /// PowerShell and the task scheduler's module are slow to load on a busy guest.
 const WINDOWS_TIDYING_LIMIT: Duration = Duration::from_secs(90);
 
+/// A staged upload may be a large folder.
+const STAGING_REMOVAL_LIMIT: Duration = Duration::from_secs(90);
+
 /// What the steps so far have left unsettled.
 #[derive(Debug, Default)]
 pub(crate) struct Recovery {
@@ -26,11 +30,12 @@ pub(crate) struct Recovery {
     pub(super) unfinished: Option<Unfinished>,
 }
 
-/// A script whose end was not seen.
+/// A script whose end was not seen, or an upload that is still staged.
 #[derive(Clone, Debug)]
 pub(super) enum Unfinished {
     Posix { launch: Launch, must_end: bool },
     Windows(Tidying),
+    Upload(Staging),
 }
 
 /// The command that removes what the run of `script` has left.
@@ -79,6 +84,9 @@ impl StepContext {
             Some(Unfinished::Windows(tidying)) => {
                 (tidying.command, tidying.input, WINDOWS_TIDYING_LIMIT)
             }
+            Some(Unfinished::Upload(staging)) => {
+                (staging.removal(), Vec::new(), STAGING_REMOVAL_LIMIT)
+            }
             None => (Command::raw(PROBE), Vec::new(), PROBE_LIMIT),
         };
         let streams = Streams::new().stdin(input.as_slice());
@@ -94,11 +102,12 @@ impl StepContext {
         Ok(())
     }
 
-    /// The path of a script whose run may have left something on the guest.
+    /// The path of a script whose run may have left something on the guest, or of a staged upload.
     pub(crate) fn unremoved_script(&self) -> Option<&str> {
         Some(match self.recovery.unfinished.as_ref()? {
             Unfinished::Posix { launch, .. } => &launch.files.script,
             Unfinished::Windows(tidying) => &tidying.script,
+            Unfinished::Upload(staging) => staging.folder(),
         })
     }
 

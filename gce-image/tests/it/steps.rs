@@ -319,6 +319,32 @@ async fn a_step_of_your_own_shows_its_commands_output_and_fails_with_it() {
     assert_eq!(run.error().kind(), ErrorKind::CommandFailed);
     assert_eq!(
         run.error_text(),
-        "step 2 of 2 (delegating): the command ended with exit code 3\nits last output:\n  | written"
+        "step 2 of 2 (delegating): a shell command ended with exit code 3\nits last output:\n  | written"
+    );
+}
+
+#[derive(Debug)]
+struct Running(Command);
+
+#[async_trait]
+impl Provisioner for Running {
+    fn name(&self) -> String {
+        "running".into()
+    }
+
+    async fn provision(&self, context: &mut StepContext) -> Result<()> {
+        context.run(&self.0).await
+    }
+}
+
+#[needs_sandbox::needs_sandbox]
+#[tokio::test]
+async fn a_failed_command_is_named_by_its_program_alone() {
+    let config = trial!().provision(Running(Command::new("false").arg("hunter2")));
+    let run = run(&sandbox().await, config.build().unwrap()).await;
+
+    assert_eq!(
+        run.error_text(),
+        "step 1 of 1 (running): `false` ended with exit code 1"
     );
 }

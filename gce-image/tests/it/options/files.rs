@@ -143,3 +143,35 @@ async fn a_key_file_that_has_vanished_fails_the_build_before_anything_is_made() 
     assert!(run.error_text().contains("pk.pem"));
     assert!(emulator.requests().iter().all(|sent| sent.verb() == "GET"));
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn any_local_path_may_start_at_the_home_folder() {
+    use gce_image::{Artifact, StartupScript};
+
+    let (emulator, folder) = (recorder().await, TempDir::new().unwrap());
+    let by_way_of_home = |name, content| {
+        let path = write(&folder, name, content);
+        format!("~{}{}", "/..".repeat(32), path.display())
+    };
+    let machine = Machine::builder().metadata_files([("role", by_way_of_home("role", "web"))]);
+    let keys = SecureBootKeys::builder().platform_key(by_way_of_home("pk", CERTIFICATE));
+    let options = ImageOptions::builder().secure_boot_keys(keys.build());
+    let script = StartupScript::file(by_way_of_home("start.sh", "true\n"));
+    let config = config!()
+        .machine(machine.build())
+        .startup_script(script.wrapped(false))
+        .image_options(options.build())
+        .post_process(Artifact::from_files([by_way_of_home("notes", "")]))
+        .build();
+    if !std::env::home_dir().is_some_and(|home| home.exists()) {
+        return assert_eq!(config.unwrap_err().len(), 3);
+    }
+    let run = run(&emulator, config.unwrap()).await;
+
+    assert!(run.outcome().artifacts()[0].files()[0].is_file());
+    let vm = body_of(&emulator, VM);
+    assert_eq!(metadata(&vm, "role"), "web");
+    assert_eq!(metadata(&vm, "startup-script"), "true\n");
+    assert!(body_of(&emulator, IMAGE)["shieldedInstanceInitialState"]["pk"].is_object());
+}

@@ -8,7 +8,10 @@ pub(super) fn all(k: &Knobs) -> (Vec<Step>, Vec<usize>) {
     let recipes: [fn(&Knobs) -> Step; 13] = [
         inline,
         scripts,
-        |k| File::content(k.input("a", "b"), k.input("/a", "/b")).into(),
+        |k| {
+            let file = File::content(k.input("a", "b"), k.input("/a", "/b"));
+            file.sudo(k.flag()).mode(k.input(0o600, 0o640)).into()
+        },
         |k| File::upload(k.file(k.idle("a", "b"), k.input("1", "2")), "/f").into(),
         |k| File::upload(k.file(k.input("c", "d"), "1"), "/tmp/").into(),
         upload_folder,
