@@ -1,8 +1,10 @@
 //! The things in the cloud that events and results speak of.
 
 use std::fmt;
+use std::time::SystemTime;
 
-use gcp_types::{Location, ProjectId, Region, ResourceName, Zone};
+use gcp_types::{Labels, Location, ProjectId, Region, ResourceName, Zone};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// What a [`Resource`] is.
@@ -134,14 +136,24 @@ impl fmt::Display for Resource {
     }
 }
 
-/// An image that exists. It prints as its [path](Self::path).
+/// An image that exists, as it was when it was read or made. It prints as its [path](Self::path).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     pub(crate) project: ProjectId,
     pub(crate) name: ResourceName,
     pub(crate) family: Option<ResourceName>,
     pub(crate) id: String,
+    #[serde(flatten)]
+    pub(crate) details: Box<ImageDetails>,
+}
+
+/// Boxed, since events and results hold images by value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ImageDetails {
     pub(crate) disk_size_gb: u64,
+    #[serde(default)]
+    pub(crate) labels: Labels,
+    pub(crate) created: Option<Timestamp>,
 }
 
 impl Image {
@@ -167,7 +179,17 @@ impl Image {
 
     /// The size of the smallest disk that can be made from it.
     pub fn disk_size_gb(&self) -> u64 {
-        self.disk_size_gb
+        self.details.disk_size_gb
+    }
+
+    /// Its labels, with those that start with `gce-image-`.
+    pub fn labels(&self) -> &Labels {
+        &self.details.labels
+    }
+
+    /// When it was created. A build that may not read its new image does not know.
+    pub fn created(&self) -> Option<SystemTime> {
+        self.details.created?.try_into().ok()
     }
 
     /// Its path, which Compute Engine takes as a disk's `sourceImage`.

@@ -121,7 +121,7 @@ impl Prune {
                 return Ok(Sighting::Absent);
             };
             Ok(match self.if_due(&found) {
-                Some(again) if again.image == due.image => Sighting::Ours,
+                Some(again) if again.image.id() == due.image.id() => Sighting::Ours,
                 _ => Sighting::NotOurs,
             })
         };

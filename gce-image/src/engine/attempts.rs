@@ -59,6 +59,7 @@ impl Job {
                 return Err(error);
             }
             job.zone = zone;
+            job.current_step.set(None);
         }
     }
 

@@ -89,7 +89,7 @@ impl Job {
     async fn keep_image(&self, log: &mut UndoLog, failure: Option<&Error>, remains: &mut Remains) {
         let is_wanted = (self.config.verify.as_ref()).is_some_and(|verify| verify.keep_on_error)
             && failure.is_some_and(|error| error.kind() != ErrorKind::Cancelled);
-        let (image, reason, note) = match (&log.replacement, &log.under_test) {
+        let (mut image, reason, note) = match (&log.replacement, &log.under_test) {
             (Some(Replacement::Image(image)), _) => (
                 image.clone(),
                 "capture-failed",
@@ -105,16 +105,17 @@ impl Job {
         let resource = Resource::image(image.project(), image.name());
         log.keep(&resource);
         remains.notes.push(note);
-        remains.kept_image = Some(image);
 
         let relabel = |labels: &_| match self.ownership.has_made(labels) {
             true => self.ownership.kept(labels, reason),
             false => labels.clone(),
         };
         let limit = self.config.timeouts.clean_up();
-        if let Err(error) = self.compute.relabel_image(&resource, relabel, limit).await {
-            remains.notes.push(self.sweep_warning("image", &error));
+        match self.compute.relabel_image(&resource, relabel, limit).await {
+            Ok(()) => image.details.labels = self.ownership.kept(image.labels(), reason),
+            Err(error) => remains.notes.push(self.sweep_warning("image", &error)),
         }
+        remains.kept_image = Some(image);
     }
 
     fn sweep_warning(&self, noun: &str, cause: &Error) -> String {

@@ -4,37 +4,46 @@ use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ErrorKind};
 use serde::Serialize;
 
+use super::Job;
 use super::outcome::Remains;
 use crate::ownership::BuildId;
 use crate::{Image, Leftover, Phase, Resource};
 
 /// Why a build failed, and what it could not delete.
 ///
-/// It converts into an [`Error`] whose text names the leftovers too. As JSON it has `format_version`,
-/// `build_id`, `phase`, `error`, `kept_image`, `kept_disks` and `leftovers`.
+/// It prints as the failure, its advice, and then the leftovers with the way to delete them. It
+/// converts into an [`Error`] with the same text, whose advice holds the leftovers.
+///
+/// As JSON it has `format_version`, `build_id`, `phase`, `step`, `error`, `image`, `kept_image`,
+/// `kept_disks` and `leftovers`.
 #[derive(Clone, Serialize)]
 pub struct BuildError {
     format_version: FormatVersion,
     build_id: Option<String>,
     phase: Option<Phase>,
+    step: Option<usize>,
     error: Error,
+    image: Option<Box<Image>>,
     kept_image: Option<Box<Image>>,
     kept_disks: Vec<Resource>,
     leftovers: Vec<Leftover>,
 }
 
 impl BuildError {
-    pub(super) fn new(error: Error, phase: Option<Phase>, remains: Remains) -> Self {
-        let error = remains.notes.iter().fold(error, Error::with_detail);
+    pub(super) fn new(job: &Job, error: Error, phase: Phase, remains: Remains) -> Self {
         Self {
-            format_version: FormatVersion,
-            build_id: None,
-            phase,
-            error: remains.leftovers.iter().fold(error, Error::with_detail),
+            phase: Some(phase),
+            step: job.current_step.get(),
             kept_image: remains.kept_image.map(Box::new),
             kept_disks: remains.kept_disks,
             leftovers: remains.leftovers,
+            ..remains.notes.iter().fold(error, Error::with_detail).into()
         }
+    }
+
+    pub(super) fn with_image(mut self, image: Option<Image>) -> Self {
+        self.image = image.map(Box::new);
+        self
     }
 
     pub(super) fn of_build(mut self, id: &BuildId) -> Self {
@@ -52,14 +61,25 @@ impl BuildError {
         self.phase
     }
 
+    /// The number of the step, check or post-processor that was running, as its events give it.
+    /// The [`phase`](Self::phase) tells which of the three it is.
+    pub fn step(&self) -> Option<usize> {
+        self.step
+    }
+
     /// What went wrong first.
     pub fn kind(&self) -> ErrorKind {
         self.error.kind()
     }
 
-    /// That failure, with Google's code and our advice.
+    /// That failure, with Google's code and our advice, and without the leftovers.
     pub fn error(&self) -> &Error {
         &self.error
+    }
+
+    /// The finished image, if only a post-processor has failed. It stays.
+    pub fn image(&self) -> Option<&Image> {
+        self.image.as_deref()
     }
 
     /// The attached disks that were made to be kept, and the disk of a capture that failed after
@@ -79,17 +99,39 @@ impl BuildError {
     pub fn leftovers(&self) -> &[Leftover] {
         &self.leftovers
     }
+
+    fn in_full(&self) -> Error {
+        with_leftovers(self.error.clone(), self.build_id(), &self.leftovers)
+    }
+}
+
+/// Lists a build's leftovers below the advice of `error`, which is not about them.
+pub(crate) fn with_leftovers(
+    error: Error,
+    build_id: Option<&str>,
+    leftovers: &[Leftover],
+) -> Error {
+    let Some(id) = build_id.filter(|_| !leftovers.is_empty()) else {
+        return error;
+    };
+    let earlier = error.advice().map(|advice| format!("{advice}\nhelp: "));
+    let mut advice = earlier.unwrap_or_default();
+    advice += &format!("a Sweep with build_id {id} deletes what is temporary among these:");
+    for leftover in leftovers {
+        advice += &format!("\n  {leftover}");
+    }
+    error.with_advice(advice)
 }
 
 impl fmt::Display for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.error, f)
+        fmt::Display::fmt(&self.in_full(), f)
     }
 }
 
 impl fmt::Debug for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(&self.error, f)
+        fmt::Debug::fmt(&self.in_full(), f)
     }
 }
 
@@ -101,12 +143,22 @@ impl std::error::Error for BuildError {
 
 impl From<Error> for BuildError {
     fn from(error: Error) -> Self {
-        Self::new(error, None, Remains::default())
+        Self {
+            format_version: FormatVersion,
+            build_id: None,
+            phase: None,
+            step: None,
+            error,
+            image: None,
+            kept_image: None,
+            kept_disks: Vec::new(),
+            leftovers: Vec::new(),
+        }
     }
 }
 
 impl From<BuildError> for Error {
     fn from(failure: BuildError) -> Self {
-        failure.error
+        failure.in_full()
     }
 }

@@ -96,6 +96,9 @@ pub enum Event {
         steps: usize,
         /// What it does.
         name: String,
+        /// Whether it is one of [`Verify`](crate::Verify)'s checks.
+        #[serde(default)]
+        is_check: bool,
     },
     /// A step has failed the build, and the config's `on_error` step has begun.
     #[non_exhaustive]
@@ -122,6 +125,9 @@ pub enum Event {
         step: usize,
         /// How long it took.
         elapsed: GoDuration,
+        /// Whether it is one of [`Verify`](crate::Verify)'s checks.
+        #[serde(default)]
+        is_check: bool,
     },
     /// The steps before a checkpoint are done, and the VM is about to be restarted.
     #[non_exhaustive]
@@ -230,10 +236,11 @@ pub enum Event {
 }
 
 impl Event {
-    pub(super) fn step_finished(step: usize, elapsed: Duration) -> Self {
+    pub(super) fn step_finished(step: usize, elapsed: Duration, is_check: bool) -> Self {
         Self::StepFinished {
             step,
             elapsed: in_milliseconds(elapsed),
+            is_check,
         }
     }
 
@@ -278,6 +285,7 @@ fn headline(error: &Error) -> String {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let noun = |is_check: &bool| if *is_check { "Check" } else { "Step" };
         match self {
             Self::SourceResolved { image } => write!(f, "Starting from {image}"),
             Self::CacheHit { reuse, age } => write!(f, "Cache hit, {age} old: {reuse}"),
@@ -309,10 +317,19 @@ impl fmt::Display for Event {
                 let trust = if *is_verified { "verified" } else { "pinned" };
                 write!(f, "Connected; host key {host_key} is {trust}")
             }
-            Self::StepStarted { step, steps, name } => write!(f, "Step {step} of {steps}: {name}"),
+            Self::StepStarted {
+                step,
+                steps,
+                name,
+                is_check,
+            } => write!(f, "{} {step} of {steps}: {name}", noun(is_check)),
             Self::OnErrorStepStarted { name, .. } => write!(f, "On error: {name}"),
             Self::Output { line, .. } => write!(f, "  | {line}"),
-            Self::StepFinished { step, elapsed } => write!(f, "Step {step} took {elapsed}"),
+            Self::StepFinished {
+                step,
+                elapsed,
+                is_check,
+            } => write!(f, "{} {step} took {elapsed}", noun(is_check)),
             Self::CheckpointReached { steps_done: 0 } => f.write_str("Checkpoint before step 1"),
             Self::CheckpointReached { steps_done } => {
                 write!(f, "Checkpoint after step {steps_done}")

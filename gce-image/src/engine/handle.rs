@@ -33,7 +33,17 @@ impl Build {
 
     /// Starts a build that is also cancelled when `cancel` is, such as at a service's shutdown.
     pub fn start_cancelled_by(cloud: &Cloud, config: ImageConfig, cancel: &CancelHandle) -> Self {
-        let id = BuildId::random();
+        Self::spawn(cloud, config, None, cancel)
+    }
+
+    /// A worker has the id of its `parent` build, so that one sweep finds what either has left.
+    pub(super) fn spawn(
+        cloud: &Cloud,
+        config: ImageConfig,
+        parent: Option<&BuildId>,
+        cancel: &CancelHandle,
+    ) -> Self {
+        let id = parent.cloned().unwrap_or_else(BuildId::random);
         let (sender, events) = events();
         let cancel = cancel.child();
         let span = tracing::info_span!(
@@ -42,7 +52,14 @@ impl Build {
             project = config.project.as_str(),
             zone = config.zone.as_str(),
         );
-        let work = run(cloud.clone(), config, id.clone(), sender, cancel.clone());
+        let work = run(
+            cloud.clone(),
+            config,
+            id.clone(),
+            parent.is_some(),
+            sender,
+            cancel.clone(),
+        );
         let work = Box::pin(work).instrument(span).with_current_subscriber();
         Self {
             id,

@@ -49,6 +49,7 @@ use gcp_types::{CancelHandle, Cloud, Error, ErrorKind, Result, Zone};
 pub(crate) use connect::Connection;
 pub use dry_run::{DryRun, PlannedRequest};
 pub use error::BuildError;
+pub(crate) use error::with_leftovers;
 pub use event::Event;
 pub use handle::Build;
 pub(crate) use leave::Chore;
@@ -61,7 +62,7 @@ use crate::ownership::{BuildId, Ownership};
 use crate::provision::Mask;
 use crate::{BuildFacts, ImageConfig};
 use names::Names;
-use record::Record;
+use record::{CurrentStep, Record};
 use undo::UndoLog;
 
 /// What every phase of one build reads. An attempt in another zone gets a copy of its own.
@@ -74,6 +75,9 @@ struct Job {
     compute: Compute,
     mask: Arc<Mask>,
     record: Arc<Record>,
+    current_step: CurrentStep,
+    /// Whether its VM is the test VM, and its steps are checks.
+    is_test: bool,
     events: EventSender<Event>,
     cancel: CancelHandle,
 }
@@ -83,10 +87,15 @@ async fn run(
     cloud: Cloud,
     config: ImageConfig,
     id: BuildId,
+    is_worker: bool,
     events: EventSender<Event>,
     cancel: CancelHandle,
 ) -> Result<Outcome, BuildError> {
-    let job = Job::new(&cloud, config, id, events, cancel)?;
+    let mut job = Job::new(&cloud, config, id, events, cancel)?;
+    if is_worker {
+        // Its build, or an earlier worker, may have left a VM that is named after the id.
+        job.names = Names::new(&job.config, &BuildId::random())?;
+    }
     let deadline = Wait::new("the build to end", job.config.timeouts.whole_build());
 
     // Cancelling drops the forward work wherever it is; the log alone says what may exist.
@@ -111,12 +120,14 @@ async fn run(
     let mut remains = Box::pin(job.clone().clean_up(undo, baked.as_ref().err())).await;
     let facts = match baked {
         Ok(facts) => facts,
-        Err(error) => return Err(BuildError::new(error, Some(last_phase), remains)),
+        Err(error) => return Err(BuildError::new(&job, error, last_phase, remains)),
     };
-    let source = facts.source_image.clone();
+    let (source, image) = (facts.source_image.clone(), facts.image.clone());
     match Box::pin(job.post_process(facts, &deadline, &mut remains.leftovers)).await {
         Ok(products) => Ok(Outcome::new(&job, source, products, remains)),
-        Err(error) => Err(BuildError::new(error, Some(Phase::PostProcess), remains)),
+        Err(error) => {
+            Err(BuildError::new(&job, error, Phase::PostProcess, remains).with_image(image))
+        }
     }
 }
 
@@ -135,6 +146,8 @@ impl Job {
             compute: Compute::new(cloud),
             mask: Arc::new(Mask::new(config.secrets())),
             record: Arc::new(Record::start()),
+            current_step: CurrentStep::default(),
+            is_test: false,
             config: Arc::new(config),
             events,
             cancel,

@@ -125,7 +125,8 @@ impl fmt::Display for Outcome {
 /// A resource that a build may have made, and could not confirm to be gone. It may cost money.
 ///
 /// A [`Sweep`](crate::Sweep) takes a temporary one after the build's deadline, or at once if it is
-/// given the [`build_id`](crate::SweepBuilder::build_id). An export's worker has an id of its own.
+/// given the [`build_id`](crate::SweepBuilder::build_id).
+/// Delete by hand an image that was not under test, and a disk that was made to be kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Leftover {
     resource: Resource,

@@ -111,6 +111,7 @@ impl Job {
         let name = shortened(&self.mask.text(&processor.name()));
         let title = format!("post-processor ({name})");
         self.enter(Phase::PostProcess);
+        self.current_step.set(Some(step));
         self.events.send(Event::PostProcessorStarted { step, name });
         let (started, log) = (Instant::now(), StepLog::new(step, &self.mask, &self.events));
         context.log = log.clone();

@@ -119,7 +119,7 @@ impl Job {
             return Vec::new();
         };
         let check = |(number, step): (usize, &Step)| {
-            let title = format!("step {number} ({})", self.name_of(step));
+            let title = format!("{} {number} ({})", self.step_noun(), self.name_of(step));
             step.check_guest_os(os)
                 .map_err(|error| error.context(title))
         };

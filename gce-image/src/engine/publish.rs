@@ -91,10 +91,10 @@ impl Job {
     ) -> Result<Image> {
         let resource = &plan.resource;
         let now = self.compute.image(resource).await?;
-        if now.is_none_or(|now| now.image.id() != image.id()) {
+        let Some(now) = now.filter(|now| now.image.id() == image.id()) else {
             let message = format!("{resource} was deleted or replaced while it was being verified");
             return Err(Error::new(ErrorKind::Conflict, message));
-        }
+        };
         self.set_dates(plan).await?;
         image.family = plan.family();
         if image.family.is_some() {
@@ -106,7 +106,8 @@ impl Job {
                  {EXPIRES_LABEL}: {}",
                 error.message()
             )),
-            labelled => labelled?,
+            Err(error) => return Err(error),
+            Ok(()) => image.details.labels = lasting(&now.labels, labels),
         }
         Ok(self.hand_over(image, plan, undo))
     }
@@ -120,11 +121,7 @@ impl Job {
     }
 
     async fn make_lasting(&self, plan: &PlannedImage, added: &Labels) -> Result<()> {
-        let edit = |present: &Labels| {
-            let mut labels = without_expiry(present);
-            labels.extend(added.iter());
-            labels
-        };
+        let edit = |present: &Labels| lasting(present, added);
         let limit = self.config.timeouts.state();
         let labelled = self.compute.relabel_image(&plan.resource, edit, limit);
         let lasts = |found: &FoundImage| found.labels.get(EXPIRES_LABEL).is_none();
@@ -156,4 +153,10 @@ impl Job {
         });
         image
     }
+}
+
+fn lasting(present: &Labels, added: &Labels) -> Labels {
+    let mut labels = without_expiry(present);
+    labels.extend(added.iter());
+    labels
 }

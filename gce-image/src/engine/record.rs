@@ -1,7 +1,8 @@
 //! What a build notes for its result as it goes.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use gcp_types::GoDuration;
@@ -92,6 +93,20 @@ impl StepDigest {
     /// cannot name its inputs.
     pub fn digest(&self) -> Option<&str> {
         self.digest.as_deref()
+    }
+}
+
+/// The number of the step, check or post-processor that is running. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct CurrentStep(Arc<AtomicUsize>);
+
+impl CurrentStep {
+    pub(super) fn set(&self, number: Option<usize>) {
+        self.0.store(number.unwrap_or(0), Ordering::Relaxed);
+    }
+
+    pub(super) fn get(&self) -> Option<usize> {
+        Some(self.0.load(Ordering::Relaxed)).filter(|number| *number > 0)
     }
 }
 

@@ -58,11 +58,13 @@ impl Job {
         let numbered = (1..).zip(&self.config.steps);
         for (number, step) in numbered.take(indices.end).skip(indices.start) {
             let name = self.name_of(step);
-            let title = format!("step {number} of {steps} ({name})");
+            let title = format!("{} {number} of {steps} ({name})", self.step_noun());
+            self.current_step.set(Some(number));
             self.events.send(Event::StepStarted {
                 step: number,
                 steps,
                 name: name.clone(),
+                is_check: self.is_test,
             });
             let span = tracing::info_span!("step", step = number, name);
             let work = self.run_step(step, number, &title, context);
@@ -98,6 +100,7 @@ impl Job {
             self.run_on_error_step(context).await;
             return Err(error);
         }
+        self.current_step.set(None);
         self.remove_last_script(context).await;
         Ok(())
     }
@@ -105,6 +108,10 @@ impl Job {
     /// Whether neither a step nor a checkpoint follows step `number`.
     fn is_last(&self, number: usize) -> bool {
         number == self.config.steps.len() && !self.config.checkpoints.contains(&number)
+    }
+
+    pub(super) fn step_noun(&self) -> &'static str {
+        if self.is_test { "check" } else { "step" }
     }
 
     pub(super) fn name_of(&self, step: &Step) -> String {
@@ -131,8 +138,11 @@ impl Job {
                 }
             };
             let Err(error) = catching_panics(work).await else {
-                self.events
-                    .send(Event::step_finished(number, started.elapsed()));
+                self.events.send(Event::step_finished(
+                    number,
+                    started.elapsed(),
+                    self.is_test,
+                ));
                 return Ok(());
             };
             context.expect_disconnect();

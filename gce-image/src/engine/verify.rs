@@ -132,6 +132,7 @@ impl Job {
             config: Arc::new(config),
             // All of its time counts to the one phase.
             record: Arc::new(Record::start()),
+            is_test: true,
             ..self.clone()
         })
     }

@@ -29,7 +29,7 @@ impl Workshop {
         &self.0.config
     }
 
-    /// Runs a build of its own, whose startup script's lines go to `log`.
+    /// Runs another build under this one's id, whose startup script's lines go to `log`.
     pub(crate) async fn run_worker(
         &self,
         config: ImageConfig,
@@ -37,7 +37,8 @@ impl Workshop {
         log: &StepLog,
         leftovers: &mut Vec<Leftover>,
     ) -> Result<()> {
-        let mut build = Build::start_cancelled_by(self.0.compute.cloud(), config, cancel);
+        let (cloud, id) = (self.0.compute.cloud(), self.0.ownership.id());
+        let mut build = Build::spawn(cloud, config, Some(id), cancel);
         while let Some(event) = build.next_event().await {
             match event {
                 Event::StartupOutput { line } => {
@@ -59,7 +60,7 @@ impl Workshop {
             Ok(outcome) => outcome.leftovers(),
             Err(failure) => failure.leftovers(),
         });
-        Ok(ended.map(drop)?)
+        ended.map(drop).map_err(|failure| failure.error().clone())
     }
 
     /// Fails if the name is taken, which is better known before a long upload.

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Compute;
 use super::lookups::word;
+use crate::resource::ImageDetails;
 use crate::{Image, Resource};
 
 /// An image, and whether it can be used.
@@ -54,13 +55,19 @@ impl FoundImage {
             ("deleted", deprecation.deleted),
         ];
         let key = found.image_encryption_key.map(|key| key.kms_key_name);
+        let labels = Labels::from_iter(found.labels);
+        let created = found.creation_timestamp.and_then(|time| time.parse().ok());
         Ok(Self {
             image: Image {
                 project: project.clone(),
                 name,
                 family: found.family.and_then(|family| family.parse().ok()),
                 id: word(found.id),
-                disk_size_gb: size.unwrap_or_default(),
+                details: Box::new(ImageDetails {
+                    disk_size_gb: size.unwrap_or_default(),
+                    labels: labels.clone(),
+                    created,
+                }),
             },
             status: word(found.status),
             deprecation: word(deprecation.state),
@@ -73,8 +80,8 @@ impl FoundImage {
                 .collect(),
             licenses: found.licenses,
             architecture: word(found.architecture),
-            labels: Labels::from_iter(found.labels),
-            created: found.creation_timestamp.and_then(|time| time.parse().ok()),
+            labels,
+            created,
             description: word(found.description),
             storage_locations: found.storage_locations,
             has_supplied_key: key == Some(None),

@@ -1,10 +1,11 @@
 use std::fmt;
 
 use gcp_types::internal::FormatVersion;
-use gcp_types::{Error, ResourceName, Result};
+use gcp_types::{ResourceName, Result};
 use serde::{Serialize, Serializer};
 
 use super::event::first_line;
+use crate::engine::with_leftovers;
 use crate::{BuildError, Leftover, Outcome};
 
 pub(super) type BuildResult = Result<Outcome, BuildError>;
@@ -68,9 +69,12 @@ impl SetReport {
         let (failed, all) = (failures().count(), self.results.len());
         let context = format!("{failed} of {all} builds did not succeed: {name}");
         let error = failure.error().clone().context(context);
-        let not_yet_named = |leftover: &&Leftover| !failure.leftovers().contains(leftover);
-        let leftovers = self.leftovers().filter(not_yet_named);
-        Err(leftovers.fold(error, Error::with_detail))
+        Err(self
+            .results()
+            .fold(error, |error, (_, result)| match result {
+                Ok(outcome) => with_leftovers(error, Some(outcome.build_id()), outcome.leftovers()),
+                Err(failure) => with_leftovers(error, failure.build_id(), failure.leftovers()),
+            }))
     }
 }
 

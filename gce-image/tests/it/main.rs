@@ -3,13 +3,16 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod access;
+mod answers;
 mod attempts;
 mod builds;
 mod cache;
 mod checkpoints;
 mod config;
+mod failures;
 mod family;
 mod faults;
+mod file_rights;
 mod files;
 mod interop;
 mod interruptions;

@@ -333,6 +333,7 @@ async fn a_report_is_stored_with_each_outcome_or_error_and_the_leftovers() {
     let error = json!({
         "format_version": 1,
         "build_id": failure.build_id().unwrap(), "phase": "provision", "error": failure.error(),
+        "step": 1, "image": null,
         "kept_image": null, "kept_disks": [], "leftovers": failure.leftovers(),
     });
     assert_eq!(error["error"]["kind"], "command-failed");

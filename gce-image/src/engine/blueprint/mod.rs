@@ -21,6 +21,7 @@ use super::login::LoginPlan;
 use super::preflight::Findings;
 use crate::config::check_metadata;
 use crate::google::key_body;
+use crate::resource::ImageDetails;
 use crate::{Image, Resource};
 
 /// A VM's metadata, by key.
@@ -62,7 +63,11 @@ impl PlannedImage {
             name: self.resource.name().clone(),
             family: self.family(),
             id: id.map(|id| id.to_string()).unwrap_or_default(),
-            disk_size_gb: self.disk_size_gb,
+            details: Box::new(ImageDetails {
+                disk_size_gb: self.disk_size_gb,
+                labels: serde_json::from_value(self.body["labels"].clone()).unwrap_or_default(),
+                created: None,
+            }),
         }
     }
 }

@@ -162,6 +162,9 @@ async fn a_caller_who_may_read_no_image_of_the_project_still_builds() {
     let run = run(&emulator, plain_build()).await;
 
     let made = crate::support::json_of(&emulator, IMAGE_PATH);
-    assert_eq!(made["id"], run.outcome().image().unwrap().id());
+    let image = run.outcome().image().unwrap();
+    assert_eq!(made["id"], image.id());
+    assert_eq!(made["labels"], serde_json::json!(image.labels()));
+    assert_eq!(image.created(), None);
     assert_eq!(run.warnings().len(), 2);
 }

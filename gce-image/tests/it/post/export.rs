@@ -1,4 +1,4 @@
-use gce_image::{Build, ErrorKind, Export, Shell, Source};
+use gce_image::{Build, ErrorKind, Export, Shell, Source, Sweep};
 use gcp_emulator::Fault;
 
 use super::web;
@@ -33,6 +33,26 @@ async fn a_refused_worker_fails_with_the_reason_and_keeps_only_the_image() {
 
     assert_eq!(run.error().kind(), ErrorKind::Permission);
     assert!(run.error_text().contains("no workers here"));
+    assert_eq!(remains(&emulator), [IMAGE_PATH]);
+}
+
+#[tokio::test]
+async fn the_builds_id_sweeps_what_its_workers_left() {
+    let emulator = recorder().await;
+    let refusal = Fault::refuse("compute.instances.delete", 403, "forbidden");
+    let refusal = emulator.inject(refusal.always()).unwrap();
+    let no_second_worker = Fault::refuse("compute.instances.insert", 403, "forbidden");
+    emulator.inject(no_second_worker.nth(3)).unwrap();
+    let config = web!().post_process(export()).post_process(export());
+    let run = run(&emulator, config.build().unwrap()).await;
+
+    // The build's VM and disk, and the first worker's VM and two disks.
+    assert_eq!(run.error().leftovers().len(), 5, "{}", run.error());
+    assert_eq!(run.error().step(), Some(2));
+    refusal.lift();
+    let sweep = Sweep::builder().project("demo-project").build_id(&run.id);
+    let report = sweep.build().unwrap().delete(&cloud(&emulator)).await;
+    assert!(report.unwrap().is_complete());
     assert_eq!(remains(&emulator), [IMAGE_PATH]);
 }
 

@@ -99,6 +99,8 @@ async fn a_failure_ends_the_build_and_names_the_image_that_stays() {
         "{text}"
     );
     assert!(!text.contains("hunter2"));
+    assert_eq!(run.error().image().unwrap().path(), IMAGE_PATH);
+    assert_eq!(run.error().step(), Some(1));
     assert!(matches!(run.events.last(), Some(Event::Failed { .. })));
     assert_eq!(remains(&emulator), [IMAGE_PATH]);
 }

@@ -43,7 +43,7 @@ async fn a_test_vm_that_could_not_work_is_refused_before_anything_is_made() {
     let text = run.error_text();
     assert!(text.starts_with("for the test VM: 2 problems"), "{text}");
     assert!(
-        text.contains("e2-enormous") && text.contains("step 1"),
+        text.contains("e2-enormous") && text.contains("check 1"),
         "{text}"
     );
     assert_eq!(changes(&emulator), [""; 0]);

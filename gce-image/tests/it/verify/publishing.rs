@@ -40,6 +40,14 @@ async fn an_image_is_temporary_and_in_no_family_until_it_has_passed() {
         image["labels"],
         json!({"team": "web", "gce-image-build": run.id, "gce-image-owner": "default"})
     );
+    let published = run.outcome().image().unwrap();
+    assert_eq!(json!(published.labels()), image["labels"]);
+    let created: jiff::Timestamp = image["creationTimestamp"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
+    assert_eq!(published.created(), Some(created.try_into().unwrap()));
     let events = run.events.iter().map(ToString::to_string);
     let events = events.skip_while(|line| !line.starts_with("Verifying"));
     let events: Vec<_> = events
@@ -49,7 +57,7 @@ async fn an_image_is_temporary_and_in_no_family_until_it_has_passed() {
     Verifying image web-1
     Deleting VM gce-image-ID
     Creating VM gce-image-test-ID in us-central1-a
-    Step 1 of 1: port 80
+    Check 1 of 1: port 80
       | on web-1
     Image web-1 has passed
     Image web-1 is ready
@@ -65,7 +73,10 @@ async fn a_failed_check_leaves_the_family_as_it_was_and_deletes_the_image() {
     let run = run(&emulator, web!().verify(verify.build()).build().unwrap()).await;
 
     assert_eq!(run.error().kind(), ErrorKind::CommandFailed);
-    insta::assert_snapshot!(run.error().error().message().lines().next().unwrap(), @"verifying image web-1: step 2 of 2 (port 80): nothing listens");
+    insta::assert_snapshot!(run.error().error().message().lines().next().unwrap(), @"verifying image web-1: check 2 of 2 (port 80): nothing listens");
+    assert_eq!(run.error().step(), Some(2));
+    let passed = |event: &gce_image::Event| event.to_string().starts_with("Check 1 took ");
+    assert!(run.events.iter().any(passed));
     assert_eq!(run.error().kept_image(), None);
     assert_eq!(remains(&emulator), [OLD_PATH]);
     assert_eq!(json_of(&emulator, OLD_PATH), old);
@@ -85,6 +96,8 @@ async fn a_failed_image_is_kept_on_request_outside_its_family_and_no_sweep_takes
     let image = json_of(&emulator, IMAGE_PATH);
     assert_eq!(image["family"], Value::Null);
     assert_eq!(image["labels"]["gce-image-kept"], "check-failed");
+    let kept = run.error().kept_image().unwrap();
+    assert_eq!(json!(kept.labels()), image["labels"]);
 }
 
 #[tokio::test]

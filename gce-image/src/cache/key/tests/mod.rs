@@ -32,7 +32,7 @@ async fn chain_from(config: &ImageConfig, source_id: &str, rounds: Option<u32>) 
         name: "debian-12-v1".parse().unwrap(),
         family: None,
         id: source_id.into(),
-        disk_size_gb: 10,
+        details: Box::default(),
     };
     let mut metadata = config.machine.read_metadata().await?;
     config.startup_script.put_into(&mut metadata).await?;
