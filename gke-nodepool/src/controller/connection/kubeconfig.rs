@@ -1,5 +1,6 @@
 //! Reads kubeconfigs and the files that they name. kube's own readers have no limit.
 
+use std::ffi::OsString;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -16,13 +17,19 @@ const MAX_NAMED_FILE_BYTES: u64 = 1 << 20;
 
 /// The files that kubectl would read. There are none if it would use the pod's own cluster.
 pub(super) fn default_paths() -> Vec<PathBuf> {
-    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    paths_in(|name| std::env::var_os(name), std::env::home_dir())
+}
+
+pub(super) fn paths_in(
+    variable: impl Fn(&str) -> Option<OsString>,
+    home: Option<PathBuf>,
+) -> Vec<PathBuf> {
+    let listed = variable("KUBECONFIG").unwrap_or_default();
     let mut paths: Vec<PathBuf> = std::env::split_paths(&listed).collect();
     paths.retain(|path| !path.as_os_str().is_empty());
     if paths.is_empty() {
-        let is_in_pod =
-            std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|it| !it.is_empty());
-        let own = std::env::home_dir().map(|home| home.join(".kube").join("config"));
+        let is_in_pod = variable("KUBERNETES_SERVICE_HOST").is_some_and(|it| !it.is_empty());
+        let own = home.map(|home| home.join(".kube").join("config"));
         paths.extend(own.filter(|path| !is_in_pod || path.try_exists().unwrap_or(true)));
     }
     paths

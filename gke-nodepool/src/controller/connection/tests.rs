@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -11,6 +12,7 @@ use tokio_rustls::rustls::{self, RootCertStore, ServerConfig, server::WebPkiClie
 use wiremock::matchers::{any, header, path};
 use wiremock::{Mock, MockServer, ResponseTemplate};
 
+use super::kubeconfig::paths_in;
 use super::{Kubernetes, api_error};
 
 const SECRET: &str = "s3cret";
@@ -84,6 +86,31 @@ async fn the_chosen_context_says_who_calls() {
     let token = file("stored");
     let user = json!({"tokenFile": token.path()});
     assert_eq!(get_as(&cluster, &user).await.unwrap(), "stored");
+}
+
+#[test]
+fn the_environment_leads_to_the_listed_files_or_else_the_users_own_or_else_the_pod() {
+    let home = tempfile::tempdir().unwrap();
+    let own = [home.path().join(".kube").join("config")];
+    let paths = |listed: &[&str], pod_host: &str| {
+        let variable = |name: &str| match name {
+            "KUBECONFIG" if !listed.is_empty() => std::env::join_paths(listed).ok(),
+            "KUBERNETES_SERVICE_HOST" => Some(pod_host.into()),
+            _ => None,
+        };
+        paths_in(variable, Some(home.path().into()))
+    };
+    // Outside a pod, the error is to name the missing file.
+    assert_eq!(paths(&[], ""), own);
+    assert!(paths(&[], "127.0.0.1").is_empty());
+    assert!(paths_in(|_| None, None).is_empty());
+
+    std::fs::create_dir(home.path().join(".kube")).unwrap();
+    std::fs::write(&own[0], "").unwrap();
+    assert_eq!(paths(&[], "127.0.0.1"), own);
+    assert_eq!(paths(&["", ""], "127.0.0.1"), own);
+    let listed = paths(&["b", "", "a"], "127.0.0.1");
+    assert_eq!(listed, ["b", "a"].map(PathBuf::from));
 }
 
 #[tokio::test]

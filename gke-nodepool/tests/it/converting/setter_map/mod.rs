@@ -1,6 +1,7 @@
 //! Keeps the manual's map of manifest fields to setters complete and true.
 
 mod cases;
+mod extra_fields;
 
 use std::collections::BTreeSet;
 
