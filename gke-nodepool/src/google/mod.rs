@@ -17,7 +17,7 @@ use gcp_types::{Cloud, Error, ErrorKind, ProjectId, Result};
 
 pub(crate) use compute::{Group, Hardware, Place};
 pub(crate) use gate::Gate;
-pub(crate) use operation::{Operation, OperationName};
+pub(crate) use operation::{Operation, OperationName, coded_failure};
 use polling::PollBudget;
 pub(crate) use polling::poll_pause;
 pub(crate) use writes::Signal;
@@ -55,10 +55,10 @@ impl Google {
 
     /// Refuses a resource, given as `projects/P/…`, that is outside this handle's projects.
     pub(crate) fn require_allowed(&self, resource: &str) -> Result<()> {
-        let project = resource.split('/').nth(1);
+        let project = resource.split('/').nth(1).unwrap_or_default();
         match &self.projects {
-            Some(allowed) if !allowed.iter().any(|it| Some(it.as_str()) == project) => {
-                let message = format!("{resource} is in a project that this tenant may not use");
+            Some(allowed) if !allowed.iter().any(|it| it.as_str() == project) => {
+                let message = format!("this tenant may not use the project {project}");
                 Err(Error::new(ErrorKind::Permission, message))
             }
             _ => Ok(()),

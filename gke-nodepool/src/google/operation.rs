@@ -133,7 +133,7 @@ impl Operation {
             .map(|condition| json::text(&condition["code"]))
             .find(|reason| classify(None, reason, "") != ErrorKind::Other)
             .unwrap_or(code.name());
-        let error = api_error(None, reason, &message);
+        let error = coded_failure(reason, &message);
         let error = match (error.kind(), code) {
             // `ErrorKind::Cancelled` is kept for the caller's own cancel handle.
             (ErrorKind::Other | ErrorKind::Cancelled | ErrorKind::Conflict, Code::Cancelled | Code::Aborted) => {
@@ -148,6 +148,11 @@ impl Operation {
         };
         error.context(format!("{} failed", self.name()))
     }
+}
+
+/// The error ends with its code, so the tag in which GKE's message repeats that is dropped.
+pub(crate) fn coded_failure(code: &str, message: &str) -> Error {
+    api_error(None, code, &message.replace(&format!("[{code}]: "), ""))
 }
 
 fn with_kind(kind: ErrorKind, error: &Error, reason: &str) -> Error {

@@ -73,5 +73,5 @@ async fn delete(google: &Google, pass: &mut Pass<'_>, pool: &ObservedPool) -> Re
 fn gone(pass: &mut Pass<'_>) -> Ending {
     pass.show(None);
     pass.memory.sent = None;
-    Ending::Retired("the pool does not exist")
+    Ending::Retired("finished, the pool is gone")
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use gcp_types::internal::api_error;
 use gcp_types::{Error, ErrorKind, Result, Zone};
 
 use super::mark::{Mark, stands_in_for};
 use super::note::{Note, as_it_was, has_note};
 use super::successor::{self, nodes_for};
 use super::write::Write;
+use crate::google::coded_failure;
 use crate::observe::BUDGETS;
 use crate::plan::{self, NODE_COUNT};
 use crate::{Impact, NodePoolSpec, ObservedPool, PlanStep, PoolStatus, Replacement, json};
@@ -195,7 +195,7 @@ fn fault_of(spec: &NodePoolSpec, old: &ObservedPool, new: &ObservedPool) -> Resu
         let mut details = vec![json::text(&new.as_json()["status"])];
         details.extend(messages);
         details.extend(new.status_message().filter(|_| conditions.is_empty()));
-        api_error(None, code, &format!("it is {}", details.join("; ")))
+        coded_failure(code, &format!("it is {}", details.join("; ")))
     } else if !differences.is_empty() {
         let message = format!("GKE did not give it the spec's {differences}");
         Error::new(ErrorKind::Conflict, message)

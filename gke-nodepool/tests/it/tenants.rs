@@ -3,6 +3,7 @@
 use gke_nodepool::{Allow, ErrorKind, Tenant};
 use serde_json::json;
 
+use crate::handles::soaking;
 use crate::support::{CLUSTER, Gke, POOL, spec};
 
 #[tokio::test]
@@ -42,8 +43,23 @@ async fn every_method_refuses_another_project_without_a_call() {
     for error in errors {
         assert_eq!(error.kind(), ErrorKind::Permission, "{error}");
         assert!(error.message().contains("tenant may not use"), "{error}");
+        assert!(error.message().matches(CLUSTER).count() <= 1, "{error}");
     }
     assert_eq!(gke.emulator.requests().len(), calls);
+}
+
+#[tokio::test]
+async fn a_handle_is_taken_up_only_by_a_tenant_of_its_project() {
+    let (gke, stall, handle) = soaking().await;
+    let tenant = |project: &str| Tenant::new(&gke.emulator.cloud(), [project]).unwrap();
+    let calls = gke.emulator.requests().len();
+    let refused = tenant("other-project").pools().attach(handle.clone()).await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Permission);
+    assert_eq!(gke.emulator.requests().len(), calls);
+
+    stall.lift();
+    let pool = tenant("demo-project").pools().attach(handle).await;
+    assert_eq!(pool.unwrap().total_node_count(), Some(3));
 }
 
 #[tokio::test]

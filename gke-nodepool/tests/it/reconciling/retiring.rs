@@ -22,6 +22,8 @@ async fn a_retired_pool_is_deleted_once_with_a_status_or_without() {
         stall.lift();
         let pass = keeper.retire(&want(json!({}))).await;
         assert!(pass.is_retired() && pass.come_back_in().is_none());
+        let line = "Deleting: finished, the pool is gone";
+        assert_eq!(pass.status().to_string(), line);
         assert!(pass.status().external_ref().is_none() && keeper.live().is_null());
         assert_eq!(keeper.gke.writes(), ["delete"]);
     }

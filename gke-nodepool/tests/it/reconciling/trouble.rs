@@ -114,6 +114,8 @@ async fn a_pool_that_met_a_stockout_is_reported_and_not_created_again() {
     keeper.inject(Fault::stockout(CREATE));
     let pass = keeper.settle(&want(json!({}))).await;
     assert_fails(&pass, ErrorKind::Stockout, "creating the pool");
+    let line = pass.status().to_string();
+    assert_eq!(line.matches("GCE_STOCKOUT").count(), 1, "{line}");
     let pass = keeper.rest(&want(json!({}))).await;
     assert_fails(&pass, ErrorKind::Other, "GCE_STOCKOUT");
     assert_eq!(keeper.gke.writes(), ["create"]);
