@@ -47,6 +47,7 @@
 //! | Review a change, and make it | [`Plan`], [`NodePools::apply`], [`Action`] | `node-pool-plans.md`, `node-pool-rollouts.md` |
 //! | Keep one pool converged from your own loop | [`NodePools::reconcile`], [`DesiredPool`], [`Status`] | `reconciling.md` |
 //! | Keep many converged in a service | [`Fleet`], [`Claim`] | `fleet.md` |
+//! | Let a person consent to one held change | [`Approval`] | `fleet.md`, `reconciling.md` |
 //! | Hold each customer to its own projects | [`Tenant`] | `fleet.md` |
 //! | Load Config Connector's files | The module and feature `manifest` | `manifests.md` |
 //! | Run as a Kubernetes controller | The module and feature `controller` | `controller.md` |
@@ -88,14 +89,14 @@ pub use apply::{
     Action, Applied, ApplyError, ApplyOutcome, BlueGreenPhase, InProgress, PoolEvent, Running,
     StepReport,
 };
-pub use fleet::{Claim, Fleet, FleetBuilder, StatusUpdate, StatusUpdates};
+pub use fleet::{Claim, Fleet, FleetBuilder, Settled, StatusUpdate, StatusUpdates};
 pub use id::{ClusterId, PoolId, PoolName};
 pub use observe::{ObservedPool, PoolStatus};
 pub use plan::{Allow, ApiCall, Change, Impact, Notice, Peak, Plan, PlanStep, plan};
 pub use pools::NodePools;
 pub use reconcile::{
-    Condition, DeletionPolicy, DesiredPool, DesiredPoolBuilder, Reason, Reconciled, Status,
-    StatusTaint,
+    Approval, Condition, DeletionPolicy, DesiredPool, DesiredPoolBuilder, Reason, Reconciled,
+    Status, StatusTaint,
 };
 pub use spec::{
     AdvancedMachineFeatures, AdvancedMachineFeaturesBuilder, Autoscaling, BandwidthTier, BatchSize,

@@ -10,6 +10,7 @@ mod limits;
 mod owners;
 mod runner;
 mod schedule;
+mod settled;
 mod turn;
 mod updates;
 mod workers;
@@ -29,6 +30,7 @@ use crate::Status;
 use book::Book;
 pub use claim::Claim;
 use limits::Limits;
+pub use settled::Settled;
 pub use updates::{StatusUpdate, StatusUpdates};
 
 /// Reconciles a changing set of pools in the background, with shared reads and within GKE's limits.
@@ -65,12 +67,9 @@ pub use updates::{StatusUpdate, StatusUpdates};
 ///
 /// Keep a claim at [`Allow::KeepNodes`](crate::Allow::KeepNodes). A change that needs more is held,
 /// with its [plan](StatusUpdate::plan) in the update and the level in [`Status::needs_consent`]. Once a
-/// person agrees, [`set`](Self::set) the claim with that level,
-/// [wait until it settles](Self::wait_until_settled), and set it back. In between, the consent
-/// covers any drift up to that level, not only the plan that was shown. A pool that differed when it
-/// was first claimed also needs [`disrupt_on_adoption`](crate::DesiredPoolBuilder::disrupt_on_adoption).
-/// If the claim settles without being ready, approve again once the cause is gone: without the
-/// consent, a half-done replacement stays as it is, with both pools.
+/// person agrees to that plan, [`set`](Self::set) the claim with an [`Approval`](crate::Approval) of it.
+/// That covers only the plan's changes, outlasts failures that pass, and lapses by itself. If the
+/// pool has changed since the plan was made, the claim is held again with a new plan.
 #[must_use = "dropping a fleet stops it"]
 pub struct Fleet(Arc<Shared>);
 
@@ -219,8 +218,7 @@ impl Fleet {
 
     /// Reads the claim's pool now, and sends an update even if nothing has changed.
     ///
-    /// A pass that is under way writes nothing more, so calls that come faster than a pass ends keep
-    /// the claim from converging.
+    /// A pass that is under way ends first. Calls that come meanwhile share the next one.
     ///
     /// # Errors
     ///
@@ -234,29 +232,27 @@ impl Fleet {
     ///
     /// It also waits through failures of the kinds `Busy`, `RateLimit` and `Unavailable`, which pass.
     ///
-    /// The status says whether the pool is ready, or why not. There is none if the fleet has no such
-    /// claim: retired, forgotten or never set. So only after [`retire`](Self::retire) has taken this
-    /// name does it mean that the retirement is over. The stream of updates loses nothing by this.
+    /// The stream of updates loses nothing by this.
+    ///
+    /// A retirement may end before the wait begins: the fleet remembers the names of the last 16,384
+    /// retired claims, each until it is set again.
     ///
     /// # Errors
     ///
+    /// [`ErrorKind::NotFound`] if the name was never set or its claim is [forgotten](Self::forget),
     /// [`ErrorKind::Timeout`], and [`ErrorKind::Cancelled`] after a shutdown.
-    pub async fn wait_until_settled(
-        &self,
-        name: &str,
-        timeout: Duration,
-    ) -> Result<Option<Status>> {
+    pub async fn wait_until_settled(&self, name: &str, timeout: Duration) -> Result<Settled> {
         let limit = Wait::new(format!("claim {name:?} to settle"), timeout);
         let settled = async {
             loop {
                 let edited = self.0.edited.notified();
-                if let Poll::Ready(status) = self.0.book().settled(name) {
-                    return status;
+                if let Poll::Ready(settled) = self.0.book().settled(name) {
+                    return settled;
                 }
                 edited.await;
             }
         };
-        limit.cancelled_by(&self.0.stop).run(settled).await
+        limit.cancelled_by(&self.0.stop).run(settled).await?
     }
 
     /// The claim's latest status, if it has one yet. It may be that of an earlier version.

@@ -67,6 +67,10 @@ impl Schedule {
         }
     }
 
+    pub(super) fn is_due_by(&self, name: &Name, time: Instant) -> bool {
+        self.by_name.get(name).is_some_and(|(at, _)| *at <= time)
+    }
+
     pub(super) fn next(&self) -> Option<Instant> {
         self.by_time.first().map(|(at, _)| *at)
     }

@@ -29,7 +29,7 @@ pub(super) async fn run(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> 
     }
     let first = look(google, pass).await?;
     if pass.memory.notice_replacement(&desired.spec, &first.roster) {
-        return replacing::carry_on(google, pass).await;
+        return replacing::carry_on(google, pass, &first.plan).await;
     }
     if let Some(pool) = &first.pool
         && pass.memory.is_current(pool)

@@ -57,9 +57,19 @@ fn obstacle(desired: &DesiredPool, memory: &Memory, step: &PlanStep) -> Option<E
     let (impact, fields) = (step.impact(), fields_of([step]));
     let refuse =
         |kind, message: String, advice: &str| Some(Error::new(kind, message).with_advice(advice));
-    if !desired.allow.permits(impact) {
+    let is_approved = memory.is_approved(desired, step);
+    let is_held_since_adoption = impact > Impact::KeepNodes
+        && !desired.disrupt_on_adoption
+        && step.fields().any(|it| memory.held_back.contains_key(it));
+    if !is_approved && !desired.allow.permits(impact) {
         let message = format!("{} does not allow changing {fields}", desired.allow);
-        let advice = format!("to accept it, allow {impact}");
+        let advice = match (&desired.approval, is_held_since_adoption) {
+            (Some(_), _) => "the last approval does not cover it; approve this plan".to_owned(),
+            (None, true) => {
+                format!("to accept it, allow {impact} and consent to disruption on adoption")
+            }
+            (None, false) => format!("to accept it, allow {impact}"),
+        };
         return refuse(ErrorKind::ConsentRequired, message, &advice);
     }
     if let Some(halt) = &memory.halt
@@ -68,10 +78,7 @@ fn obstacle(desired: &DesiredPool, memory: &Memory, step: &PlanStep) -> Option<E
         let message = format!("the rollout of {fields} is held, because {}", halt.why);
         return refuse(ErrorKind::Conflict, message, "change the spec to go on");
     }
-    if impact > Impact::KeepNodes
-        && !desired.disrupt_on_adoption
-        && step.fields().any(|it| memory.held_back.contains_key(it))
-    {
+    if !is_approved && is_held_since_adoption {
         let message =
             format!("changing {fields} disturbs nodes, and the pool differed when it was adopted");
         let advice = "make the spec match the pool, or consent to disruption on adoption";

@@ -7,7 +7,7 @@ use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, FromInto};
 
-use crate::{Allow, NodePoolSpec};
+use crate::{Allow, Approval, NodePoolSpec};
 
 pub(crate) const DEFAULT_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -35,6 +35,9 @@ pub struct DesiredPool {
     #[builder(default)]
     #[serde(default)]
     pub(crate) disrupt_on_adoption: bool,
+    /// Consent to one plan, beyond [`allow`](Self::allow). It lapses by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) approval: Option<Approval>,
     /// Reports drift, and writes nothing.
     #[builder(default)]
     #[serde(default)]
@@ -73,6 +76,11 @@ impl DesiredPool {
     /// Whether that consent covers the differences found at adoption.
     pub fn disrupts_on_adoption(&self) -> bool {
         self.disrupt_on_adoption
+    }
+
+    /// The consent to one plan, which may have lapsed.
+    pub fn approval(&self) -> Option<&Approval> {
+        self.approval.as_ref()
     }
 
     /// Whether drift is only reported.

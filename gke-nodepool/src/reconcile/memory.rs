@@ -6,6 +6,7 @@ use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::approval::Unspent;
 use super::digest::Digest;
 use crate::google::OperationName;
 use crate::{
@@ -33,6 +34,8 @@ pub(super) struct Memory {
     /// The disruptive differences found at adoption, with what the spec then asked for.
     #[serde(default, skip_serializing_if = "Fields::is_empty")]
     pub(super) held_back: Fields,
+    /// What is left of the last approval.
+    pub(super) approval: Option<Box<Unspent>>,
     /// The write whose end has not been seen.
     pub(super) sent: Option<Box<Sent>>,
     /// The differences that a write has left as they were.
@@ -124,7 +127,7 @@ impl Memory {
             || self.sent.as_ref().is_some_and(|sent| sent.call == ApiCall::Update)
     }
 
-    fn shares_a_group(&self, pool: &ObservedPool) -> bool {
+    pub(super) fn shares_a_group(&self, pool: &ObservedPool) -> bool {
         let groups = groups_of(pool);
         let mut known = self.groups.iter().flatten();
         known.any(|group| groups.contains(group))
@@ -134,6 +137,7 @@ impl Memory {
     pub(super) fn meet(&mut self, spec: &NodePoolSpec, pool: &ObservedPool, plan: &Plan) {
         if !self.knows(pool) {
             (self.making, self.streak) = (None, None);
+            self.end_approval();
             let disruptive = steps_from(plan, Impact::RemoveNodes).flat_map(PlanStep::fields);
             let with_wish = |field: &str| (field.to_owned(), Digest::of_wish(spec, field));
             self.held_back = disruptive.map(with_wish).collect();
@@ -154,6 +158,7 @@ impl Memory {
 
     /// Drops what no longer holds, because the spec has changed or the difference is gone.
     pub(super) fn prune(&mut self, desired: &DesiredPool, plan: &Plan) {
+        self.review_approval(desired, plan);
         let spec = &desired.spec;
         let changes = || plan.steps().iter().flat_map(PlanStep::changes);
         self.held_back.retain(|field, wish| {

@@ -3,6 +3,7 @@
 //! `converge`, `replacing` and `retire` make the calls. `recall` reads the pool's operations into the `memory`,
 //! `decide` picks the next move without I/O, and `pass` turns the end of it all into a status.
 
+mod approval;
 mod converge;
 mod decide;
 mod desired;
@@ -28,6 +29,7 @@ use gcp_types::Result;
 use gcp_types::internal::Wait;
 use tracing::Instrument;
 
+pub use approval::Approval;
 #[cfg(feature = "manifest")]
 pub(crate) use desired::DEFAULT_INTERVAL;
 pub use desired::{DeletionPolicy, DesiredPool, DesiredPoolBuilder};

@@ -35,6 +35,10 @@ impl Memory {
         self.etag = pool.etag().map(str::to_owned);
 
         let Some(sent) = sent else { return Ok(()) };
+        // If someone has undone it already, doing it again needs consent again.
+        if own.map_or(sent.operation.is_some(), |own| !own.has_failed()) {
+            self.keep_approval_of(|field| !sent.changes.contains_key(field));
+        }
         let is_rollout = sent.is_rollout();
         match own {
             Some(own) if own.has_failed() && is_rollout => {}
@@ -51,8 +55,13 @@ impl Memory {
 
     /// Keeps track of a pool through a blue-green upgrade, which renews all its groups.
     pub(super) fn follow_groups(&mut self, pool: &ObservedPool, history: &[Operation]) {
-        let is_unseen = |it: &&Operation| Some(it.name()) != self.seen.as_ref();
+        let seen = self.seen.clone();
+        let is_unseen = |it: &&Operation| Some(it.name()) != seen.as_ref();
         let news = || history.iter().rev().take_while(is_unseen);
+        // Then it is not our update that has renewed the groups: the pool was made anew.
+        if news().any(Operation::is_creation) && !self.shares_a_group(pool) {
+            self.sent.take_if(|sent| sent.call == ApiCall::Update);
+        }
         if self.groups.is_some()
             && pool.upgrades_blue_green()
             && news().any(Operation::is_upgrade)

@@ -9,7 +9,7 @@ use super::pass::{Ending, Pass};
 use crate::google::Google;
 use crate::observe::Roster;
 use crate::replace::{self, MAX_FUTILE, Progress};
-use crate::{ApiCall, Impact, NodePoolSpec};
+use crate::{ApiCall, Impact, NodePoolSpec, Plan};
 
 const DOING: &str = "replacing the pool";
 
@@ -26,9 +26,10 @@ pub(super) async fn begin(google: &Google, pass: &mut Pass<'_>) -> Result<Ending
 }
 
 /// Goes on with a replacement, whoever began it. Adoption does not hold it, since it had consent.
-pub(super) async fn carry_on(google: &Google, pass: &mut Pass<'_>) -> Result<Ending> {
+pub(super) async fn carry_on(google: &Google, pass: &mut Pass<'_>, plan: &Plan) -> Result<Ending> {
     let allow = pass.desired.allow;
-    if !allow.permits(Impact::ReplacePool) {
+    pass.memory.take_up_approval(pass.desired, plan);
+    if !allow.permits(Impact::ReplacePool) && !pass.memory.is_replacement_approved(pass.desired) {
         let message = format!("a replacement is half done, and {allow} does not allow going on");
         let error = Error::new(ErrorKind::ConsentRequired, message);
         let advice = format!("to finish or undo it, allow {}", Impact::ReplacePool);

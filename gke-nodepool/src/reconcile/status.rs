@@ -137,7 +137,8 @@ impl Status {
 
     /// The consent that the pool's drift needs, if a change is held for lack of it.
     ///
-    /// If that much is allowed already, the drift was found at adoption, and waits for
+    /// An [`Approval`](crate::Approval) of the pass's plan lets it go on. So does allowing that much, unless
+    /// the drift was found at adoption, which also needs
     /// [`disrupt_on_adoption`](crate::DesiredPoolBuilder::disrupt_on_adoption).
     pub fn needs_consent(&self) -> Option<Allow> {
         self.needs_consent

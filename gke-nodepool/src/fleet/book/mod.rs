@@ -1,11 +1,13 @@
 //! The claims of a fleet, and the caller's changes to them.
 
 mod passes;
+mod retired;
 
 use std::collections::{HashMap, HashSet};
 use std::task::Poll;
 use std::time::Duration;
 
+use gcp_types::internal::FormatVersion;
 use gcp_types::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 
@@ -14,7 +16,9 @@ use super::limits::Limits;
 use super::owners::Owners;
 use super::schedule::{Reads, Schedule, Sweep};
 use super::updates::Outbox;
-use crate::{ClusterId, PoolId, Reason, Status};
+use super::{Settled, StatusUpdate};
+use crate::{ClusterId, Plan, PoolId, Reason, Status};
+use retired::Retired;
 
 /// Claims that are set one by one within this time still share their first reads.
 const GATHERING: Duration = Duration::from_millis(20);
@@ -24,6 +28,7 @@ pub(super) struct Book {
     last_version: u64,
     /// The pools with a write in flight, and its job's version. They outlast a removed claim.
     writing: HashMap<PoolId, u64>,
+    retired: Retired,
     owners: Owners,
     schedule: Schedule,
     limits: Limits,
@@ -35,8 +40,27 @@ struct Entry {
     version: u64,
     /// The version whose job is under way. Meanwhile the claim is not in the schedule.
     at_work: Option<u64>,
-    /// Whether this version has had an update.
+    /// Whether this version has had an update since its last refresh.
     is_reported: bool,
+    /// Whether a refresh has come since a pass last began to read the pool.
+    needs_reading: bool,
+    /// What the last pass found beside the status, for callers who wait.
+    error: Option<Error>,
+    drift: Option<Box<Plan>>,
+}
+
+impl Entry {
+    fn update(&self, status: &Status, is_retired: bool) -> StatusUpdate {
+        StatusUpdate {
+            format_version: FormatVersion,
+            claim: self.claim.name.clone(),
+            pool: self.claim.pool().clone(),
+            status: status.clone(),
+            error: self.error.clone(),
+            plan: self.drift.clone(),
+            is_retired,
+        }
+    }
 }
 
 impl Book {
@@ -45,6 +69,7 @@ impl Book {
             entries: HashMap::new(),
             last_version: 0,
             writing: HashMap::new(),
+            retired: Retired::default(),
             owners: Owners::default(),
             schedule: Schedule::default(),
             limits,
@@ -53,7 +78,8 @@ impl Book {
     }
 
     pub(super) fn set(&mut self, mut claim: Claim, now: Instant) -> Result<()> {
-        claim.tenant.pools_for(claim.pool())?;
+        let allowed = claim.tenant.pools_for(claim.pool());
+        allowed.map_err(|error| error.context(format!("claiming {}", claim.pool())))?;
         let name = claim.name.clone();
         let mut at_work = None;
         match self.entries.get_mut(&name) {
@@ -67,6 +93,7 @@ impl Book {
             }
             None => {
                 self.owners.add(&claim)?;
+                self.retired.remove(&name);
                 if claim
                     .status
                     .as_deref()
@@ -83,6 +110,9 @@ impl Book {
             version: self.last_version,
             at_work,
             is_reported: false,
+            needs_reading: false,
+            error: None,
+            drift: None,
         };
         self.entries.insert(name.clone(), entry);
         self.schedule_first_pass(&name, now);
@@ -99,13 +129,14 @@ impl Book {
         self.set(claim.retiring(), now)
     }
 
-    /// It counts as a new version, so that a pass which read the pool earlier does not answer it.
+    /// It neither stops nor puts off a pass, or frequent calls would keep the claim from writing.
     pub(super) fn refresh(&mut self, name: &str, now: Instant) -> Result<()> {
         let entry = self.entries.get_mut(name).ok_or_else(|| unknown(name))?;
-        self.last_version += 1;
-        (entry.version, entry.is_reported) = (self.last_version, false);
+        (entry.needs_reading, entry.is_reported) = (true, false);
         let name = entry.claim.name.clone();
-        self.schedule_first_pass(&name, now);
+        if !self.schedule.is_due_by(&name, now + GATHERING) {
+            self.schedule_first_pass(&name, now);
+        }
         Ok(())
     }
 
@@ -129,10 +160,11 @@ impl Book {
         self.entries.get(name)?.claim.status.as_deref()
     }
 
-    /// The status of the claim's current version once it is at rest, or nothing if there is no claim.
-    pub(super) fn settled(&self, name: &str) -> Poll<Option<Status>> {
+    /// Where the claim's current version has come to rest, if it has.
+    pub(super) fn settled(&self, name: &str) -> Poll<Result<Settled>> {
         let Some(entry) = self.entries.get(name) else {
-            return Poll::Ready(None);
+            let retired = self.retired.has(name).then_some(Settled::Retired);
+            return Poll::Ready(retired.ok_or_else(|| unknown(name)));
         };
         let is_at_work = |status: &Status| {
             use ErrorKind::{Busy, RateLimit, Unavailable};
@@ -141,7 +173,11 @@ impl Book {
         };
         match entry.claim.status.as_deref() {
             Some(status) if entry.is_reported && !is_at_work(status) => {
-                Poll::Ready(Some(status.clone()))
+                let update = entry.update(status, false);
+                Poll::Ready(Ok(match status.is_ready() {
+                    true => Settled::Ready(update),
+                    false => Settled::NotReady(update),
+                }))
             }
             _ => Poll::Pending,
         }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use gcp_types::internal::FormatVersion;
 use gcp_types::{ErrorKind, Result};
 use tokio::time::Instant;
 
 use super::{Book, Entry};
-use crate::fleet::StatusUpdate;
 use crate::fleet::claim::{Claim, Name};
 use crate::fleet::job::Job;
 use crate::fleet::limits::Full;
@@ -34,6 +32,8 @@ impl Book {
                 return None;
             }
             entry.at_work = Some(entry.version);
+            // Asking after an operation does not read the pool.
+            entry.needs_reading &= reads == Reads::Operation;
             let (claim, version) = (entry.claim.clone(), entry.version);
             Some((Job { claim, version }, reads))
         };
@@ -65,10 +65,11 @@ impl Book {
 
     /// Ends a job that has no result.
     pub(in crate::fleet) fn put_off(&mut self, job: &Job, at: Instant, reads: Reads, now: Instant) {
-        match self.end(job).map(|entry| entry.version == job.version) {
-            Some(true) => self.schedule.put(&job.claim.name, at, reads),
-            Some(false) => self.schedule_first_pass(&job.claim.name, now),
-            None => {}
+        let Some(entry) = self.end(job) else { return };
+        match (entry.version == job.version, entry.needs_reading) {
+            (true, false) => self.schedule.put(&job.claim.name, at, reads),
+            (true, true) => self.schedule.put(&job.claim.name, now, Reads::Own),
+            (false, _) => self.schedule_first_pass(&job.claim.name, now),
         }
     }
 
@@ -76,7 +77,8 @@ impl Book {
     pub(in crate::fleet) fn finish_unread(&mut self, job: &Job, result: Reconciled, now: Instant) {
         let at = now + result.come_back_in().unwrap_or_default();
         self.finish(job, result, None, now);
-        if self.is_current(&job.claim.name, job.version) {
+        let entry = self.entries.get(&job.claim.name);
+        if entry.is_some_and(|it| it.version == job.version && !it.needs_reading) {
             let sweep = Sweep::Retry(job.cluster().clone());
             self.schedule.join_sweep(&job.claim, sweep, at);
         }
@@ -94,22 +96,27 @@ impl Book {
         }
         let Some(entry) = self.end(job) else { return };
         let (name, is_current) = (&job.claim.name, entry.version == job.version);
+        let is_fresh = is_current && !entry.needs_reading;
         // Of an outdated pass only the write matters, which the next pass must know of.
         if is_current || write == Some(Write::Sent) {
             let is_retired = is_current && result.is_retired();
             let is_news =
                 !entry.is_reported || entry.claim.status.as_deref() != Some(result.status());
-            entry.is_reported = is_current;
+            entry.is_reported = is_fresh;
+            let drift = result.plan().filter(|plan| !plan.is_empty());
+            (entry.error, entry.drift) = (result.error().cloned(), drift.cloned().map(Box::new));
             if is_news || is_retired {
                 entry.claim.status = Some(result.status().clone().into());
-                self.outbox.send(update(&job.claim, &result, is_retired));
+                let update = entry.update(result.status(), is_retired);
+                self.outbox.send(update);
             }
             if is_retired {
                 self.forget(name, now);
+                self.retired.add(name);
                 return;
             }
         }
-        match is_current {
+        match is_fresh {
             true => self.schedule_next_pass(&job.claim, &result, write, now),
             false => self.schedule_first_pass(name, now),
         }
@@ -167,17 +174,4 @@ fn may_hide_an_operation(result: &Reconciled) -> bool {
     result.error().is_some_and(|error| {
         error.outcome_is_unknown() || matches!(error.kind(), Disconnected | Timeout | Unavailable)
     })
-}
-
-fn update(claim: &Claim, result: &Reconciled, is_retired: bool) -> StatusUpdate {
-    let drift = result.plan().filter(|plan| !plan.is_empty());
-    StatusUpdate {
-        format_version: FormatVersion,
-        claim: claim.name.clone(),
-        pool: claim.pool().clone(),
-        status: result.status().clone(),
-        error: result.error().cloned(),
-        plan: drift.cloned().map(Box::new),
-        is_retired,
-    }
 }

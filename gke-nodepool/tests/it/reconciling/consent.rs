@@ -78,6 +78,14 @@ async fn consent_to_adoption_goes_no_further_than_allow() {
 }
 
 #[tokio::test]
+async fn the_first_refusal_names_both_consents_that_an_adopted_pool_needs() {
+    let mut keeper = Keeper::finding(json!({})).await;
+    let pass = keeper.rest(&spec(larger()).into()).await;
+    let advice = "allow recreate-nodes and consent to disruption on adoption";
+    assert_fails(&pass, ErrorKind::ConsentRequired, advice);
+}
+
+#[tokio::test]
 async fn a_pool_that_someone_made_anew_under_the_name_is_adopted_anew() {
     let mut keeper = Keeper::keeping(larger()).await;
     keeper.gke.pools.delete(POOL).await.unwrap();

@@ -1,5 +1,6 @@
 //! `reconcile` and `retire`, pass by pass.
 
+mod approvals;
 mod consent;
 mod life_cycle;
 mod repeats;

@@ -6,7 +6,7 @@ use gke_nodepool::{Allow, DeletionPolicy, DesiredPool, ErrorKind, GoDuration, St
 use serde_json::{Value, json};
 
 use super::{Keeper, assert_fails, assert_ready, larger, machine, want};
-use crate::support::spec;
+use crate::support::{plan_for, spec};
 
 /// It has every field of format 1. Its digests are those of [`larger`].
 fn stored() -> Value {
@@ -57,12 +57,15 @@ async fn a_status_has_none_of_the_specs_values() {
 #[test]
 fn a_desired_pool_of_format_1_is_read_and_written_whole() {
     let spec = spec(larger());
+    let plan = plan_for(larger(), json!({}));
+    let approval = json!({"formatVersion": 1, "id": "5f0c1d2e3a4b6978", "plan": plan});
     let stored = json!({
         "formatVersion": 1,
         "spec": spec,
         "generation": 7,
         "allow": "replace-pool",
         "disruptOnAdoption": true,
+        "approval": approval,
         "observeOnly": true,
         "deletionPolicy": "abandon",
         "interval": "1m30s",
@@ -71,6 +74,7 @@ fn a_desired_pool_of_format_1_is_read_and_written_whole() {
         .generation(7)
         .allow(Allow::ReplacePool)
         .disrupt_on_adoption(true)
+        .approval(serde_json::from_value(approval).unwrap())
         .observe_only(true)
         .deletion_policy(DeletionPolicy::Abandon)
         .interval(Duration::from_secs(90))
