@@ -193,8 +193,9 @@ impl Command {
         error.context(format!("running {}", self.name()))
     }
 
-    /// What errors call this command. A raw line may hold secrets anywhere.
-    pub(crate) fn name(&self) -> String {
+    /// What errors call this command: its program in backticks, or else only its kind, since a raw
+    /// line or a script may hold secrets anywhere.
+    pub fn name(&self) -> String {
         match self.words.first() {
             Some(Word::Literal(program)) => format!("`{}`", program.escape_debug()),
             Some(Word::PowerShell(_)) => "a PowerShell script".into(),

@@ -53,7 +53,7 @@ impl StepContext {
     /// program, but no argument and nothing of a raw line. If it ends the step, the build adds the
     /// last lines of output.
     pub async fn run(&mut self, command: &Command) -> Result<()> {
-        judge(&self.execute(command, &[]).await?, &[0], &name_of(command))
+        judge(&self.execute(command, &[]).await?, &[0], &command.name())
     }
 
     /// Runs `command` with `stdin` as its input, and reports its output as the step's.
@@ -156,12 +156,4 @@ impl StepContext {
     pub fn cancel_handle(&self) -> CancelHandle {
         self.cancel.child()
     }
-}
-
-/// `Debug` is the one view of a command that is promised to hold no secret.
-fn name_of(command: &Command) -> String {
-    let shown = format!("{command:?}");
-    let name = shown.strip_prefix("Command(");
-    let name = name.and_then(|name| name.strip_suffix(')'));
-    name.unwrap_or("the command").to_owned()
 }
