@@ -69,7 +69,7 @@ pub struct Diagnostic {
     file: Option<PathBuf>,
     line: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    excerpt: Option<String>,
+    excerpt: Option<Box<str>>,
 }
 
 /// Serde refuses a path that is not Unicode, and the whole report with it.
@@ -108,7 +108,7 @@ impl Diagnostic {
     /// Adds the text of that line.
     #[must_use]
     pub fn with_excerpt(mut self, excerpt: impl Into<String>) -> Self {
-        self.excerpt = Some(excerpt.into());
+        self.excerpt = Some(excerpt.into().into_boxed_str());
         self
     }
 

@@ -29,12 +29,18 @@ pub(crate) struct Rest {
 
 impl Rest {
     pub(crate) fn new(cloud: &Cloud, project: &str, pace: Duration) -> Self {
+        // The rehearsal's emulator is out of any proxy's reach.
+        let is_rehearsal = cloud.endpoint(Service::Compute).starts_with("http://");
+        let http = match is_rehearsal {
+            true => Client::builder().no_proxy(),
+            false => Client::builder(),
+        };
         Self {
             cloud: cloud.clone(),
             project: project.to_owned(),
             cancel: CancelHandle::new(),
             pace,
-            http: Client::builder().timeout(LONGEST_CALL).build().unwrap(),
+            http: http.timeout(LONGEST_CALL).build().unwrap(),
             started: Arc::default(),
         }
     }

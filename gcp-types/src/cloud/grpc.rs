@@ -22,9 +22,10 @@ pub async fn send_grpc(
     headers: HeaderMap,
     frames: Vec<u8>,
 ) -> Result<GrpcAnswer> {
-    let client = cloud.0.clients.grpc().await?;
+    let endpoint = cloud.endpoint(service);
+    let client = cloud.0.clients.grpc(&endpoint).await?;
     let request = client
-        .post(format!("{}{path}", cloud.endpoint(service)))
+        .post(format!("{endpoint}{path}"))
         .headers(headers)
         .headers(cloud.0.authorizer.grant().await?.headers()?)
         .body(frames);

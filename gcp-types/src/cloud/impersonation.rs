@@ -46,7 +46,7 @@ impl Impersonation {
         let mut may_renew = true;
         loop {
             let grant = self.caller.grant().await?;
-            let request = self.clients.http().await?.post(&self.url);
+            let request = self.clients.http(&self.url).await?.post(&self.url);
             let answer = answer_to(request.headers(grant.headers()?).json(&body)).await;
             match answer.map_err(from_client_error) {
                 Err(error) if error.http_status() == Some(401) && may_renew => {

@@ -8,9 +8,13 @@ use reqwest::{RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::classify::CHECK_THE_ROUTE;
 use super::clients::as_credentials_error;
 use super::{Cloud, Service};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
+
+/// Many times a full page of any list that we ask for.
+const MAX_ANSWER_MIB: usize = 64;
 
 /// Sends one request. `path` starts with `/` and must already be escaped.
 pub async fn send_json(
@@ -58,7 +62,7 @@ pub async fn start_request(
 ) -> Result<RequestBuilder, ClientError> {
     let grant = cloud.0.authorizer.grant().await;
     let headers = grant.and_then(|grant| grant.headers()).map_err(not_sent)?;
-    let client = cloud.0.clients.http().await.map_err(not_sent)?;
+    let client = cloud.0.clients.http(endpoint).await.map_err(not_sent)?;
     let request = client.request(method, format!("{endpoint}{path}"));
     Ok(match service.host_behind(endpoint) {
         Some(host) => request.headers(headers).header(HOST, host),
@@ -88,14 +92,28 @@ pub(super) async fn answer_to<T: DeserializeOwned>(
 /// The JSON of a success, or the refusal.
 pub async fn read_answer<T: DeserializeOwned>(mut answer: Response) -> Result<T, ClientError> {
     let (status, headers) = (answer.status(), std::mem::take(answer.headers_mut()));
-    let body = answer.bytes().await.map_err(unanswered)?;
+    let body = read_body(answer).await?;
     if status.is_success() {
         return serde_json::from_slice(&body).map_err(ClientError::deser);
     }
+    let body = body.into();
     Err(match Status::try_from(&body) {
         Ok(error) => ClientError::service_with_http_metadata(error, Some(status.as_u16()), None),
         Err(_) => ClientError::http(status.as_u16(), headers, body),
     })
+}
+
+async fn read_body(mut answer: Response) -> Result<Vec<u8>, ClientError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = answer.chunk().await.map_err(unanswered)? {
+        if body.len() + chunk.len() > MAX_ANSWER_MIB << 20 {
+            let message = format!("the answer is larger than {MAX_ANSWER_MIB} MiB");
+            let error = Error::new(ErrorKind::Other, message).with_advice(CHECK_THE_ROUTE);
+            return Err(ClientError::deser(error.with_unknown_outcome()));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }
 
 /// A failure to send a request or to read its answer.

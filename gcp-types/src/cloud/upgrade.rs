@@ -20,9 +20,10 @@ pub async fn upgrade(
     headers: &[(&str, &str)],
     token: &Secret,
 ) -> Result<(HeaderMap, Upgraded)> {
-    let client = cloud.0.clients.http().await?;
+    let endpoint = cloud.endpoint(service);
+    let client = cloud.0.clients.http(&endpoint).await?;
     let mut request = client
-        .get(format!("{}{path}", cloud.endpoint(service)))
+        .get(format!("{endpoint}{path}"))
         .query(query)
         .header(CONNECTION, "Upgrade")
         .header(AUTHORIZATION, bearer_header(token)?);

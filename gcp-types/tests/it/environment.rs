@@ -103,3 +103,21 @@ async fn calls_and_token_requests_go_through_https_proxy() {
 
     assert_eq!(first_lines, ["CONNECT 127.0.0.1:9 HTTP/1.1"; 3]);
 }
+
+#[tokio::test]
+async fn plain_http_to_loopback_does_not_go_through_a_proxy() {
+    if is_child() {
+        let server = server_answering([]).await;
+        let cloud = cloud_at(&server.uri(), Credentials::access_token("t")).await;
+        assert_eq!(read_image(&cloud).await.unwrap(), "web");
+
+        let call = send_grpc(&cloud, Service::Kms, "/", Default::default(), Vec::new());
+        return assert_eq!(call.await.unwrap_err().http_status(), Some(404));
+    }
+    let proxy = wiremock::MockServer::builder().start().await;
+    let address = proxy.uri();
+
+    run_again_with(&[("HTTP_PROXY", &address), ("ALL_PROXY", &address)]).await;
+
+    assert!(proxy.received_requests().await.unwrap().is_empty());
+}

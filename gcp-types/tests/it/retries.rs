@@ -256,3 +256,21 @@ async fn a_large_request_does_not_make_its_callers_large() {
     assert!(size_of_val(&call) < 8 * 1024, "{}", size_of_val(&call));
     assert_eq!(call.await.unwrap(), 64 * 1024);
 }
+
+#[tokio::test]
+async fn an_answer_past_the_limit_fails_the_call_and_is_not_fetched_again() {
+    let padded_to = |size: usize| {
+        let image = r#"{"name": "padded"}"#;
+        ResponseTemplate::new(200).set_body_string(" ".repeat(size - image.len()) + image)
+    };
+    let server = server_answering([padded_to(64 << 20), padded_to((64 << 20) + 1)]).await;
+    let cloud = cloud_at(&server.uri(), Credentials::access_token("t")).await;
+    assert_eq!(read_image(&cloud).await.unwrap(), "padded");
+
+    let error = read_image(&cloud).await.unwrap_err();
+    assert_eq!(
+        error.message(),
+        "reading image web: the answer is larger than 64 MiB"
+    );
+    assert!(error.outcome_is_unknown());
+}
