@@ -5,13 +5,14 @@
 scripts/limits.toml names the tests of each row. A row without one is a failure too.
 """
 
-import json
 import os
 import resource
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
+
+from list_test_programs import built_tests
 
 ROOT = Path(__file__).resolve().parent.parent
 MEMORY = 1 << 30
@@ -37,14 +38,11 @@ def stated_limits() -> set[str]:
 def build_tests() -> dict[tuple[str, str], str]:
     """The test programs, by package and by `lib` or their own name."""
     command = ["cargo", "test", "--workspace", "--no-run", "--message-format=json"]
-    output = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
-    programs = {}
-    for message in map(json.loads, output.splitlines()):
-        if message.get("executable") and message["profile"]["test"]:
-            package, target = Path(message["manifest_path"]).parent.name, message["target"]
-            name = "lib" if target["kind"] == ["lib"] else target["name"]
-            programs[package, name] = message["executable"]
-    return programs
+    build = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True)
+    return {
+        (program.folder.name, "lib" if program.kind == "lib" else program.name): program.path
+        for program in built_tests(build.stdout.splitlines())
+    }
 
 
 def apply_caps() -> None:
