@@ -10,7 +10,7 @@ async fn it_keeps_one_pool_retires_one_and_refuses_a_second_claim() {
         "refused: claim \"shop/web-again\" needs",
         "shop/web: UpToDate",
         "shop/batch: UpToDate",
-        "shop/batch: Deleting: the pool does not exist",
+        "shop/batch: Deleting: finished, the pool is gone",
     ] {
         assert!(report.contains(expected), "{report}");
     }
