@@ -87,6 +87,22 @@ use length::Length;
 ///         Ok(Some(Inputs::new("greeting").text("text", &self.0)))
 ///     }
 /// }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<()> {
+/// # use gce_image::{Build, Cache, ImageConfig, Source};
+/// # let emulator = gcp_emulator::Emulator::start().await?;
+/// # let config = |text: &str| {
+/// #     let config = ImageConfig::builder().project("demo-project").zone("us-central1-a");
+/// #     let config = config.source(Source::family("debian-12")).cache(Cache::default());
+/// #     config.provision(Greeting(text.into())).build()
+/// # };
+/// # assert!(config("").is_err());
+/// # for is_reused in [false, true] {
+/// #     let outcome = Build::start(&emulator.cloud(), config("Welcome")?).finish().await?;
+/// #     assert_eq!(outcome.reuse().is_some(), is_reused);
+/// # }
+/// # Ok(())
+/// # }
 /// ```
 ///
 /// A provisioner may call another, as in `Shell::inline(["…"]).provision(context).await`. It must

@@ -9,6 +9,22 @@
 //! async fn check(guest: &dyn Communicator) -> gcp_comm::Result<()> {
 //!     conformance::run(guest, "/tmp").await.into_result()
 //! }
+//! # #[cfg(not(feature = "ssh"))] fn main() {}
+//! # #[cfg(feature = "ssh")]
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> gcp_comm::Result<()> {
+//! # use gcp_comm::{Connector, HostKeys, KeyKind, Login, PrivateKey, Ssh, Target};
+//! # let emulator = gcp_emulator::Emulator::start().await?;
+//! # let key = PrivateKey::generate(KeyKind::default()).await?;
+//! # let host = emulator.add_vm("vm", &format!("admin:{}", key.public_key())).await?;
+//! # let target = Target::new(host, Login::key("admin", key));
+//! # let target = target.host_keys(HostKeys::trust_on_first_use());
+//! # let guest = Ssh::builder().port(emulator.ssh_port()).build().connect(&target).await?;
+//! # let result = check(&*guest).await;
+//! # // The recorder runs no command, which the suite must notice.
+//! # assert_eq!(result.is_ok(), emulator.guest() == gcp_emulator::Guest::Sandbox, "{result:?}");
+//! # Ok(())
+//! # }
 //! ```
 
 mod commands;
