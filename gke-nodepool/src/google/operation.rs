@@ -52,6 +52,10 @@ impl Operation {
         self.resource["operationType"] == "CREATE_NODE_POOL"
     }
 
+    pub(crate) fn is_resize(&self) -> bool {
+        self.resource["operationType"] == "SET_NODE_POOL_SIZE"
+    }
+
     /// Whether it ended because someone stopped it.
     pub(crate) fn was_cancelled(&self) -> bool {
         self.has_failed() && matches!(self.code(), Code::Cancelled | Code::Aborted)

@@ -7,10 +7,12 @@ use std::collections::BTreeSet;
 
 use gcp_types::internal::FormatVersion;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::memory::Memory;
+use super::memory::{Memory, Sent};
+use crate::google::Operation;
 use crate::plan::NODE_COUNT;
-use crate::{ApiCall, DesiredPool, Impact, Plan, PlanStep};
+use crate::{ApiCall, DesiredPool, Impact, Plan, PlanStep, json};
 
 /// Consent to the changes of one [`Plan`], once. Give it to a [`DesiredPool`].
 ///
@@ -85,7 +87,7 @@ impl Memory {
     pub(super) fn is_approved(&self, desired: &DesiredPool, step: &PlanStep) -> bool {
         self.open_approval(desired).is_some_and(|(plan, left)| {
             step.fields().all(|field| left.contains(field))
-                && plan.steps().iter().any(|shown| announces(shown, step))
+                && (plan.steps().iter()).any(|shown| announces(plan, shown, step))
         })
     }
 
@@ -95,7 +97,39 @@ impl Memory {
         open.is_some_and(|(plan, _)| plan.impact() == Impact::ReplacePool)
     }
 
-    pub(super) fn keep_approval_of(&mut self, is_kept: impl Fn(&str) -> bool) {
+    /// Takes out each step that may have been done: if someone has undone it, doing it again needs
+    /// consent again. `own` is the operation of `sent`, if that is known.
+    pub(super) fn spend_approval(
+        &mut self,
+        sent: Option<&Sent>,
+        own: Option<&Operation>,
+        news: &[Operation],
+    ) {
+        let successes = || news.iter().filter(|it| !it.has_failed());
+        let may_be_done = |sent: &&Sent| match own {
+            Some(own) => !own.has_failed(),
+            None if sent.operation.is_some() => true,
+            // A resize's operation has a type of its own, and is looked for below.
+            None => sent.call != ApiCall::SetSize && successes().next().is_some(),
+        };
+        if let Some(sent) = sent.filter(may_be_done) {
+            self.keep_approval_of(|field| !sent.changes.contains_key(field));
+        }
+        // A successor's first operations are the replacement's own.
+        if news.iter().any(Operation::is_creation) {
+            return;
+        }
+        if successes().any(Operation::is_resize) {
+            self.keep_approval_of(|field| field != NODE_COUNT);
+        }
+        // One may be a write of ours whose status was never stored, and the other its undoing.
+        let is_unexplained = |it: &&Operation| own.is_none_or(|own| own.name() != it.name());
+        if successes().filter(is_unexplained).count() > 1 {
+            self.end_approval();
+        }
+    }
+
+    fn keep_approval_of(&mut self, is_kept: impl Fn(&str) -> bool) {
         if let Some(unspent) = &mut self.approval {
             unspent.fields.retain(|field| is_kept(field));
         }
@@ -115,15 +149,34 @@ impl Memory {
     }
 }
 
-/// Whether `step` does no more than the one that was `shown`.
-fn announces(shown: &PlanStep, step: &PlanStep) -> bool {
-    let resizes = |it: &PlanStep| it.fields().any(|field| field == NODE_COUNT);
+/// Whether `step` does no more than the one that `plan` has `shown`.
+fn announces(plan: &Plan, shown: &PlanStep, step: &PlanStep) -> bool {
     match (shown.call(), step.call()) {
         // A successor is no smaller than the old pool, so a lower count comes after the hand-over.
-        (None, Some(ApiCall::SetSize)) => resizes(shown) && step.nodes() <= shown.nodes(),
+        (None, Some(ApiCall::SetSize)) => {
+            let starts = size_before_resize(step).zip(size_before_resize(shown));
+            starts.is_some_and(|(now, then)| now <= then.max(share_of_a_zone(plan, shown)))
+        }
         // `covers` takes a resize from any size.
         (_, Some(ApiCall::SetSize)) => shown.covers(step) && step.nodes() <= shown.nodes(),
         _ => shown.covers(step),
+    }
+}
+
+/// The largest zone's size, if `step` changes the node count.
+fn size_before_resize(step: &PlanStep) -> Option<u64> {
+    let resize = step.changes().iter().find(|it| it.field() == NODE_COUNT)?;
+    match resize.old_value() {
+        Value::Object(by_zone) => by_zone.values().filter_map(json::count).max(),
+        size => json::count(size),
+    }
+}
+
+/// What each zone gets when a `replacement` moves all the old nodes to the spec's zones.
+fn share_of_a_zone(plan: &Plan, replacement: &PlanStep) -> u64 {
+    match json::items(&plan.spec().as_json()["locations"]).len() as u64 {
+        0 => 0,
+        zones => replacement.nodes().unwrap_or(0).div_ceil(zones),
     }
 }
 

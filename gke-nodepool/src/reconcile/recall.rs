@@ -33,12 +33,9 @@ impl Memory {
         }
         self.seen = history.last().map(|operation| operation.name().clone());
         self.etag = pool.etag().map(str::to_owned);
+        self.spend_approval(sent.as_deref(), own, news);
 
         let Some(sent) = sent else { return Ok(()) };
-        // If someone has undone it already, doing it again needs consent again.
-        if own.map_or(sent.operation.is_some(), |own| !own.has_failed()) {
-            self.keep_approval_of(|field| !sent.changes.contains_key(field));
-        }
         let is_rollout = sent.is_rollout();
         match own {
             Some(own) if own.has_failed() && is_rollout => {}

@@ -9,6 +9,7 @@ use crate::faults::UPDATE;
 use crate::support::{CLUSTER, POOL, merged, spec};
 
 const SET_SIZE: &str = "container.nodePools.setSize";
+const SET_AUTOSCALING: &str = "container.nodePools.setAutoscaling";
 
 fn three_nodes() -> Value {
     json!({"initialNodeCount": 3})
@@ -109,6 +110,44 @@ async fn a_step_that_is_undone_before_the_next_pass_is_not_sent_again() {
 }
 
 #[tokio::test]
+async fn a_step_whose_reply_was_lost_is_not_sent_again_once_it_is_undone() {
+    let autoscaled_to = |most| json!({"autoscaling": {"enabled": true, "maxNodeCount": most}});
+    for (method, before, after) in [
+        (SET_SIZE, nodes(3), nodes(1)),
+        (SET_AUTOSCALING, autoscaled_to(5), autoscaled_to(1)),
+    ] {
+        let mut keeper = Keeper::keeping(three_nodes()).await;
+        keeper.gke.converge(&spec(before.clone())).await;
+        let approved = keeper.approve(after).await;
+        let lost = keeper.inject(Fault::lose_reply(method).times(1));
+        keeper.pass(&approved).await;
+        assert_eq!(lost.strikes(), 1);
+        keeper.let_gke_finish().await;
+        keeper.gke.converge(&spec(before)).await;
+        assert_held(&keeper.rest(&approved).await);
+    }
+}
+
+#[tokio::test]
+async fn a_status_from_before_a_step_does_not_send_it_again_once_it_is_undone() {
+    for (method, before, after) in [
+        (SET_SIZE, nodes(3), nodes(1)),
+        (UPDATE, machine("e2-medium"), larger()),
+    ] {
+        let mut keeper = Keeper::keeping(three_nodes()).await;
+        let approved = keeper.approve(after).await;
+        keeper.inject(Fault::refuse(method, 403, "forbidden").times(1));
+        assert!(keeper.settle(&approved).await.error().is_some());
+        let stale = keeper.status.clone();
+        assert_ready(&keeper.rest(&approved).await);
+
+        keeper.gke.converge(&spec(before)).await;
+        keeper.status = stale;
+        assert_held(&keeper.rest(&approved).await);
+    }
+}
+
+#[tokio::test]
 async fn a_plan_that_has_gone_stale_never_counts() {
     let mut keeper = Keeper::keeping(three_nodes()).await;
     let approved = keeper.approve(nodes(1)).await;
@@ -198,6 +237,27 @@ async fn a_replacement_runs_to_its_end_with_the_resize_that_follows_it() {
 
     keeper.resize_from_outside(3);
     assert_held(&keeper.rest(&approved).await);
+}
+
+#[tokio::test]
+async fn the_resize_after_a_replacement_covers_the_nodes_of_added_zones() {
+    let mut keeper = Keeper::keeping(three_nodes()).await;
+    let zones = json!({"locations": ["us-central1-a", "us-central1-b", "us-central1-c"]});
+    let fields = merged(merged(spot(), nodes(1)), zones);
+    let approved = keeper.approve(fields).await;
+    assert_ready(&keeper.rest(&approved).await);
+    assert_eq!(keeper.nodes(), 3);
+}
+
+#[tokio::test]
+async fn the_resize_after_a_replacement_does_not_cover_nodes_that_were_added_meanwhile() {
+    let mut keeper = Keeper::keeping(three_nodes()).await;
+    let approved = keeper.approve(merged(spot(), nodes(5))).await;
+    keeper.fail_at(DELETE, &approved).await;
+    keeper.resize_from_outside(8);
+    assert_held(&keeper.rest(&approved).await);
+    assert_eq!(keeper.live()["config"]["spot"], true);
+    assert_eq!(keeper.nodes(), 8);
 }
 
 #[tokio::test]
