@@ -137,6 +137,8 @@ impl fmt::Display for Resource {
 }
 
 /// An image that exists, as it was when it was read or made. It prints as its [path](Self::path).
+///
+/// Two readings of an image are equal even if their labels differ, or one lacks the creation time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     pub(crate) project: ProjectId,
@@ -148,12 +150,18 @@ pub struct Image {
 }
 
 /// Boxed, since events and results hold images by value.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
 pub(crate) struct ImageDetails {
     pub(crate) disk_size_gb: u64,
     #[serde(default)]
     pub(crate) labels: Labels,
     pub(crate) created: Option<Timestamp>,
+}
+
+impl PartialEq for ImageDetails {
+    fn eq(&self, other: &Self) -> bool {
+        self.disk_size_gb == other.disk_size_gb
+    }
 }
 
 impl Image {
@@ -201,5 +209,24 @@ impl Image {
 impl fmt::Display for Image {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.path())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_image_stays_equal_to_itself_when_it_is_relabelled() {
+        let read = |id, labels| -> Image {
+            let image = json!({
+                "project": "acme-images", "name": "web", "id": id, "disk_size_gb": 10, "labels": labels,
+            });
+            serde_json::from_value(image).unwrap()
+        };
+        assert_eq!(read("1", json!({})), read("1", json!({"team": "web"})));
+        assert_ne!(read("1", json!({})), read("2", json!({})));
     }
 }

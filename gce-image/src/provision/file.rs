@@ -117,7 +117,7 @@ impl File {
     /// for that.
     ///
     /// It goes through a private folder in `/tmp`. Each file then belongs to root, and replaces any
-    /// file or link of its name. Folders that exist keep their owner and permissions.
+    /// file, or link to one, of its name. Folders that exist keep their owner and permissions.
     pub fn sudo(mut self, as_root: bool) -> Self {
         self.sudo = as_root;
         self
