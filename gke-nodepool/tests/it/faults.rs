@@ -264,10 +264,10 @@ async fn a_stockout_leaves_a_pool_that_can_be_read_planned_and_deleted() {
     assert_eq!(error.kind(), ErrorKind::Stockout, "{error}");
     let pool = gke.pools.get(POOL).await.unwrap();
     assert_eq!(pool.status(), Some(PoolStatus::Error));
-    assert!(
-        error.to_string().contains(pool.conditions()[0].message()),
-        "{error}"
-    );
+    let condition = pool.conditions()[0].message().to_owned();
+    let cause = condition.strip_prefix("[GCE_STOCKOUT]: ").unwrap();
+    let ending = format!("failed: {cause} (GCE_STOCKOUT)");
+    assert!(error.message().ends_with(&ending), "{error}");
     let plan = gke.plan(want).await;
     assert!(
         plan.is_empty() && plan.to_string().contains("the pool is ERROR"),
