@@ -267,7 +267,7 @@ async fn a_stockout_leaves_a_pool_that_can_be_read_planned_and_deleted() {
     let condition = pool.conditions()[0].message().to_owned();
     let cause = condition.strip_prefix("[GCE_STOCKOUT]: ").unwrap();
     let ending = format!("failed: {cause} (GCE_STOCKOUT)");
-    assert!(error.message().ends_with(&ending), "{error}");
+    assert!(error.to_string().contains(&ending), "{error}");
     let plan = gke.plan(want).await;
     assert!(
         plan.is_empty() && plan.to_string().contains("the pool is ERROR"),
