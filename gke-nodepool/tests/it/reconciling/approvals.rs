@@ -120,7 +120,7 @@ async fn a_step_whose_reply_was_lost_is_not_sent_again_once_it_is_undone() {
         keeper.gke.converge(&spec(before.clone())).await;
         let approved = keeper.approve(after).await;
         let lost = keeper.inject(Fault::lose_reply(method).times(1));
-        keeper.pass(&approved).await;
+        assert!(!keeper.pass(&approved).await.status().is_ready());
         assert_eq!(lost.strikes(), 1);
         keeper.let_gke_finish().await;
         keeper.gke.converge(&spec(before)).await;
